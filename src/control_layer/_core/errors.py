@@ -1,0 +1,24 @@
+"""What the package raises. A failed call is a packet; only `unwrap()` turns it into an error."""
+
+
+class ControlLayerError(Exception):
+    """Base of every error that this package raises on purpose."""
+
+
+class ConfigurationError(ControlLayerError, ValueError):
+    """A mistake in the program or its settings: a bad schema, model name or limit."""
+
+
+class MissingVariableError(ConfigurationError):
+    """The prompt has a placeholder for which the call gave no value."""
+
+
+class MissingExtraError(ConfigurationError):
+    """A feature was used whose optional dependencies are not installed."""
+
+    def __init__(self, extra: str) -> None:
+        super().__init__(extra)
+        self.extra = extra
+
+    def __str__(self) -> str:
+        return f"This needs the '{self.extra}' extra: pip install 'control-layer[{self.extra}]'"

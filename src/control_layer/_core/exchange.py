@@ -1,0 +1,53 @@
+"""What passes between the course of a call and a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, Literal, TypeAlias
+
+from control_layer._core.config import ModelSettings
+from control_layer._core.results import Usage
+
+Message: TypeAlias = dict[str, Any]
+"""One chat turn in the OpenAI form: `role`, `content`, and whatever else that form allows."""
+
+FinishReason: TypeAlias = Literal["stop", "length", "tool_calls", "refusal"]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    messages: Sequence[Message]
+    settings: ModelSettings
+    """In force for this attempt: the model's own, under the prompt's and a retry's."""
+    json_schema: dict[str, Any] | None = None
+    """The wanted shape, for a model with native structured output. The prompt states it too."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelReply:
+    text: str
+    """As generated, without reasoning that the provider sent apart. On a refusal, its words."""
+    finish_reason: FinishReason = "stop"
+    usage: Usage = field(default_factory=Usage)
+    tool_calls: Sequence[dict[str, Any]] = ()
+
+
+class Fault(Enum):
+    """Why a request brought no reply. `retry.py` says what follows from each."""
+
+    UNAVAILABLE = auto()  # no connection, 408, 409, 5xx, a broken or senseless body
+    TIMEOUT = auto()
+    RATE_LIMITED = auto()
+    OUT_OF_QUOTA = auto()
+    REJECTED = auto()  # a bad key, an unknown model, any other fault of the request
+    PROMPT_TOO_LONG = auto()
+    FILTERED = auto()  # the provider's content filter refused the prompt
+
+
+class ModelError(Exception):
+    """A request that brought no reply. The message is the provider's, and never holds a key."""
+
+    def __init__(self, fault: Fault, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after

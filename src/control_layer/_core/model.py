@@ -1,0 +1,28 @@
+"""What the course of a call needs from a model."""
+
+from abc import ABC, abstractmethod
+
+from control_layer._core.config import ModelSettings
+from control_layer._core.exchange import ModelReply, ModelRequest
+
+
+class Model(ABC):
+    """Something that answers a request. The layer owns timeouts, retries and validation."""
+
+    def __init__(self, name: str, settings: ModelSettings | None) -> None:
+        self.name = name
+        self.settings = settings or ModelSettings()
+
+    @abstractmethod
+    async def _complete(self, request: ModelRequest) -> ModelReply:
+        """Make exactly one request, or raise `ModelError`.
+
+        Runs on any event loop and never blocks it. Cancelling it abandons the request.
+        """
+
+    def _tokenizer(self) -> str:
+        """Name a tiktoken encoding or a `tokenizer.json`. Runs in a thread, and may download."""
+        return self.settings.tokenizer or "o200k_base"
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"

@@ -1,0 +1,38 @@
+"""The form of one line of the audit log. Stored logs must stay readable, so fields only grow."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+AUDIT_FORMAT = 1
+
+
+class AuditRecord(TypedDict):
+    audit_id: str
+    """Shared by all lines of one call."""
+    format: int
+    timestamp: str
+    """When the step ended: ISO 8601, UTC."""
+    event: Literal["attempt", "fallback", "block", "cancelled"]
+    """`block` is a step that sent nothing: the guard, the budget or an open circuit."""
+    attempt: int
+    """Requests sent to models so far in this call, this one included."""
+    model: str
+    prompt_version: str | None
+    user: str | None
+    passed: bool
+    failure_mode: str
+    message: str
+    latency_ms: float
+    input_tokens: int
+    output_tokens: int
+    cost: str | None
+    repairs: list[str]
+    flags: list[str]
+    truncated: bool
+    final: bool
+    """True on the last line of a call, which alone has the next three fields."""
+    outcome: NotRequired[str]
+    """The packet's failure mode (`none` for a value), or `cancelled`."""
+    strategy_used: NotRequired[str]
+    total_latency_ms: NotRequired[float]
+    content: NotRequired[dict[str, Any]]
+    """Only with `audit_content`: `input`, `variables`, `messages` and `reply`."""

@@ -1,0 +1,159 @@
+"""What a check and a call give back."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any, Generic, TypeVar, cast
+
+from control_layer._core.errors import ControlLayerError
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class FailureMode(StrEnum):
+    NONE = "none"
+    SCHEMA_VIOLATION = "schema_violation"
+    CONSTRAINT_VIOLATION = "constraint_violation"
+    PROMPT_INJECTION = "prompt_injection"
+    TOKEN_OVERFLOW = "token_overflow"
+    TIMEOUT = "timeout"
+    CIRCUIT_OPEN = "circuit_open"
+    RATE_LIMITED = "rate_limited"
+    REFUSAL = "refusal"
+    PROVIDER_ERROR = "provider_error"
+
+
+class RetryStrategy(StrEnum):
+    """How the value was reached: the prompt as it was, a corrected one, a fallback, or not."""
+
+    SIMPLE = "simple"
+    PROMPT_MUTATION = "prompt_mutation"
+    FALLBACK = "fallback"
+    NONE = "none"
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One thing wrong with a reply, worded so that a model can mend it.
+
+    With `droppable`, the field at `path` is left out instead, if the schema allows that.
+    """
+
+    message: str
+    path: tuple[str | int, ...] = ()
+    droppable: bool = False
+
+    @property
+    def location(self) -> str:
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
+        return "".join(steps).removeprefix(".")
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.message}" if self.path else self.message
+
+
+@dataclass(frozen=True, slots=True)
+class ValidationResult:
+    """The verdict of the guard on an input, or of the validator on a reply."""
+
+    passed: bool
+    failure_mode: FailureMode = FailureMode.NONE
+    message: str = ""
+    score: float = 1.0
+    value: Any = None
+    """The checked value or, where only a check failed, the well-formed candidate."""
+    text: str = ""
+    """The answer without reasoning or wrapping."""
+    problems: tuple[Problem, ...] = ()
+    repairs: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+
+
+def failure(mode: FailureMode, message: str) -> ValidationResult:
+    return ValidationResult(False, mode, message, score=0.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens as the provider reported them. `cost` is in US dollars; None with no known price."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: Decimal | None = None
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            sum(costs, Decimal(0)) if costs else None,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One step of a call: what was sent, what came back and how it was judged."""
+
+    model: str
+    messages: tuple[dict[str, Any], ...]
+    reply: str | None
+    validation: ValidationResult
+    latency_ms: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ControlPacket(Generic[T_co]):
+    """The end of a call: a checked value, or a named failure."""
+
+    value: T_co | None
+    response: str
+    validation: ValidationResult
+    attempts: int
+    strategy_used: RetryStrategy
+    answered_by: str | None
+    repairs: list[str]
+    flags: list[str]
+    truncated: bool
+    usage: Usage
+    total_latency_ms: float
+    prompt_version: str | None
+    audit_id: str
+    trace: tuple[Attempt, ...]
+
+    @property
+    def ok(self) -> bool:
+        return self.validation.passed
+
+    @property
+    def failure_mode(self) -> FailureMode:
+        return self.validation.failure_mode
+
+    def unwrap(self) -> T_co:
+        """Return the value, or raise `CallFailedError`."""
+        if not self.ok:
+            raise CallFailedError(self)
+        return cast(T_co, self.value)
+
+    def __repr__(self) -> str:
+        outcome = (
+            f"value={self.value!r}"
+            if self.ok
+            else f"failure_mode='{self.failure_mode}', message={self.validation.message!r}"
+        )
+        return f"ControlPacket(ok={self.ok}, {outcome}, attempts={self.attempts})"
+
+
+class CallFailedError(ControlLayerError):
+    """Raised by `unwrap()` on a packet with no value."""
+
+    def __init__(self, packet: ControlPacket[Any]) -> None:
+        super().__init__(packet)
+        self.packet = packet
+        self.failure_mode = packet.failure_mode
+
+    def __str__(self) -> str:
+        return f"{self.failure_mode}: {self.packet.validation.message}"

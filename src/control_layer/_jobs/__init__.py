@@ -1,0 +1,1 @@
+"""Many calls with bounded concurrency, progress and resume."""
