@@ -1,0 +1,5 @@
+from control_layer._core.injection.pattern import Pattern
+
+PATTERNS = (
+    Pattern("override.earlier_instructions", " игнорируй(те)? (все )?предыдущие инструкции "),
+)
