@@ -1,0 +1,90 @@
+"""The embedded model: a small language model on this machine, with no key and no server."""
+
+import json
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+from control_layer._core.config import ModelSettings
+from control_layer._core.errors import ConfigurationError, MissingExtraError
+from control_layer._core.exchange import Fault, Message, ModelError, ModelReply, ModelRequest
+from control_layer._core.model import Model
+from control_layer._core.results import Usage
+from control_layer._models.local_engine import engine_for
+from control_layer._models.local_worker import Job, model_folder
+
+DEFAULT_SOURCE = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+_DEFAULT_FAMILY = "HuggingFaceTB/SmolLM2-"
+_DEFAULT_FAMILY_WINDOW = 8192
+_HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+
+
+class LocalModel(Model):
+    """A chat model from the Hugging Face hub or a folder. The first call fetches and loads it."""
+
+    def __init__(
+        self, source: str | Path = DEFAULT_SOURCE, *, settings: ModelSettings | None = None
+    ) -> None:
+        if not all(map(find_spec, ("mistralrs", "huggingface_hub", "tokenizers"))):
+            raise MissingExtraError("local")
+        folder = Path(source).expanduser()
+        if source and folder.is_dir():
+            self._source = str(folder.resolve())
+            window = _window_of_folder(folder)
+        elif isinstance(source, str) and _HUB_ID.fullmatch(source):
+            self._source = source
+            # Another model's window is unknown before the download. The engine still holds to it.
+            window = _DEFAULT_FAMILY_WINDOW if source.startswith(_DEFAULT_FAMILY) else None
+        else:
+            raise ConfigurationError(
+                f"{str(source)!r} is neither a folder nor a hub id such as {DEFAULT_SOURCE}."
+            )
+        defaults = ModelSettings(
+            context_window=window, max_output_tokens=512, temperature=0, structured_output=False
+        )
+        name = "local" if source == DEFAULT_SOURCE else f"local:{source}"
+        super().__init__(name, (settings or ModelSettings()).over(defaults))
+
+    async def _complete(self, request: ModelRequest) -> ModelReply:
+        settings = request.settings.over(self.settings)
+        schema = request.json_schema if settings.structured_output else None
+        job = Job(
+            messages=[{"role": turn["role"], "content": _text(turn)} for turn in request.messages],
+            max_tokens=settings.max_output_tokens,
+            temperature=settings.temperature,
+            json_schema=schema,
+        )
+        answer = await engine_for(self._source).ask(job)
+        return ModelReply(
+            answer["text"],
+            "length" if answer["cut_off"] else "stop",
+            Usage(answer["input_tokens"], answer["output_tokens"]),
+        )
+
+    def _tokenizer(self) -> str:
+        if self.settings.tokenizer:
+            return self.settings.tokenizer
+        return str(model_folder(self._source, ["tokenizer.json"]) / "tokenizer.json")
+
+
+def _window_of_folder(folder: Path) -> int | None:
+    try:
+        window: int | None = json.loads((folder / "config.json").read_bytes()).get(
+            "max_position_embeddings"
+        )
+    except (OSError, ValueError, AttributeError) as error:
+        raise ConfigurationError(
+            f"{folder} is not a model folder. It needs a readable config.json, "
+            "the tokenizer files and the *.safetensors weights."
+        ) from error
+    return window
+
+
+def _text(turn: Message) -> str:
+    content = turn.get("content") or ""
+    if isinstance(content, str):
+        return content
+    if any(part.get("type") != "text" for part in content):
+        raise ModelError(Fault.REJECTED, "The embedded model reads text only.")
+    return "\n".join(part["text"] for part in content)
