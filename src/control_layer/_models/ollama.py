@@ -1,0 +1,97 @@
+"""Ollama's own chat API. Unlike its OpenAI route, it can set the window and forbid truncation."""
+
+import json
+import re
+from typing import TYPE_CHECKING, Any
+
+from control_layer._core.config import ModelSettings
+from control_layer._core.exchange import Fault, ModelError, ModelReply, ModelRequest
+from control_layer._models.http import (
+    HttpModel,
+    dig,
+    parse_url,
+    token_count,
+    unreadable,
+    with_route,
+    without_unset,
+)
+from control_layer._models.openai import native_schema, text_of
+
+if TYPE_CHECKING:
+    from yarl import URL
+
+DEFAULT_CONTEXT_WINDOW = 32_768
+_PORT = 11434
+
+
+class OllamaModel(HttpModel):
+    """A model on an Ollama server, version 0.12.6 or newer."""
+
+    _DEFAULT_ADDRESS = f"http://127.0.0.1:{_PORT}"
+    _ADDRESS_VARIABLE = "OLLAMA_HOST"
+    _DEFAULT_SETTINGS = ModelSettings(context_window=DEFAULT_CONTEXT_WINDOW)
+
+    def _locate(self, address: str, source: str) -> "URL":
+        if isinstance(address, str) and "://" not in address:
+            # OLLAMA_HOST is shared with the server, where "0.0.0.0" and ":11434" are usual.
+            host = re.sub(r"^(0\.0\.0\.0(?=:|$)|(?=:\d))", "127.0.0.1", address.strip())
+            url = parse_url(f"http://{host}", source)
+            url = url.with_port(url.explicit_port or _PORT)
+        else:
+            url = parse_url(address, source)
+        return with_route(url, "/api/chat", already="/v1|/api(/chat)?")
+
+    def _build_request(self, request: ModelRequest) -> dict[str, Any]:
+        settings = request.settings
+        # A grammar blocks the channel tokens of gpt-oss, which garbles its replies.
+        native = native_schema(request, known_to_work="gpt-oss" not in self.name.lower())
+        options = {
+            "num_ctx": _window(request),
+            "num_predict": settings.max_output_tokens,
+            "temperature": settings.temperature,
+        }
+        return {
+            "model": self.name,
+            "messages": list(request.messages),
+            "stream": False,
+            # Left on, these two drop the start of the prompt and still answer with status 200.
+            "truncate": False,
+            "shift": False,
+            "think": False if settings.reasoning_effort == "none" else settings.reasoning_effort,
+            "format": native[0] if native else None,
+            "options": without_unset(options),
+        }
+
+    def _read_reply(self, document: dict[str, Any], request: ModelRequest) -> ModelReply:
+        message, reason = document.get("message"), document.get("done_reason")
+        if not isinstance(message, dict):
+            raise unreadable(f"has no message: {document}")
+        if document.get("done") is not True or reason not in ("stop", "length"):
+            raise unreadable(f"may be incomplete: its done_reason is {reason!r}")
+        read = token_count(document, "prompt_eval_count")
+        usage = self._prices.usage(self.name, read, token_count(document, "eval_count"))
+
+        # An older server ignores `truncate` and `shift`, and only the counts give it away.
+        window = _window(request)
+        if read >= window - 1 or (reason == "stop" and usage.total_tokens > window + 1):
+            raise ModelError(
+                Fault.PROMPT_TOO_LONG,
+                f"Ollama's context window of {window} tokens overflowed, so the model did not see "
+                "the whole prompt. Raise context_window in the model's settings.",
+            )
+        text, calls = text_of(message.get("content")), message.get("tool_calls")
+        if reason == "length":
+            return ModelReply(text, "length", usage)
+        if isinstance(calls, list) and calls:
+            return ModelReply(text, "tool_calls", usage, [_tool_call(*c) for c in enumerate(calls)])
+        return ModelReply(text, "stop", usage)
+
+
+def _window(request: ModelRequest) -> int:
+    return request.settings.context_window or DEFAULT_CONTEXT_WINDOW
+
+
+def _tool_call(index: int, call: Any) -> dict[str, Any]:
+    arguments = json.dumps(dig(call, "function", "arguments") or {}, ensure_ascii=False)
+    function = {"name": dig(call, "function", "name"), "arguments": arguments}
+    return {"id": dig(call, "id") or f"call_{index}", "type": "function", "function": function}
