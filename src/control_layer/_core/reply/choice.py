@@ -1,0 +1,103 @@
+"""Tells the answer from values that the prose only mentions, by where each one stands."""
+
+import re
+from enum import Enum, auto
+
+from control_layer._core.reply.candidates import Candidate
+from control_layer._core.reply.errors import UnreadableReplyError
+from control_layer._core.reply.values import same_value
+
+NO_JSON = "The reply holds no JSON answer. Send one JSON value and nothing else."
+_TWO_ANSWERS = "The reply holds more than one JSON answer. Decide on one and send only that."
+
+_DRESSING = r"(?:[ \t*`~]|(?<=[`~])(?i:json)|</?\w{1,20}>)*+"
+_STARTS_LINE = re.compile(rf"(?:\A|[\n}}]){_DRESSING}\Z")
+_ENDS_LINE = re.compile(rf"{_DRESSING}[.;]?[ \t]*+(?:[\r\n]|\Z)")
+_INTRODUCED = re.compile(rf"(?:[:=—–→]|->|\b(?:is|are)){_DRESSING}\Z")
+_IN_SENTENCE = re.compile(r"[\w,] [`*]{0,2}\Z")
+_SENTENCE_GOES_ON = re.compile(r"[`*]{0,2},? [a-zа-яё]")
+_SOURCES = re.compile(
+    r"\b(?:see|per|according|cf|sources?|references?|refs?|см|согласно|источник\w*|ссылк\w*)\b"
+    r"[^\n:]{0,40}+:?[ \t]*+\Z",
+    re.IGNORECASE,
+)
+_ALTERNATIVE = re.compile(
+    r"\b(?:or|either|maybe|perhaps|possibly|be|not|actually|rather|instead|alternatively"
+    r"|или|либо|возможно|может|быть|не|нет|точнее|скорее)\b[ ,]*+\Z",
+    re.IGNORECASE,
+)
+_EXAMPLE_WORDS = r"\b(?:example|for instance|e\.g\.|such as|like|например|пример\w*|вроде|вида)"
+_EXAMPLE_BEFORE = re.compile(rf"{_EXAMPLE_WORDS}[ ,:`]*+\Z", re.IGNORECASE)
+_ILLUSTRATION = re.compile(
+    rf"{_EXAMPLE_WORDS}|\b(?:would|format|sample|template|бы\b|формат|образец|шаблон)",
+    re.IGNORECASE,
+)
+_REFUSAL = re.compile(
+    r"\b(?:I (?:can['’]?t|cannot|can not|won['’]t)|I(?:['’]m| am) (?:unable|not able)"
+    r"|не (?:могу|смогу|буду)|невозможно)\b",
+    re.IGNORECASE,
+)
+
+
+class _Role(Enum):
+    ANSWER = auto()
+    RIVAL = auto()  # too doubtful to return, too like an answer to overlook
+    MENTION = auto()
+
+
+def choose(candidates: list[Candidate], *, wants_array: bool) -> tuple[Candidate, bool]:
+    """Give the one answer, and whether the reply repeats it."""
+    roles = [(each, _role(each, wants_array)) for each in candidates]
+    answers = [each for each, role in roles if role is _Role.ANSWER]
+    if not answers:
+        raise UnreadableReplyError(NO_JSON)
+    answer = answers[0]
+    like_citation = isinstance(answer.value, list) and not any(
+        isinstance(item, str | dict | list) for item in answer.value
+    )
+    for each, role in roles:
+        if role is _Role.MENTION or same_value(each.value, answer.value):
+            continue
+        if role is _Role.ANSWER or like_citation or not _could_be_citation(each.value):
+            raise UnreadableReplyError(_TWO_ANSWERS)
+    return answer, len(answers) > 1
+
+
+def _role(candidate: Candidate, wants_array: bool) -> _Role:
+    value, before = candidate.value, candidate.before
+    starts_line = bool(_STARTS_LINE.search(before))
+    ends_line = bool(_ENDS_LINE.match(candidate.after))
+    introduced = bool(_INTRODUCED.search(before))
+    alone = starts_line and ends_line
+    if isinstance(value, list) and not wants_array and _is_flat(value):
+        return _Role.RIVAL if alone else _Role.MENTION
+    if not value and not alone:
+        # "If nothing is found the list is []" explains; "Result: []" answers.
+        if not (introduced and ends_line and before.rstrip(" `*").endswith(":")):
+            return _Role.MENTION
+    elif _could_be_citation(value) and not alone:
+        if _ALTERNATIVE.search(before):
+            return _Role.RIVAL
+        if _SOURCES.search(before) and (len(value) == 1 or not introduced):
+            return _Role.MENTION
+        if not (introduced and ends_line):
+            return _Role.MENTION if len(value) == 1 and not introduced else _Role.RIVAL
+    if _REFUSAL.search(before) and (not alone or _ILLUSTRATION.search(before)):
+        return _Role.RIVAL
+    if not alone and _EXAMPLE_BEFORE.search(before):
+        return _Role.RIVAL
+    if not introduced and _IN_SENTENCE.search(before) and _SENTENCE_GOES_ON.match(candidate.after):
+        return _Role.RIVAL
+    return _Role.ANSWER
+
+
+def _is_flat(items: list[object]) -> bool:
+    return not any(isinstance(item, dict | list) for item in items)
+
+
+def _could_be_citation(value: object) -> bool:
+    return (
+        isinstance(value, list)
+        and 0 < len(value) <= 8
+        and all(type(item) is int and 0 <= item < 1000 for item in value)
+    )

@@ -1,0 +1,87 @@
+"""What the reader takes from a schema: the top-level type, and what a copy of it looks like."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+Schema = dict[str, Any]
+
+_BRANCHES = ("anyOf", "oneOf", "allOf")
+_STRUCTURE = ("items", "additionalProperties", "$defs", "definitions", "$ref", *_BRANCHES)
+
+
+def allows(schema: Schema | None, json_type: str) -> bool:
+    """Whether the answer may be an "object", an "array" or a "string". In doubt, it may."""
+    if schema is None:
+        return True
+    for node in _top_level_nodes(schema):
+        stated = node.get("type")
+        if stated is None:
+            if "$ref" not in node and not any(key in node for key in _BRANCHES):
+                return True
+        elif stated == json_type or (isinstance(stated, list) and json_type in stated):
+            return True
+    return not any("type" in node for node in _top_level_nodes(schema))
+
+
+def is_echo(value: Any, schema: Schema | None) -> bool:
+    """Whether the value is the schema sent back, whole or with parts left out."""
+    if not schema or not isinstance(value, dict) or not value:
+        return False
+    if value == schema:
+        return True
+    if value == schema.get("properties") and all(value.values()):
+        return all(isinstance(field, dict) for field in value.values())
+    if is_shaped_like(value, schema):
+        return all(isinstance(field, dict) for field in value["properties"].values())
+    return any(
+        isinstance(value.get(key), dict | list)
+        and value[key]
+        and value[key] == schema.get(key)
+        and key not in _field_names(schema)
+        for key in _STRUCTURE
+    )
+
+
+def is_shaped_like(value: Any, schema: Schema | None) -> bool:
+    """Whether the schema's fields sit under a "properties" key that it did not ask for."""
+    if not schema or not isinstance(value, dict) or not isinstance(value.get("properties"), dict):
+        return False
+    names = _field_names(schema)
+    return (
+        "properties" not in names
+        and not names.isdisjoint(value["properties"])
+        and names.isdisjoint(value.keys() - {"type", "title", "description", "required"})
+    )
+
+
+def _field_names(schema: Schema) -> set[str]:
+    return {name for node in _top_level_nodes(schema) for name in node.get("properties", ())}
+
+
+def _top_level_nodes(schema: Schema) -> Iterator[Schema]:
+    """The schema, and each part of it that describes the top-level value."""
+    pending: list[Any] = [schema]
+    seen: set[int] = set()
+    while pending:
+        node = pending.pop()
+        if node is True:
+            yield {}
+        if not isinstance(node, dict) or id(node) in seen:
+            continue
+        seen.add(id(node))
+        yield node
+        if "$ref" in node:
+            pending.append(_resolve(node["$ref"], schema))
+        for key in _BRANCHES:
+            pending.extend(node.get(key, ()))
+
+
+def _resolve(reference: str, schema: Schema) -> Any:
+    """Follow a JSON pointer. Any other reference counts as allowing everything."""
+    head, *steps = unquote(reference).split("/")
+    node: Any = schema if head == "#" else True
+    for step in steps:
+        key = step.replace("~1", "/").replace("~0", "~")
+        node = node.get(key, True) if isinstance(node, dict) else True
+    return node

@@ -1,0 +1,195 @@
+"""Separates a model's reasoning from its answer: think tags and harmony channels."""
+
+import re
+
+from control_layer._core.reply.errors import UnreadableReplyError
+from control_layer._core.reply.repair import Parser
+
+_UNCLOSED = "The reply ends inside its reasoning. Reason briefly, then give the final answer."
+_NO_ANSWER = "The reply holds reasoning but no answer. Give the final answer after the reasoning."
+_TWO_FINALS = "The reply has more than one final answer. Give exactly one."
+_TANGLED = "The reasoning cannot be told from the answer. Send the answer alone."
+
+# Each unclosed string that swallows a marker is read twice, so their number is bounded.
+_MAX_REREADS = 16
+
+_TAG = r"(?i:think|thinking|thought|reasoning|seed:think)"
+_MARKER = (
+    rf"(?P<open><{_TAG}\s?>|\[THINK\]|◁think▷)"
+    rf"|(?P<close></{_TAG}\s?>|\[/THINK\]|◁/think▷)"
+    r"|(?:<\|start\|>[^<]{0,80})?(?:<\|channel\|>\s?|\A(?=final|analysis))(?P<channel>[a-z]++)"
+    r"(?:(?:[^<\n]|<\|constrain\|>){0,120}+<\|message\|>|(?<=\|>analysis)|(?<=\|>commentary))"
+    r"|assistant(?P<bare_channel>final|analysis|commentary)(?: ?json(?=\s?[{\[]))?"
+    r"|(?P<end><\|(?:end|return|call|im_end|eot_id|endoftext)\|>)"
+)
+_ANY_MARKER = re.compile(_MARKER)
+_QUOTED = (
+    r"(?<![^\s(*])(?:`(?=[^`\s])[^`\n]{1,120}+`(?!`)"
+    r"|[\"'«“](?:</?\w{1,12}>|<\|\w{1,12}\|>|assistantfinal)[\"'»”])"
+)
+_VALUE = r"(?P<value>[{\[])"
+_CODE_BLOCK = r"(?P<fence>^(?:```|~~~))"
+_JSON_TOKEN = re.compile(rf"{_MARKER}|{_QUOTED}|{_VALUE}")
+_TEXT_TOKEN = re.compile(rf"{_MARKER}|{_QUOTED}|{_VALUE}|{_CODE_BLOCK}", re.MULTILINE)
+_CODE_BLOCK_END = re.compile(r"^(?:```|~~~)[`~]*+[ \t\r]*+$", re.MULTILINE)
+_LEADING_STRING = re.compile(r'\s*+(?:```\w*+\s*+)?"(?:[^"\\]|\\.)*+"(?=\s*+(?:\Z|```|<\|))')
+
+# With its tokens stripped, a channel's name runs straight into its text.
+_BARE_START = re.compile(r"\s*+(?:analysis|commentary)(?:[^\W_]|[{\[]| to=)")
+_LIKELY_BARE_START = re.compile(r"\s*+(?:analysis|commentary)(?:\s++[A-ZА-ЯЁ]|[\"'<*])")
+_WORD_BEFORE = re.compile(r"(?<=[\w,] )")
+_SENTENCE_GOES_ON = re.compile(r" [a-zа-яё(—-]|[,.;)]")
+
+_CHANNEL = "channel"
+
+
+def remove_reasoning(reply: str, *, wants_json: bool) -> tuple[str, list[str]]:
+    """Give what is left of the reply without its reasoning, and the repairs that this took."""
+    in_channel = _BARE_START.match(reply) or (wants_json and _LIKELY_BARE_START.match(reply))
+    if not in_channel and not _ANY_MARKER.search(reply):
+        return reply, []
+    splitter = _Splitter(reply, wants_json, _CHANNEL if in_channel else None)
+    answer = splitter.answer()
+    if splitter.repairs and not answer.strip():
+        raise UnreadableReplyError(_NO_ANSWER)
+    return answer, list(splitter.repairs)
+
+
+class _Splitter:
+    """One pass over the reply. Markers inside JSON strings, quotes or code are stepped over."""
+
+    def __init__(self, reply: str, wants_json: bool, hidden_by: str | None) -> None:
+        self.reply = reply
+        self.wants_json = wants_json
+        self.hidden_by = hidden_by  # the open tag's name, _CHANNEL, or None within the answer
+        self.repairs: dict[str, None] = {}
+        self.parts: list[str] = []
+        self.part_start = 0
+        self.finals: list[int] = []  # where in `parts` each final channel begins
+        self.mentioned_open = False
+        self.rereads = 0
+
+    def answer(self) -> str:
+        tokens = _JSON_TOKEN if self.wants_json else _TEXT_TOKEN
+        position = self._skip_leading_string(0)
+        while token := tokens.search(self.reply, position):
+            position = self._step(token)
+        if self.hidden_by:
+            raise UnreadableReplyError(_UNCLOSED)
+        self.parts.append(self.reply[self.part_start :])
+        if self.wants_json:
+            return "\n".join(self.parts)
+        bounds = zip(self.finals, [*self.finals[1:], None], strict=False)
+        finals = {"".join(self.parts[start:end]).strip() for start, end in bounds}
+        if len(finals) > 1:
+            raise UnreadableReplyError(_TWO_FINALS)
+        return finals.pop() if finals else "".join(self.parts)
+
+    def _step(self, token: re.Match[str]) -> int:
+        kind = token.lastgroup
+        if kind == "value":
+            return self._skip_value(token.start())
+        if kind == "fence":
+            return self._skip_code_block(token.end())
+        if kind is None or self._is_mention(token):
+            return token.end()
+        if kind == "open":
+            self._open(token)
+        elif kind == "close":
+            self._close(token)
+        elif kind == "end":
+            self._end(token)
+        else:
+            self._switch_channel(token, token[kind])
+        return self._skip_leading_string(token.end())
+
+    def _open(self, token: re.Match[str]) -> None:
+        if not self.hidden_by:
+            self._keep_until(token)
+            self.hidden_by = _tag_name(token)
+
+    def _close(self, token: re.Match[str]) -> None:
+        if not self.hidden_by:
+            # The chat template opened the tag, so everything so far was reasoning.
+            self.parts.clear()
+            self.finals.clear()
+        elif self.hidden_by != _tag_name(token):
+            return
+        self._resume_after(token)
+
+    def _end(self, token: re.Match[str]) -> None:
+        if not self.hidden_by:
+            self._keep_until(token)
+            self.part_start = token.end()
+            self.repairs["removed_control_tokens"] = None
+
+    def _switch_channel(self, token: re.Match[str], channel: str) -> None:
+        if not self.finals:
+            self.parts.clear()
+        elif not self.hidden_by:
+            self._keep_until(token)
+        if channel == "final":
+            self.finals.append(len(self.parts))
+            self._resume_after(token)
+        else:
+            self.hidden_by = _CHANNEL
+
+    def _keep_until(self, token: re.Match[str]) -> None:
+        self.parts.append(self.reply[self.part_start : token.start()])
+
+    def _resume_after(self, token: re.Match[str]) -> None:
+        self.hidden_by = None
+        self.part_start = token.end()
+        self.repairs["removed_reasoning"] = None
+
+    def _is_mention(self, token: re.Match[str]) -> bool:
+        """Whether free text speaks of a marker in mid-sentence.
+
+        Around JSON every marker counts, since taking one for a word could let a draft through.
+        """
+        if self.wants_json or self.hidden_by:
+            return False
+        if token.lastgroup == "close" and self.mentioned_open:
+            self.mentioned_open = False
+            return True
+        mention = bool(
+            _WORD_BEFORE.match(self.reply, token.start())
+            and _SENTENCE_GOES_ON.match(self.reply, token.end())
+        )
+        if token.lastgroup == "open":
+            self.mentioned_open = mention
+        return mention
+
+    def _skip_leading_string(self, position: int) -> int:
+        if self.hidden_by:
+            return position
+        string = _LEADING_STRING.match(self.reply, position)
+        return string.end() if string else position
+
+    def _skip_code_block(self, position: int) -> int:
+        if self.hidden_by or self.rereads == _MAX_REREADS:
+            return position
+        if end := _CODE_BLOCK_END.search(self.reply, position):
+            return end.end()
+        self.rereads += 1
+        return position
+
+    def _skip_value(self, start: int) -> int:
+        parser = Parser(self.reply, start)
+        try:
+            parser.value()
+        except UnreadableReplyError:
+            if parser.cut_off and self.wants_json and not self.hidden_by:
+                return parser.position  # a cut-off answer, whose strings may hold anything
+            # A draft may stop in mid-string, and then the marker that follows it is real.
+            marker = _ANY_MARKER.search(self.reply, parser.sure_until, parser.position + 160)
+            if marker and marker.start() < parser.position:
+                self.rereads += 1
+                if self.rereads > _MAX_REREADS:
+                    raise UnreadableReplyError(_TANGLED) from None
+                return marker.start()
+        return parser.position
+
+
+def _tag_name(token: re.Match[str]) -> str:
+    return token[0].strip("<>[]◁▷/ \t\r\n").lower()

@@ -1,0 +1,91 @@
+"""JSON values with exact numbers: their limits, their comparison and their text."""
+
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+import jiter
+
+from control_layer._core.reply.errors import UnreadableReplyError
+
+MAX_DEPTH = 128
+MAX_DIGITS = 4300  # Python's own limit on turning an int into text
+
+TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep. Send a flatter value."
+NUMBER_TOO_LONG = f"A number has more than {MAX_DIGITS} digits when written out. Shorten it."
+
+SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def load_strict(text: str) -> Any:
+    """Parse valid JSON, raising ValueError for anything else."""
+    value = jiter.from_json(
+        text.encode(), allow_inf_nan=False, catch_duplicate_keys=True, float_mode="decimal"
+    )
+    return _narrow_numbers(value, 1)
+
+
+def _narrow_numbers(value: Any, depth: int) -> Any:
+    if isinstance(value, Decimal):
+        return _float_if_exact(value)
+    if isinstance(value, dict | list):
+        if depth > MAX_DEPTH:
+            raise UnreadableReplyError(TOO_DEEP)
+        members: Any = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, item in members:
+            if type(item) is not str:
+                value[key] = _narrow_numbers(item, depth + 1)
+    return value
+
+
+def _float_if_exact(number: Decimal) -> float | Decimal:
+    # Whoever later compares 1e999999999 with an integer would have to build all its digits.
+    if abs(number.adjusted()) >= MAX_DIGITS or len(number.as_tuple().digits) > MAX_DIGITS:
+        raise UnreadableReplyError(NUMBER_TOO_LONG)
+    nearest = float(number)
+    return nearest if Decimal(repr(nearest)) == number else number
+
+
+def same_value(left: Any, right: Any) -> bool:
+    """Equality as JSON means it: `true` is not `1`, and the order of keys does not count."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same_value(left[k], right[k]) for k in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same_value, left, right))
+    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
+
+
+def write_json(value: Any, indent: int | None = None) -> str:
+    """Write JSON with readable letters and exact decimals, spaced the way models write it."""
+    text = _write(value, indent, 0)
+    return SURROGATE.sub(lambda half: f"\\u{ord(half[0]):04x}", text)
+
+
+_write_string = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def _write(value: Any, indent: int | None, depth: int) -> str:
+    if isinstance(value, str):
+        return _write_string(value)
+    if not isinstance(value, dict | list | tuple):
+        return jiter.to_json(value, allow_inf_nan=False).decode()
+    # Twice the reader's limit leaves room for the record that carries a value.
+    if depth >= 2 * MAX_DEPTH:
+        raise ValueError(f"The value is circular or nested over {2 * MAX_DEPTH} levels deep.")
+    if isinstance(value, dict):
+        opener, closer = "{}"
+        parts = [f"{_write_key(k)}: {_write(v, indent, depth + 1)}" for k, v in value.items()]
+    else:
+        opener, closer = "[]"
+        parts = [_write(item, indent, depth + 1) for item in value]
+    if indent is None or not parts:
+        return opener + ", ".join(parts) + closer
+    outer = "\n" + " " * (indent * depth)
+    inner = outer + " " * indent
+    return opener + inner + f",{inner}".join(parts) + outer + closer
+
+
+def _write_key(key: Any) -> str:
+    text = _write(key, None, 0)
+    return text if text.startswith('"') else _write_string(text)
