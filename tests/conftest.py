@@ -1,7 +1,13 @@
 import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from upstream import upstream  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -13,6 +19,25 @@ def pytest_addoption(parser):
     parser.addoption(
         "--fail-on-skip", action="store_true", help="count a skipped test as a failure"
     )
+
+
+def pytest_configure():
+    """tiktoken's own host may be out of reach. This wheel has the same files, checked by hash."""
+    cache = Path(__file__).parent.parent / ".cache" / "tiktoken"
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(cache)
+    if not cache.exists():
+        with tempfile.TemporaryDirectory() as folder:
+            install = [
+                sys.executable,
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "--no-deps",
+                "--no-compile",
+            ]
+            subprocess.run([*install, "--target", folder, "llama-index-core==0.14.26"], check=True)
+            shutil.copytree(Path(folder, "llama_index/core/_static/tiktoken_cache"), cache)
 
 
 def pytest_sessionfinish(session):

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from control_layer._core.config import ModelSettings
 from control_layer._core.exchange import ModelReply, ModelRequest
 
+DEFAULT_ENCODING = "o200k_base"
+
 
 class Model(ABC):
     """Something that answers a request. The layer owns timeouts, retries and validation."""
@@ -22,7 +24,7 @@ class Model(ABC):
 
     def _tokenizer(self) -> str:
         """Name a tiktoken encoding or a `tokenizer.json`. Runs in a thread, and may download."""
-        return self.settings.tokenizer or "o200k_base"
+        return self.settings.tokenizer or DEFAULT_ENCODING
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"

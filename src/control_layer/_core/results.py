@@ -1,11 +1,12 @@
 """What a check and a call give back."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any, Generic, TypeVar, cast
 
 from control_layer._core.errors import ControlLayerError
+from control_layer._core.values import plain
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -137,6 +138,33 @@ class ControlPacket(Generic[T_co]):
         if not self.ok:
             raise CallFailedError(self)
         return cast(T_co, self.value)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The packet as JSON data, without its trace. Exact numbers stay `Decimal`."""
+        verdict = self.validation
+        return {
+            "ok": self.ok,
+            "value": plain(self.value),
+            "response": self.response,
+            "failure_mode": self.failure_mode.value,
+            "validation": {
+                "passed": verdict.passed,
+                "failure_mode": verdict.failure_mode.value,
+                "message": verdict.message,
+                "score": verdict.score,
+                "value": plain(verdict.value),
+            },
+            "attempts": self.attempts,
+            "strategy_used": self.strategy_used.value,
+            "answered_by": self.answered_by,
+            "repairs": self.repairs,
+            "flags": self.flags,
+            "truncated": self.truncated,
+            "usage": asdict(self.usage),
+            "total_latency_ms": self.total_latency_ms,
+            "prompt_version": self.prompt_version,
+            "audit_id": self.audit_id,
+        }
 
     def __repr__(self) -> str:
         outcome = (

@@ -1,0 +1,190 @@
+"""The attempts that one call makes on one route, until a reply passes or its time is up."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from control_layer._core.budget import Budget, byte_length
+from control_layer._core.builder import BuiltPrompt, PromptOverflowError
+from control_layer._core.call import Call, FunctionRoute, ModelRoute
+from control_layer._core.config import ControlLayerConfig, ModelSettings
+from control_layer._core.corrections import BE_SHORTER, NO_CORRECTION, Correction, Corrector
+from control_layer._core.effects import LoadVocabulary, Send, Steps, Wait
+from control_layer._core.exchange import Fault, ModelError, ModelReply, ModelRequest
+from control_layer._core.guard import InputGuard
+from control_layer._core.journal import Journal
+from control_layer._core.results import FailureMode, RetryStrategy, ValidationResult, failure
+from control_layer._core.retry import CONSEQUENCES, RetryEngine
+from control_layer._core.validator import ResponseValidator
+
+_FIRST_RAISED_LIMIT = 8192
+_PROBE_GRACE_SECONDS = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Components:
+    config: ControlLayerConfig
+    guard: InputGuard
+    validator: ResponseValidator
+    retry: RetryEngine
+
+
+@dataclass(slots=True)
+class Attempts:
+    call: Call
+    parts: Components
+    journal: Journal
+    clock: Callable[[], float]
+    deadline: float
+    strategy: RetryStrategy = RetryStrategy.SIMPLE
+
+    def consult(self, route: FunctionRoute) -> Steps[ValidationResult]:
+        question = self.call.prompt.builder._asked(self.call.text, self.call.variables)
+        request = ModelRequest([{"role": "user", "content": question}], route.model.settings)
+        self.journal.sending(request.messages, to_model=False, truncated=False)
+        return self._judge((yield Send(route.model, request, self._timeout())))
+
+    def ask(self, route: ModelRoute) -> Steps[ValidationResult]:
+        chosen = self.call.prompt.settings
+        settings = chosen.over(route.model.settings) if chosen else route.model.settings
+        wants_json = self.call.prompt.shape.wants_json
+        corrector, corrections = Corrector(), [NO_CORRECTION]
+        verdict: ValidationResult | None = None
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                built = yield from self._build(route, settings, corrections)
+            except PromptOverflowError as error:
+                return self._blocked(FailureMode.TOKEN_OVERFLOW, str(error), verdict)
+            ticket = route.breaker.admit(self._timeout() + _PROBE_GRACE_SECONDS)
+            if ticket is None:
+                reason = f"The circuit of {route.name} is open after repeated failures."
+                return self._blocked(FailureMode.CIRCUIT_OPEN, reason, verdict)
+            outcome = yield from self._send(route, ticket, built, settings)
+            verdict = self._judge(outcome)
+            if not self.parts.retry.should_retry(verdict.failure_mode, attempt):
+                return verdict
+            if self.clock() >= self.deadline:
+                return verdict
+
+            if isinstance(outcome, ModelError):
+                if not (yield from self._back_off(outcome, attempt)):
+                    return verdict
+                if outcome.fault is Fault.TIMEOUT and not wants_json:
+                    corrections = [BE_SHORTER]
+            elif outcome.finish_reason != "length":
+                corrections = corrector.after(outcome.text, verdict)
+            elif not wants_json:
+                corrections = corrector.after(outcome.text, replace(verdict, message=_TOO_LONG))
+            # Asking for shorter JSON invites dropped items, so it gets more room or nothing.
+            elif raised := _with_more_room(settings, outcome, built, route):
+                settings = raised
+            else:
+                return verdict
+            if self.clock() >= self.deadline:
+                return self._blocked(FailureMode.TIMEOUT, "No time is left for a retry.", verdict)
+            if corrections[0] is not NO_CORRECTION:
+                self.strategy = RetryStrategy.PROMPT_MUTATION
+
+    def _build(
+        self, route: ModelRoute, settings: ModelSettings, corrections: Sequence[Correction]
+    ) -> Steps[BuiltPrompt]:
+        limit = _prompt_limit(self.parts.config, settings)
+        built = self._lay_out(corrections[0], None)
+        if built._tokens(byte_length) <= limit:
+            return built
+        if not route.tokenizer.awaited:
+            self.journal.flush()
+            yield LoadVocabulary(route.tokenizer, self._timeout() / 2)
+        try:
+            return self._lay_out(corrections[0], Budget(limit, route.tokenizer.count))
+        except PromptOverflowError:
+            if len(corrections) == 1:
+                raise
+        return (yield from self._build(route, settings, corrections[1:]))
+
+    def _lay_out(self, correction: Correction, budget: Budget | None) -> BuiltPrompt:
+        call = self.call
+        return call.prompt.builder.build(
+            call.text,
+            variables=call.variables,
+            constraints=call.constraints,
+            context=call.context,
+            correction=correction.text,
+            rejected_reply=correction.rejected_reply,
+            budget=budget,
+        )
+
+    def _send(
+        self, route: ModelRoute, ticket: int, built: BuiltPrompt, settings: ModelSettings
+    ) -> Steps[ModelReply | ModelError]:
+        request = ModelRequest(built.messages, settings, self.call.prompt.shape.json_schema)
+        outcome: ModelReply | ModelError | None = None
+        try:
+            self.journal.sending(built.messages, to_model=True, truncated=built.truncated)
+            outcome = yield Send(route.model, request, self._timeout())
+            assert outcome is not None
+            return outcome
+        finally:
+            if isinstance(outcome, ModelReply):
+                route.breaker.record_success(ticket)
+            elif outcome is not None and CONSEQUENCES[outcome.fault].transient:
+                route.breaker.record_failure(ticket)
+            else:
+                route.breaker.release(ticket)
+
+    def _judge(self, outcome: ModelReply | ModelError) -> ValidationResult:
+        if isinstance(outcome, ModelError):
+            verdict = failure(CONSEQUENCES[outcome.fault].mode, str(outcome))
+            self.journal.judged(verdict)
+            return verdict
+        prompt = self.call.prompt
+        verdict = self.parts.validator._judge(
+            outcome.text, outcome.finish_reason, prompt.shape, prompt.rules, self.call.sources
+        )
+        self.journal.judged(verdict, outcome)
+        return verdict
+
+    def _back_off(self, error: ModelError, attempt: int) -> Steps[bool]:
+        """Wait, if the trouble may pass and the deadline allows."""
+        delay = self.parts.retry.delay_seconds(attempt, error.retry_after)
+        if not CONSEQUENCES[error.fault].transient or self.clock() + delay >= self.deadline:
+            return False
+        self.journal.flush()
+        yield Wait(delay)
+        return True
+
+    def _blocked(
+        self, mode: FailureMode, reason: str, earlier: ValidationResult | None
+    ) -> ValidationResult:
+        verdict = failure(mode, reason)
+        self.journal.blocked(verdict)
+        if earlier is None:
+            return verdict
+        return replace(
+            verdict, message=f"{reason} Before that: {earlier.message}", value=earlier.value
+        )
+
+    def _timeout(self) -> float:
+        return max(min(self.parts.config.timeout_seconds, self.deadline - self.clock()), 0)
+
+
+_TOO_LONG = "The answer was too long and was cut off. Give a much shorter answer."
+
+
+def _prompt_limit(config: ControlLayerConfig, settings: ModelSettings) -> int:
+    if settings.context_window is None:
+        return config.total_tokens
+    for_reply = settings.max_output_tokens or min(settings.context_window // 4, _FIRST_RAISED_LIMIT)
+    return max(min(config.total_tokens, settings.context_window - for_reply), 1)
+
+
+def _with_more_room(
+    settings: ModelSettings, reply: ModelReply, built: BuiltPrompt, route: ModelRoute
+) -> ModelSettings | None:
+    """Twice the output limit, or as much as the context window leaves beside this prompt."""
+    used = settings.max_output_tokens or reply.usage.output_tokens
+    raised = 2 * used or _FIRST_RAISED_LIMIT
+    if settings.context_window is not None:
+        raised = min(raised, settings.context_window - built._tokens(route.tokenizer.count))
+    return replace(settings, max_output_tokens=raised) if raised > used else None

@@ -1,0 +1,64 @@
+"""The caller's rules of meaning."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from control_layer._core.errors import ConfigurationError
+from control_layer._core.results import Problem
+
+
+@dataclass(frozen=True, slots=True)
+class CheckContext:
+    """What a check may compare a value with."""
+
+    input: str = ""
+    context: str = ""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    data: Any = None
+    """The reply as JSON data, before it became the caller's type."""
+
+
+Check: TypeAlias = Callable[[Any], object] | Callable[[Any, CheckContext], object]
+"""Returns None or True to pass; False, a message, a `Problem` or several of them to fail."""
+
+
+class Rule:
+    """One check, ready to run. Whatever it does that is not a clear pass is a failure."""
+
+    def __init__(self, check: Check) -> None:
+        if not callable(check) or inspect.iscoroutinefunction(check):
+            raise ConfigurationError("A check is a plain function of (value) or (value, context).")
+        self._check: Callable[..., object] = check
+        self._name = getattr(check, "__name__", type(check).__name__)
+        self._takes_context = _takes_context(check)
+
+    def problems(self, value: Any, context: CheckContext) -> list[Problem]:
+        try:
+            verdict = self._check(value, context) if self._takes_context else self._check(value)
+            return self._read(verdict)
+        except (ValueError, AssertionError) as error:
+            return [Problem(str(error) or f"the check {self._name} failed")]
+        except Exception as error:
+            return [Problem(f"the check {self._name} raised {type(error).__name__}: {error}")]
+
+    def _read(self, verdict: object) -> list[Problem]:
+        if verdict is None or verdict is True:
+            return []
+        if verdict is False or verdict == "":
+            return [Problem(f"the check {self._name} failed")]
+        if isinstance(verdict, str | Problem):
+            return [Problem(verdict) if isinstance(verdict, str) else verdict]
+        if isinstance(verdict, Iterable) and not isinstance(verdict, Mapping):
+            return [problem for item in verdict for problem in self._read(item)]
+        raise TypeError("a check returns None, a bool, a message or a list of messages")
+
+
+def _takes_context(check: Callable[..., object]) -> bool:
+    parameters = inspect.signature(check).parameters.values()
+    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    needed = sum(p.default is p.empty for p in positional)
+    if not positional or needed > 2:
+        raise ConfigurationError("A check takes (value) or (value, context).")
+    return needed == 2

@@ -1,0 +1,158 @@
+"""The account of one call: its audit lines as it goes, and its packet at the end."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from control_layer._core.call import Call
+from control_layer._core.exchange import Message, ModelReply
+from control_layer._core.records import AUDIT_FORMAT, AuditRecord
+from control_layer._core.results import (
+    Attempt,
+    ControlPacket,
+    FailureMode,
+    RetryStrategy,
+    Usage,
+    ValidationResult,
+    failure,
+)
+
+_NO_USAGE = Usage()
+_LOCATIONS_IN_AUDIT = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What a call needs from the world, besides its effects."""
+
+    clock: Callable[[], float]
+    now: Callable[[], datetime]
+    new_id: Callable[[], str]
+    record: Callable[[AuditRecord], None]
+
+
+class Journal:
+    """A step's line is held until the call goes on or ends, so the last line can say how it ended."""
+
+    def __init__(self, call: Call, world: Surroundings, *, keep_content: bool) -> None:
+        self._call = call
+        self._world = world
+        self._keep_content = keep_content
+        self._audit_id = world.new_id()
+        self._started = self._step_started = world.clock()
+        self._held: AuditRecord | None = None
+        self._trace: list[Attempt] = []
+        self._usage = _NO_USAGE
+        self._requests = 0
+        self._model = ""
+        self._is_fallback = False
+        self._messages: Sequence[Message] = ()
+        self._truncated = False
+        self.flags: Sequence[str] = ()
+
+    def turn_to(self, model: str, *, is_fallback: bool) -> None:
+        self._model, self._is_fallback = model, is_fallback
+
+    def sending(self, messages: Sequence[Message], *, to_model: bool, truncated: bool) -> None:
+        self.flush()
+        self._requests += to_model
+        self._messages, self._truncated = messages, truncated
+        self._step_started = self._world.clock()
+
+    def judged(self, verdict: ValidationResult, reply: ModelReply | None = None) -> None:
+        self._note("fallback" if self._is_fallback else "attempt", verdict, reply)
+
+    def blocked(self, verdict: ValidationResult) -> None:
+        self._note("block", verdict, None)
+
+    def flush(self) -> None:
+        if self._held is not None:
+            held, self._held = self._held, None
+            self._world.record(held)
+
+    def cancelled(self) -> None:
+        self._note("cancelled", failure(FailureMode.NONE, "The caller left before the end."), None)
+        self._close("cancelled", RetryStrategy.NONE)
+
+    def finish(self, verdict: ValidationResult, strategy: RetryStrategy) -> ControlPacket[Any]:
+        return ControlPacket(
+            value=verdict.value if verdict.passed else None,
+            response=verdict.text if verdict.passed else "",
+            validation=verdict,
+            attempts=self._requests,
+            strategy_used=strategy,
+            answered_by=self._model if verdict.passed else None,
+            repairs=list(verdict.repairs),
+            flags=list(self.flags),
+            truncated=self._truncated,
+            usage=self._usage,
+            total_latency_ms=self._close(verdict.failure_mode.value, strategy),
+            prompt_version=self._call.prompt.version,
+            audit_id=self._audit_id,
+            trace=tuple(self._trace),
+        )
+
+    def _close(self, outcome: str, strategy: RetryStrategy) -> float:
+        elapsed_ms = self._milliseconds_since(self._started)
+        assert self._held is not None, "every way of ending a call notes a step first"
+        self._held["final"] = True
+        self._held["outcome"] = outcome
+        self._held["strategy_used"] = strategy.value
+        self._held["total_latency_ms"] = elapsed_ms
+        self.flush()
+        return elapsed_ms
+
+    def _note(
+        self,
+        event: Literal["attempt", "fallback", "block", "cancelled"],
+        verdict: ValidationResult,
+        reply: ModelReply | None,
+    ) -> None:
+        self.flush()
+        messages, self._messages = self._messages, ()
+        latency_ms = self._milliseconds_since(self._step_started) if messages else 0.0
+        usage, text = (reply.usage, reply.text) if reply else (_NO_USAGE, None)
+        self._usage += usage
+        self._trace.append(Attempt(self._model, tuple(messages), text, verdict, latency_ms))
+        self._held = {
+            "audit_id": self._audit_id,
+            "format": AUDIT_FORMAT,
+            "timestamp": self._world.now().isoformat(timespec="milliseconds"),
+            "event": event,
+            "attempt": self._requests,
+            "model": self._model,
+            "prompt_version": self._call.prompt.version,
+            "user": self._call.user,
+            "passed": verdict.passed,
+            "failure_mode": verdict.failure_mode.value,
+            "message": verdict.message if self._keep_content else _without_content(verdict),
+            "latency_ms": latency_ms,
+            "input_tokens": usage.input_tokens,
+            "output_tokens": usage.output_tokens,
+            "cost": None if usage.cost is None else f"{usage.cost:f}",
+            "repairs": list(verdict.repairs),
+            "flags": list(self.flags),
+            "truncated": self._truncated,
+            "final": False,
+        }
+        if self._keep_content:
+            self._held["content"] = {
+                "input": self._call.text,
+                "variables": dict(self._call.variables),
+                "messages": list(messages),
+                "reply": text,
+            }
+
+    def _milliseconds_since(self, moment: float) -> float:
+        return round((self._world.clock() - moment) * 1000, 3)
+
+
+def _without_content(verdict: ValidationResult) -> str:
+    """A problem's wording may quote the reply, so only its place is kept."""
+    if not verdict.problems:
+        return verdict.message
+    places = dict.fromkeys(
+        problem.location[:100] or "the whole reply" for problem in verdict.problems
+    )
+    return f"Rejected at: {', '.join(list(places)[:_LOCATIONS_IN_AUDIT])}"

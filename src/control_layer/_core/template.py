@@ -1,0 +1,52 @@
+"""A prompt's body: Markdown sections, and `{placeholders}` that are filled in one pass."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from control_layer._core.errors import MissingVariableError
+
+_PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
+_HEADING = re.compile(r" {0,3}#{1,2}[ \t]+(\S.*)")
+_FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
+
+
+def placeholders(text: str) -> list[str]:
+    return list(dict.fromkeys(_PLACEHOLDER.findall(text)))
+
+
+def require(names: Iterable[str], variables: Mapping[str, str]) -> None:
+    if missing := [f"{{{name}}}" for name in names if name not in variables]:
+        raise MissingVariableError(f"The prompt needs a value for {', '.join(missing)}.")
+
+
+def fill(text: str, variables: Mapping[str, str]) -> str:
+    """A value is never read again, so braces in it stay text."""
+    require(placeholders(text), variables)
+    return _PLACEHOLDER.sub(lambda match: variables[match[1]], text)
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    heading: str
+    """The whole line; empty for what stands before the first heading."""
+    text: str
+
+    @property
+    def title(self) -> str:
+        """The heading's words in lower case, without a number before them."""
+        return " ".join(self.heading.split()).strip("#:0123456789.) ").lower()
+
+
+def sections(body: str) -> list[Section]:
+    """Split at `#` and `##` headings outside code fences. Joined again, they give the body."""
+    found: list[tuple[str, list[str]]] = [("", [])]
+    fence = ""
+    for line in body.splitlines(keepends=True):
+        if marker := _FENCE.match(line):
+            fence = marker[1] if not fence else "" if marker[1].startswith(fence) else fence
+        if not fence and _HEADING.match(line):
+            found.append((line, []))
+        else:
+            found[-1][1].append(line)
+    return [Section(heading, "".join(lines)) for heading, lines in found]

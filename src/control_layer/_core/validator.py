@@ -1,0 +1,137 @@
+"""Judging a reply: first its form, then its text, then its meaning."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from control_layer._core.checks import Check, CheckContext, Rule
+from control_layer._core.reply import (
+    Reading,
+    UnreadableReplyError,
+    read_json,
+    read_text,
+    write_json,
+)
+from control_layer._core.results import FailureMode, Problem, ValidationResult, failure
+from control_layer._core.schema import ResponseSchema, Shape
+from control_layer._core.values import fold, leaves, without
+
+_PROBLEMS_IN_MESSAGE = 10
+
+
+class ResponseValidator:
+    def validate(
+        self,
+        text: str | None,
+        schema: object = None,
+        *,
+        checks: Sequence[Check] = (),
+        input: str = "",
+        finish_reason: str | None = "stop",
+    ) -> ValidationResult:
+        """Judge a raw reply. `input` is what `checks` compare it with."""
+        rules = [Rule(check) for check in checks]
+        return self._judge(text or "", finish_reason, Shape(schema), rules, CheckContext(input))
+
+    def _judge(
+        self,
+        text: str,
+        finish_reason: str | None,
+        shape: Shape,
+        rules: Sequence[Rule],
+        context: CheckContext,
+    ) -> ValidationResult:
+        if finish_reason in ("refusal", "content_filter"):
+            refusal = failure(FailureMode.REFUSAL, "The model refused to answer.")
+            return replace(refusal, text=text)
+        if finish_reason == "length":
+            return failure(FailureMode.TOKEN_OVERFLOW, "The reply was cut off at the output limit.")
+        try:
+            reading = _read(text, shape)
+        except UnreadableReplyError as error:
+            json = shape.wants_json
+            mode = FailureMode.SCHEMA_VIOLATION if json else FailureMode.CONSTRAINT_VIOLATION
+            return failure(mode, str(error))
+        result = _judge_reading(reading, shape, rules, context)
+        if result.problems and all(problem.droppable for problem in result.problems):
+            reduced = _judge_reading(_drop(reading, result.problems), shape, rules, context)
+            return reduced if reduced.passed else result
+        return result
+
+
+def _read(text: str, shape: Shape) -> Reading:
+    if text.strip():
+        reading = (
+            read_json(text, shape.json_schema or None) if shape.wants_json else read_text(text)
+        )
+        if reading.text.strip():
+            return reading
+    raise UnreadableReplyError("The reply is empty.")
+
+
+def _judge_reading(
+    reading: Reading, shape: Shape, rules: Sequence[Rule], context: CheckContext
+) -> ValidationResult:
+    value, problems = shape.convert(reading.value)
+    if problems:
+        return _rejected(FailureMode.SCHEMA_VIOLATION, problems, reading, score=0.0)
+    score, phrase_problems = _judge_phrases(reading, shape.rules)
+    if problems := [*_judge_length(reading.text, shape.rules), *phrase_problems]:
+        return _rejected(FailureMode.CONSTRAINT_VIOLATION, problems, reading, score)
+    if rules:
+        context = replace(context, data=reading.value)
+        if problems := [problem for rule in rules for problem in rule.problems(value, context)]:
+            rejected = _rejected(FailureMode.CONSTRAINT_VIOLATION, problems, reading, score)
+            return replace(rejected, value=value)
+    return ValidationResult(
+        True, score=score, value=value, text=reading.text, repairs=reading.repairs
+    )
+
+
+def _judge_length(text: str, rules: ResponseSchema) -> Iterator[Problem]:
+    length = len(text)
+    if rules.min_length and length < rules.min_length:
+        yield Problem(f"the reply has {length} characters; write at least {rules.min_length}")
+    if rules.max_length and length > rules.max_length:
+        yield Problem(f"the reply has {length} characters; be shorter, at most {rules.max_length}")
+
+
+def _judge_phrases(reading: Reading, rules: ResponseSchema) -> tuple[float, list[Problem]]:
+    if not rules.forbidden_phrases and not rules.must_contain:
+        return 1.0, []
+    # Decoded strings too, so that a JSON escape cannot hide a phrase.
+    strings = [leaf for _, leaf in leaves(reading.value) if isinstance(leaf, str)]
+    said = fold("\0".join([write_json(reading.value), *strings]))
+    problems = [
+        Problem(f"do not use the phrase {write_json(phrase)}")
+        for phrase in rules.forbidden_phrases
+        if fold(phrase) in said
+    ]
+    missing = [phrase for phrase in rules.must_contain if fold(phrase) not in said]
+    wanted = len(rules.must_contain)
+    score = (wanted - len(missing)) / wanted if wanted else 1.0
+    if score < rules.min_score:
+        problems.append(Problem(f"the reply must mention {', '.join(map(write_json, missing))}"))
+    return score, problems
+
+
+def _drop(reading: Reading, problems: Sequence[Problem]) -> Reading:
+    data = without(reading.value, {problem.path for problem in problems})
+    dropped = dict.fromkeys(f"dropped_field:{problem.location}" for problem in problems)
+    return Reading(data, write_json(data), (*reading.repairs, *dropped))
+
+
+def _rejected(
+    mode: FailureMode, problems: Sequence[Problem], reading: Reading, score: float
+) -> ValidationResult:
+    message = "; ".join(map(str, problems[:_PROBLEMS_IN_MESSAGE]))
+    if len(problems) > _PROBLEMS_IN_MESSAGE:
+        message += f"; and {len(problems) - _PROBLEMS_IN_MESSAGE} more"
+    return ValidationResult(
+        False,
+        mode,
+        message,
+        score,
+        text=reading.text,
+        problems=tuple(problems),
+        repairs=reading.repairs,
+    )

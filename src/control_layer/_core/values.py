@@ -1,0 +1,63 @@
+"""Walking and comparing JSON values."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+from pydantic_core import to_jsonable_python
+
+from control_layer._core.reply import write_json
+
+Path: TypeAlias = tuple[str | int, ...]
+
+_SAME_MEANING = str.maketrans(
+    {"ё": "е"}
+    | dict.fromkeys("'«»„“”‟‘’‚‹›`", '"')
+    | dict.fromkeys("‐‑‒–—―−", "-")
+    | dict.fromkeys("\u00ad\u200b\u200c\u200d\u2060\ufeff")
+)
+
+
+def fold(text: str) -> str:
+    """Drop differences that carry no meaning: case, spacing, ё, the style of quotes and dashes."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_SAME_MEANING).split())
+
+
+def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item, (*path, key))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from leaves(item, (*path, index))
+    else:
+        yield path, value
+
+
+def without(value: Any, paths: set[Path], here: Path = ()) -> Any:
+    """A copy that lacks the object fields at `paths`."""
+    if isinstance(value, dict):
+        return {
+            k: without(v, paths, (*here, k)) for k, v in value.items() if (*here, k) not in paths
+        }
+    if isinstance(value, list):
+        return [without(item, paths, (*here, index)) for index, item in enumerate(value)]
+    return value
+
+
+def plain(value: Any) -> Any:
+    """JSON data for any value that pydantic can write. A bare `Decimal` stays an exact number."""
+    if value is None or isinstance(value, Decimal) or type(value) in (str, int, float, bool):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return to_jsonable_python(value, by_alias=True)
+
+
+def as_text(value: Any) -> str:
+    """Text as it is; anything else as a model would write it."""
+    data = plain(value)
+    return data if isinstance(data, str) else write_json(data)

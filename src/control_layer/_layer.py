@@ -1,0 +1,137 @@
+"""`ControlLayer`: the components, joined around a model."""
+
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, Generic, TypeVar, overload
+
+from control_layer._audit.logger import AuditLogger
+from control_layer._core.attempts import Components
+from control_layer._core.builder import Example
+from control_layer._core.call import Call
+from control_layer._core.checks import Check
+from control_layer._core.config import ControlLayerConfig
+from control_layer._core.course import Course
+from control_layer._core.effects import Steps
+from control_layer._core.guard import InputGuard
+from control_layer._core.journal import Surroundings
+from control_layer._core.prompt import Prompt
+from control_layer._core.results import ControlPacket
+from control_layer._core.retry import RetryEngine
+from control_layer._core.validator import ResponseValidator
+from control_layer._core.values import as_text
+from control_layer._drivers import drive, drive_async
+from control_layer._models.names import ModelLike, model_for
+from control_layer._routes import FallbackRouter, model_route
+from control_layer._settings import load_settings
+
+T = TypeVar("T")
+
+
+class ControlLayer(Generic[T]):
+    """Make one, keep it, and call it from any number of threads or tasks."""
+
+    @overload
+    def __init__(
+        self,
+        model: ModelLike | None = None,
+        *,
+        system_prompt: str = "",
+        schema: type[T],
+        examples: Sequence[Example] = (),
+        checks: Sequence[Check] = (),
+        config: ControlLayerConfig | None = None,
+        guard: InputGuard | None = None,
+    ) -> None: ...
+
+    @overload
+    def __init__(
+        self: "ControlLayer[Any]",
+        model: ModelLike | None = None,
+        *,
+        system_prompt: str = "",
+        schema: object = None,
+        examples: Sequence[Example] = (),
+        checks: Sequence[Check] = (),
+        config: ControlLayerConfig | None = None,
+        guard: InputGuard | None = None,
+    ) -> None: ...
+
+    def __init__(
+        self,
+        model: ModelLike | None = None,
+        *,
+        system_prompt: str = "",
+        schema: object = None,
+        examples: Sequence[Example] = (),
+        checks: Sequence[Check] = (),
+        config: ControlLayerConfig | None = None,
+        guard: InputGuard | None = None,
+    ) -> None:
+        settings = load_settings()
+        self.config = config = config or settings.config
+        self.guard = guard or InputGuard(config.max_input_chars, on_injection=config.on_injection)
+        self.audit = AuditLogger(config.audit_log_path or settings.audit_path)
+        self.fallbacks = FallbackRouter(config)
+        self._prompt = Prompt(system_prompt, schema=schema, examples=examples, checks=checks)
+
+        wanted = settings.model if model is None else model
+        first = model_for(wanted, settings.models)
+        self._first = model_route(first.name, first, config)
+        self.breaker = self._first.breaker
+        if isinstance(wanted, str) and wanted in settings.models:
+            for name in settings.models[wanted].fallbacks:
+                self.register_fallback(name, name)
+
+        self._course = Course(
+            Components(config, self.guard, ResponseValidator(), RetryEngine(config)),
+            Surroundings(
+                time.monotonic, lambda: datetime.now(UTC), lambda: uuid.uuid4().hex, self.audit.log
+            ),
+        )
+
+    def register_fallback(self, name: str, fallback: ModelLike) -> None:
+        """Add a function of the user's input, or another model, to try when those before it fail."""
+        self.fallbacks.register(name, fallback)
+
+    def run(
+        self,
+        text: str = "",
+        *,
+        constraints: Sequence[str] = (),
+        context: str = "",
+        variables: Mapping[str, Any] | None = None,
+        user: str | None = None,
+    ) -> ControlPacket[T]:
+        """Whatever the input, the model or the network does, this returns a packet."""
+        return drive(self._steps(text, constraints, context, variables, user))
+
+    async def arun(
+        self,
+        text: str = "",
+        *,
+        constraints: Sequence[str] = (),
+        context: str = "",
+        variables: Mapping[str, Any] | None = None,
+        user: str | None = None,
+    ) -> ControlPacket[T]:
+        """`run` for a task. Cancelling it closes the request and is audited."""
+        return await drive_async(self._steps(text, constraints, context, variables, user))
+
+    def _steps(
+        self,
+        text: str,
+        constraints: Sequence[str] | None,
+        context: str | None,
+        variables: Mapping[str, Any] | None,
+        user: str | None,
+    ) -> Steps[ControlPacket[T]]:
+        prompt = self._prompt._current()
+        values = {k: as_text(v) for k, v in (variables or {}).items() if v is not None}
+        prompt.builder._require(values)
+        listed = [constraints] if isinstance(constraints, str) else constraints or ()
+        call = Call(
+            prompt, text, values, listed, context or "", None if user is None else str(user)
+        )
+        return self._course.run(call, (self._first, *self.fallbacks._routes))

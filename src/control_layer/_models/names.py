@@ -1,0 +1,52 @@
+"""From what a caller names to a model object."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from control_layer._core.config import ModelSettings
+from control_layer._core.errors import ConfigurationError
+from control_layer._core.model import Model
+from control_layer._models.anthropic import AnthropicModel
+from control_layer._models.function import FunctionModel
+from control_layer._models.local import LocalModel
+from control_layer._models.ollama import OllamaModel
+from control_layer._models.openai import OpenAIModel
+from control_layer._settings import SETTINGS_FILE, Alias
+
+ModelLike: TypeAlias = str | Model | Callable[[str], Any]
+
+_PROVIDERS: dict[str, type[OpenAIModel | AnthropicModel | OllamaModel]] = {
+    "openai": OpenAIModel,
+    "anthropic": AnthropicModel,
+    "ollama": OllamaModel,
+}
+
+
+def model_for(wanted: ModelLike, aliases: Mapping[str, Alias]) -> Model:
+    if isinstance(wanted, Model):
+        return wanted
+    if callable(wanted):
+        return FunctionModel(wanted)
+    alias = aliases.get(wanted) or Alias(model=str(wanted))
+    provider, _, name = alias.model.partition(":")
+    settings = None if alias.settings == ModelSettings() else alias.settings
+    if provider == "local":
+        return LocalModel(name, settings=settings) if name else LocalModel(settings=settings)
+    if provider in _PROVIDERS and name:
+        return _PROVIDERS[provider](
+            name, base_url=alias.base_url, api_key=_key(alias), settings=settings
+        )
+    raise ConfigurationError(
+        f"Unknown model {alias.model!r}. Write openai:NAME, anthropic:NAME, ollama:NAME, local, "
+        f"local:HUB_ID_OR_FOLDER, or an alias from {SETTINGS_FILE}."
+    )
+
+
+def _key(alias: Alias) -> str | None:
+    if alias.api_key_env is None:
+        return None
+    if key := os.environ.get(alias.api_key_env):
+        return key
+    # The name is not repeated: people paste the key itself there.
+    raise ConfigurationError(f"The variable that api_key_env names for {alias.model} is not set.")

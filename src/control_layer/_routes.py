@@ -1,0 +1,43 @@
+"""Who may answer a call: a model with its breaker and tokenizer, then the fallbacks in order."""
+
+from control_layer._core.breaker import CircuitBreaker
+from control_layer._core.call import FunctionRoute, ModelRoute, Route
+from control_layer._core.config import ControlLayerConfig
+from control_layer._core.errors import ConfigurationError
+from control_layer._core.model import Model
+from control_layer._models.function import FunctionModel
+from control_layer._models.local import LocalModel
+from control_layer._models.names import ModelLike, model_for
+from control_layer._models.tokens import Vocabulary, vocabulary_named
+from control_layer._settings import load_settings
+
+
+def model_route(name: str, model: Model, config: ControlLayerConfig) -> ModelRoute:
+    breaker = CircuitBreaker(config.cb_failure_threshold, config.cb_recovery_seconds)
+    # The embedded model's own tokenizer comes with its download, so it is looked up late.
+    late = isinstance(model, LocalModel) and model.settings.tokenizer is None
+    vocabulary = Vocabulary(model._tokenizer) if late else vocabulary_named(model._tokenizer())
+    return ModelRoute(name, model, breaker, vocabulary)
+
+
+class FallbackRouter:
+    """Named fallbacks, in the order in which they are tried."""
+
+    def __init__(self, config: ControlLayerConfig | None = None) -> None:
+        self._config = config or ControlLayerConfig()
+        self._routes: tuple[Route, ...] = ()
+
+    def register(self, name: str, fallback: ModelLike) -> None:
+        """Add a function of the user's input, or another model by its name or as an object."""
+        if name in self.names():
+            raise ConfigurationError(f"There is already a fallback named {name!r}.")
+        route: Route
+        if callable(fallback):
+            route = FunctionRoute(name, FunctionModel(fallback, name=name))
+        else:
+            route = model_route(name, model_for(fallback, load_settings().models), self._config)
+        # A new tuple, so that calls in flight keep the order that they started with.
+        self._routes = (*self._routes, route)
+
+    def names(self) -> list[str]:
+        return [route.name for route in self._routes]

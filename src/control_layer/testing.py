@@ -1,0 +1,53 @@
+"""A scripted model, for tests that should not depend on a real one."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from control_layer._core.config import ModelSettings
+from control_layer._core.errors import ConfigurationError
+from control_layer._core.exchange import ModelReply, ModelRequest
+from control_layer._core.model import Model
+from control_layer._core.values import as_text
+from control_layer._models.function import error_of, prompt_text
+
+__all__ = ["CutOff", "ScriptedModel"]
+
+
+@dataclass(frozen=True)
+class CutOff:
+    """A reply that ran into the output limit."""
+
+    text: str
+
+
+class ScriptedModel(Model):
+    """Gives its replies in order, then repeats the last.
+
+    A reply is text, a value to write as JSON, a `CutOff`, or an exception, which stands for a
+    failure of the provider (`TimeoutError` for a timeout). `prompts` keeps what it was sent.
+    """
+
+    def __init__(
+        self,
+        replies: Iterable[Any],
+        *,
+        name: str = "scripted",
+        settings: ModelSettings | None = None,
+    ) -> None:
+        super().__init__(name, settings)
+        script = [replies] if isinstance(replies, str | dict) else list(replies)
+        if not script:
+            raise ConfigurationError("A scripted model needs at least one reply.")
+        self._replies = itertools.chain(script, itertools.repeat(script[-1]))
+        self.prompts: list[str] = []
+
+    async def _complete(self, request: ModelRequest) -> ModelReply:
+        self.prompts.append(prompt_text(request.messages))
+        reply = next(self._replies)
+        if isinstance(reply, Exception):
+            raise error_of(self.name, reply)
+        if isinstance(reply, CutOff):
+            return ModelReply(reply.text, "length")
+        return ModelReply(as_text(reply))
