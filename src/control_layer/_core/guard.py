@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal
 
 from control_layer._core.config import MAX_INPUT_CHARS
+from control_layer._core.errors import ConfigurationError
 from control_layer._core.injection import find_injections
 from control_layer._core.injection.folding import is_blank
 from control_layer._core.results import FailureMode, ValidationResult, failure
@@ -30,11 +31,15 @@ class InputGuard:
         self.detectors = tuple(() if detectors is None else detectors)
         self.on_injection = on_injection
         if not isinstance(max_input_chars, int) or max_input_chars < 1:
-            raise ValueError(f"max_input_chars must be 1 or more, not {max_input_chars!r}")
+            raise ConfigurationError(f"max_input_chars must be 1 or more, not {max_input_chars!r}")
         if on_injection not in ("block", "flag"):
-            raise ValueError(f"on_injection must be 'block' or 'flag', not {on_injection!r}")
+            raise ConfigurationError(
+                f"on_injection must be 'block' or 'flag', not {on_injection!r}"
+            )
         if not all(map(callable, self.detectors)):
-            raise TypeError("each detector must be a function from a text to a reason or None")
+            raise ConfigurationError(
+                "each detector must be a function from a text to a reason or None"
+            )
 
     def validate(self, text: str, *others: str) -> ValidationResult:
         """Judge the input and `others`, the call's context and variables. Never raises.

@@ -1,10 +1,10 @@
-r"""What a pattern is, and how it is matched.
+"""What a pattern is, and how it is matched.
 
 A phrase is an RE2 expression over whole words of folded text, with three shorthands:
 
     a space   any separator: a space, a line break or a comma
     _         a space and nothing else
-    ~         any ending of a word, so that `\S~` is any word
+    ~         any ending of a word
 
 RE2 has no lookaround. An `Excuse` does that job, on a few words beside the match.
 """
@@ -12,15 +12,17 @@ RE2 has no lookaround. An `Excuse` does that job, on a few words beside the matc
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import permutations
 from typing import Any
 
 import re2
 
 from control_layer._core.injection.folding import fold_letters
 
-WORD = r"[^\x20,\n.:;!?]+"
-CLAUSE_START = r"(?:^\n|[\n,]|[.:;!?>\]#|}=/] )"
-LINE_START = r"(?:\n)"
+WORD = r"[^_,\n.:;!?]+"
+RUN_ON = r"[_\n]"
+"""A separator with no pause in it."""
+CLAUSE_START = r"(?:[\n,]|[.:;!?>\]#|}=/] )"
 CLAUSE_END = r"(?:[\n,]| [.:;!?<\[] )"
 
 _NEIGHBOURHOOD_BYTES = 100
@@ -31,6 +33,10 @@ def any_of(*rows: str) -> str:
     return f"(?:{'|'.join(rows)})"
 
 
+def in_any_order(*parts: str, between: str = " ") -> str:
+    return any_of(*(between.join(order) for order in permutations(parts)))
+
+
 def gap(words: int) -> str:
     """Up to so many words of the same sentence, each with its separator."""
     return f"(?:{WORD} ){{0,{words}}}"
@@ -38,19 +44,19 @@ def gap(words: int) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Before:
-    """Words just before a phrase that make it harmless, `unless` these stand there too."""
+    """Words and a separator that make the phrase after them harmless, `unless` these match."""
 
     words: str
     unless: str | None = None
 
     def excuses(self, text: bytes, start: int, end: int) -> bool:
         before = text[max(0, start - _NEIGHBOURHOOD_BYTES) : start + 1]
-        return _holds(" {}_$", self.words, self.unless, before)
+        return _holds(" {}$", self.words, self.unless, before)
 
 
 @dataclass(frozen=True, slots=True)
 class After:
-    """Words just after a phrase that make it harmless, `unless` these stand there too."""
+    """A separator and words that make the phrase before them harmless, `unless` these match."""
 
     words: str
     unless: str | None = None
@@ -74,7 +80,7 @@ class Pattern:
             start, end = match.span()
             if not any(excuse.excuses(text, start, end) for excuse in self.excuses):
                 return True
-            position = start + 1
+            position = end - 1  # The last separator may open the next match.
         return False
 
 
@@ -101,7 +107,7 @@ def _compile(phrase: str) -> Any:
 
 def _expand(phrase: str) -> bytes:
     expanded = phrase.replace(" ", r"[\x20,\n]").replace("_", r"\x20")
-    return fold_letters(expanded.replace("~", r"[a-z\xe0-\xff]{0,9}"))
+    return fold_letters(expanded.replace("~", r"[a-z\xe0-\xff]*"))
 
 
 def _options() -> Any:
