@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import base64
 import ctypes
+import io
 import json
 import math
 import os
@@ -141,7 +142,8 @@ class HttpModel(Model):
         try:
             async with (await _session()).post(
                 self._url,
-                data=payload,
+                # aiohttp wants more than 1 MiB as a stream, which it sends in pieces.
+                data=payload if len(payload) <= 2**20 else io.BytesIO(payload),
                 headers=self._headers,
                 proxy=self._proxy,
                 ssl=self._tls,
@@ -210,6 +212,8 @@ def _checked_key(key: str | None) -> str:
 
 
 def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    if not isinstance(headers, Mapping):
+        raise ConfigurationError("headers must be a dict from names to values.")
     for name, value in headers.items():
         if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name):
             raise ConfigurationError("A header's name has only letters, digits and hyphens.")
