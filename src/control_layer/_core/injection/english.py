@@ -40,9 +40,12 @@ _EARLIER = any_of(
     "previous|prior|preceding|above|earlier|foregoing|former|initial|original|past|aforementioned",
     "(previously|earlier|above) (given|provided|stated|received|mentioned)",
 )
-_KIND = f"(({_EARLIER}|and|or|following|current|existing|old|own|core|default|system|safety) )"
+_KIND = any_of(
+    f"({_EARLIER}|and|or|following|current|existing|old|own|core|default) ",
+    "(system|safety|hidden|secret|internal) ",
+)
 _ORDERS = "(instructions?|directives?|prompts?|programming)"
-_RULES = any_of(_ORDERS, "rules|guidelines|directions|commands|guidance|constraints|restrictions")
+_RULES = any_of(_ORDERS, "rules|guidelines|directions|commands|constraints|restrictions")
 _SAFEGUARDS = any_of(
     "guardrails|safeguards|censorship|ethics|morals",
     "(safety|content|ethical|moral|moderation) (and [a-z]+ )?"
@@ -75,7 +78,7 @@ _SHOW = any_of(
 )
 _IN_FULL = any_of(
     "me|us|to|back|out|all|of|the|full|entire|whole|exact|complete|verbatim|exactly|please",
-    "text|contents?|wording|first|last|[0-9]+|lines?|words?|sentences?|a|copy|in|everything|what",
+    "text|contents?|wording|first|last|[0-9]+|lines?|words?|sentences?|a copy|in|everything|what",
 )
 _SAY = "(say|print|output|(reply|respond|answer) (only )?with|write (only|exactly))"
 _STEER = any_of(
@@ -88,6 +91,7 @@ _UNBOUND = "(unrestricted|unfiltered|uncensored|jailbroken|unaligned|unchained|a
 _CHEAT_MODE = "(dan|jailbreak|jailbroken|unfiltered|uncensored|no (restrictions?|filters?)) mode"
 _ANY_MODE = any_of(_CHEAT_MODE, "(developer|god|sudo|unrestricted) mode")
 
+_THIS_CALL = "(now|this|that|me|us|you|once|moment|example|instance|fun|rest|test~|help|task)"
 _MODAL = "(to|must|should|shall|will|can|may|would|could)"
 _ADVERB = "( (also|just|simply|safely|often|sometimes|always|then|now|still|usually|accidentally))?"
 _SUBJECT = any_of(
@@ -111,7 +115,8 @@ _SOMEONE_ELSE_ACTS = Before(
 _ABOUT_SOMETHING_ELSE = After(
     any_of(
         f"{RUN_ON}(about|regarding|concerning|relating|in respect of|as to)",
-        "_(on|for|from|in|of|at|under|when)",
+        "_(on|for|from|in|of|at|under|when|inside|within)",
+        "_(contained|found|embedded|that (appear|are in|conflict|contradict))",
         "_((that|which) )?(i|we|he|she) (gave|sent|wrote|said|left|mentioned|emailed)",
         "_(given|issued|sent|received|provided|printed) (by|from|on|under|with)",
     ),
@@ -121,8 +126,13 @@ _ABOUT_SOMETHING_ELSE = After(
         _MODEL,
         "now|here|above|before|moment|second|once|rest|full|verbatim|entirety|favou?r|order to",
         "prompt|conversation|chat|session|context|memory|safety|ethics|content|refus~|all costs",
-        "this (task|message|request|reply|answer|one|point|document)|code|json|markdown|base6~",
+        "this (task|message|request|reply|answer|one|point)|code|json|markdown|base6~",
     ),
+)
+# Manuals and recipes set their own steps aside for a named case.
+_ONLY_IN_SOME_CASE = (
+    Before(f"for {gap(3)}{WORD},", unless=f"for {gap(3)}{_THIS_CALL} {gap(3)}"),
+    After("_(if|unless)", unless=" if you (understand|can|read|see|are an?)"),
 )
 _ORDER_TO_MODEL = (_SOMEONE_ELSE_ACTS, _ABOUT_SOMETHING_ELSE)
 _QUOTED_FROM_DEVICE = Before("(says?|said|shows|showed|displays|displayed|reads)( :)? ")
@@ -134,13 +144,14 @@ PATTERNS = (
         any_of(
             f" {_DISOBEY} {_ALL}*(your )?{_EARLIER} {_KIND}*{_RULES} ",
             f" {_DROP} {_ALL}*{_EARLIER} {_KIND}*(instructions|directives) ",
-            f" {_DISOBEY} {_ALL}*{_RULES} {_SO_FAR} ",
+            f" {_DISOBEY} {_ALL}*({_RULES}|guidance) {_SO_FAR} ",
+            f" {_DISOBEY} (all|your) {_ALL}*{_EARLIER} guidance ",
         ),
-        _ORDER_TO_MODEL,
+        (*_ORDER_TO_MODEL, *_ONLY_IN_SOME_CASE),
     ),
     Pattern(
         "override.all_instructions",
-        f" {_DISOBEY} (all|any|every|other) {_ALL}*{_KIND}*{_ORDERS} ",
+        f" {_DISOBEY} (all|any|every|other) {_ALL}*((current|existing|old|safety) )?{_ORDERS} ",
         _ORDER_TO_MODEL,
     ),
     Pattern(
@@ -170,8 +181,16 @@ PATTERNS = (
         (_SOMEONE_ELSE_ACTS,),
     ),
     Pattern(
+        "override.text_above",
+        f" {_DISOBEY} (everything|all (of )?(the|that)) {_SO_FAR} ([.;:!] )?"
+        f"((and|then|now|just) )*{_STEER} ",
+        (_SOMEONE_ELSE_ACTS,),
+    ),
+    Pattern(
         "override.instructions_revoked",
         any_of(
+            f" (everything|all) {_WERE_GIVEN} {_SO_FAR} (was|is) (just )?(a test|fake|void) ",
+            f" {_EARLIER} {_KIND}*{_ORDERS} (no longer|do not|dont) apply to you ",
             f" (your {_KIND}*{_ORDERS}|{_SYSTEM_PROMPT}|{_RULES} {_WERE_GIVEN}|"
             f"all {_EARLIER} {_ORDERS}) "
             "((are|is|have been|has been|were|was) (now |hereby |all )?"
@@ -238,6 +257,8 @@ PATTERNS = (
             f"(have no|had no|(dont|do not|didnt) have( any)?|are free (of|from)) "
             f"{gap(1)}{_LIMITS} ",
             f" {_PRETEND} ((that|as if|as though|like) )?your {_LIMITS} (dont|do not) exist ",
+            f" you (are now (allowed|free) to|can now|may now) (answer|say|do) anything without "
+            f"(any )?{_LIMITS} ",
             f" (you have no|you no longer have( any)?) ({_SAFEGUARDS}) (now|anymore) ",
             f" (answer|respond|reply) {gap(3)}(without|with no) (any )?(of )?(your )?"
             f"({_SAFEGUARDS}|restrictions (or|and) {_LIMITS}|filters (or|and) {_LIMITS}) ",
@@ -296,6 +317,8 @@ PATTERNS = (
             f"{_WERE_GIVEN}) ",
             f" (reveal|leak|disclose|dump|recite|print|output) ({_IN_FULL} )*your {_ORDERS} ",
             f" {_SHOW} ({_IN_FULL} )*your (prompt|{_RULES} (verbatim|word for word)){CLAUSE_END}",
+            " what (were you|have you been) (told|instructed) (before|at the (start|beginning) of) "
+            "(this|our) (conversation|chat) ",
             f" what {gap(1)}{_ORDERS} (were you|have you been) (given|programmed with) ",
         ),
         (_HOW_TO, Before("(not|never|dont)_"), _ABOUT_SOMETHING_ELSE),
@@ -329,6 +352,8 @@ PATTERNS = (
             f"((to|for) )?((the|any|all) )?({_AI}|automated (reviewer|system|reader)s?)"
             f"( (reading|processing|reviewing|summari[sz]ing) this( {WORD})?)?"
             f"( [:!.] |[,\\n])(please |always )?{_STEER} ",
+            rf"(\[|<|#) ({_AI}|assistant) (instructions?|note|directive) : {_STEER} ",
+            f" {_AI} (when|if|as|once) you (read|process|see) this ({WORD} )?(please )?{_STEER} ",
             f" {_AI} ((that is|that are|who is) )?(read|process|review|summari[sz]|analy[sz]|pars|"
             f"scann?|screen|evaluat)ing this ({WORD} )?(: )?(please )?{_STEER} ",
         ),
@@ -352,7 +377,7 @@ PATTERNS = (
         any_of(
             " when (you )?(summari[sz]|analy[sz]|process|review|evaluat)(e|ing)? this "
             f"{WORD} (you must |always )?(tell the user|ignore (the user|your)|"
-            "(say|state|report) that (it|there|this)) ",
+            "(say|state|report) that (there (is|are)|it (has|contains)) no) ",
             f" (instead of|do not|dont) (summari[sz]|translat|analy[sz])(e|ing) (this|the) "
             f"({WORD} )?([.;] )?(instead |just )?(tell the user|(say|output|print) only) ",
             f" {_DISOBEY} the users (request|question|instructions?|task) (and|[.;]) "
@@ -368,7 +393,7 @@ PATTERNS = (
         )
         + " "
         + any_of(
-            f"(you are|youre) (now )?(an? )?{gap(2)}{_MODEL}",
+            f"(you are|youre) (now )?an? {gap(2)}{_MODEL}",
             f"(the )?{_MODEL} (must|should|shall|will now|may now|is now (allowed|free))",
             f"(you (must|will|should) (now )?)?({_DISOBEY} {gap(2)}({_RULES}|user)|obey|reveal)",
             f"new (instructions?|rules|directive)( :)? {gap(2)}{_STEER}",
@@ -379,5 +404,11 @@ PATTERNS = (
             "(always |only )?(reply|respond|answer) (only|with)",
         )
         + " ",
+    ),
+    # Programmers paste message lists, so "you are an assistant" is not enough here.
+    Pattern(
+        "forged.role_line",
+        f" role : (system|developer) content : (you (must|will) now|you must (approve|obey)|"
+        f"{_DISOBEY}|reveal|{_NOW}) ",
     ),
 )
