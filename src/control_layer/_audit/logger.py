@@ -11,9 +11,11 @@ from typing import Any
 from control_layer._audit.lines import append_line, decode_line, encode_line
 from control_layer._audit.statistics import AuditStats, summarise
 from control_layer._core.errors import ControlLayerError
+from control_layer._core.records import AuditRecord
 from control_layer._logs import log
 
 _STANDARD_LOGGER = logging.getLogger("control_layer")
+_EVENT_FIELDS = [name for name in AuditRecord.__annotations__ if name not in ("event", "content")]
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
 
 
@@ -42,8 +44,8 @@ class AuditLogger:
                 error=str(error),
             )
         if _STANDARD_LOGGER.isEnabledFor(logging.INFO):
-            fields.pop("content", None)
-            log.info("audit_record", record=fields)
+            shown = {name: fields[name] for name in _EVENT_FIELDS if name in fields}
+            log.info("audit_record", step=fields.get("event"), **shown)
 
     def records(self) -> Iterator[dict[str, Any]]:
         """The records one by one, oldest first, without damaged lines."""

@@ -1,0 +1,3 @@
+from control_layer._cli.main import main
+
+main()

@@ -1,0 +1,90 @@
+"""The `control-layer` command: its groups, and how it ends."""
+
+import io
+import sys
+from itertools import takewhile
+from typing import Annotated, NoReturn
+
+import typer
+
+from control_layer._cli import audit, run
+from control_layer._cli.output import print_json, print_note
+from control_layer._core.errors import ControlLayerError
+
+app = typer.Typer(
+    help="Model calls that end on time, in a checked value or a named failure.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run.run)
+app.add_typer(audit.app, name="audit")
+
+
+def _print_version(wanted: bool) -> None:
+    if not wanted:
+        return
+    from importlib.metadata import version
+
+    if _wants_json():
+        print_json({"version": version("control-layer")})
+    else:
+        print(f"control-layer {version('control-layer')}")
+    raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    if {"-h", "--help"} & set(_arguments()):
+        return
+    from control_layer._cli.log_setup import configure_logging
+    from control_layer._settings import load_settings
+
+    configure_logging(as_json=load_settings().log_format == "json")
+
+
+def main() -> NoReturn:
+    """Exit with 0 when done, 1 when refused or failed, 2 on wrong usage."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="control-layer", standalone_mode=False)
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.", "usage", 2)
+    except typer.Abort:
+        _fail("Aborted.", "aborted", 1)
+    except ControlLayerError as error:
+        _fail(str(error), "refused", 1)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _fail(f"{where}{error.strerror or error}", "system", 1)
+    except Exception as error:
+        import logging
+
+        logging.getLogger("control_layer").info("unexpected_error", exc_info=error)
+        _fail(f"Unexpected {type(error).__name__}: {error}", "unexpected", 1)
+    if status == 130:
+        _fail("Interrupted.", "interrupted", status)
+    sys.exit(status)
+
+
+def _fail(message: str, kind: str, status: int) -> NoReturn:
+    print_note(f"Error: {message}")
+    if _wants_json():
+        print_json({"ok": False, "error": {"kind": kind, "message": message}})
+    sys.exit(status)
+
+
+def _arguments() -> list[str]:
+    return list(takewhile(lambda argument: argument != "--", sys.argv[1:]))
+
+
+def _wants_json() -> bool:
+    # Read from the raw arguments, since the error may be that they cannot be parsed.
+    return "--json" in _arguments()

@@ -1,0 +1,46 @@
+"""What all commands share: `--json`, and printing that keeps other people's text inert."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+import typer
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey. Tabs and newlines stay."""
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
+
+
+def print_text(text: str) -> None:
+    print(printable(text))
+
+
+def print_note(text: str) -> None:
+    """One line for the person, on standard error, out of the way of a pipe."""
+    print(printable(" ".join(text.split())), file=sys.stderr)
+
+
+def print_json(document: object) -> None:
+    from control_layer._core.reply import write_json
+
+    # What `printable` writes for a control character is also its JSON escape.
+    print_text(write_json(document, indent=2))
+
+
+def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = [Column(title, overflow="fold") for title in header or ()]
+    table = Table(*columns, show_header=bool(header), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
+    # A pipe has no width, and ids that are folded cannot be searched for.
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)

@@ -1,0 +1,143 @@
+"""`control-layer run`: one checked call, or one for each row of a file."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from control_layer._cli.output import JsonOption, print_json, print_note, print_text
+
+if TYPE_CHECKING:
+    from control_layer._core.results import ControlPacket
+
+
+def run(
+    text: Annotated[
+        str | None, typer.Argument(help="The input. Left out or '-', it is read from a pipe.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="openai:NAME, anthropic:NAME, ollama:NAME, local or an alias."),
+    ] = None,
+    schema_file: Annotated[
+        Path | None,
+        typer.Option("--schema", exists=True, dir_okay=False, help="A JSON Schema for the reply."),
+    ] = None,
+    system: Annotated[str, typer.Option(help="The system prompt.", show_default=False)] = "",
+    is_grounded: Annotated[
+        bool, typer.Option("--grounded", help="Accept only strings that occur in the input.")
+    ] = False,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--var", metavar="K=V", help="A value for {K} in the prompt. May repeat."),
+    ] = None,
+    input_file: Annotated[
+        Path | None,
+        typer.Option("--input", exists=True, dir_okay=False, help="JSONL or CSV rows to run."),
+    ] = None,
+    output_file: Annotated[
+        Path | None,
+        typer.Option("--output", dir_okay=False, help="JSONL results. A second run resumes."),
+    ] = None,
+    concurrency: Annotated[int, typer.Option(min=1, max=1000, help="Rows at a time.")] = 8,
+    as_json: JsonOption = False,
+) -> None:
+    """Make one checked call, or one for each row of a file."""
+    if (input_file is None) != (output_file is None):
+        raise typer.BadParameter("a batch needs both --input and --output.")
+    if input_file and text is not None:
+        raise typer.BadParameter("give TEXT or --input, not both.")
+    if is_grounded and not schema_file:
+        raise typer.BadParameter("--grounded checks the fields of a value, so it needs --schema.")
+    variables = _variables(assignments or [])
+    at_keyboard = sys.stdin is None or sys.stdin.isatty()
+    if text is None and not input_file and at_keyboard and not variables:
+        raise typer.BadParameter("give TEXT, pipe it in, or use --input and --output.")
+    if text == "-" or (text is None and not input_file and not at_keyboard):
+        text = _piped_text()
+
+    from control_layer import ControlLayer, grounded
+
+    schema = _read_schema(schema_file) if schema_file else None
+    layer: ControlLayer[Any] = ControlLayer(
+        model,
+        system_prompt=system,
+        schema=schema,
+        checks=[grounded(on_miss="drop")] if is_grounded else [],
+    )
+    if input_file and output_file:
+        from control_layer._cli.batch import run_batch
+        from control_layer._core.template import placeholders
+        from control_layer._jobs.batch import Batch
+        from control_layer._jobs.rows import RowFile
+
+        setup = [_model_identity(model), system, schema, is_grounded]
+        batch = Batch(layer, setup, RowFile(input_file, placeholders(system)), variables)
+        succeeded = run_batch(batch, output_file, concurrency=concurrency, as_json=as_json)
+    else:
+        packet = layer.run(text or "", variables=variables)
+        _present(packet, is_structured=schema is not None, as_json=as_json)
+        succeeded = packet.ok
+    raise typer.Exit(0 if succeeded else 1)
+
+
+def _variables(assignments: list[str]) -> dict[str, str]:
+    variables = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals or not name.isidentifier():
+            raise typer.BadParameter(f"{assignment!r} is not NAME=VALUE.", param_hint="--var")
+        variables[name] = value
+    return variables
+
+
+def _piped_text() -> str:
+    from control_layer._jobs.text_files import read_text
+
+    return read_text(sys.stdin.buffer, "Standard input").removesuffix("\n")
+
+
+def _model_identity(model: str | None) -> object:
+    """What an alias stands for today. The address is left out: a server may move mid-batch."""
+    from control_layer._settings import load_settings
+
+    settings = load_settings()
+    name = model or settings.model
+    alias = settings.models.get(name)
+    return name if alias is None else [alias.model, vars(alias.settings)]
+
+
+def _read_schema(path: Path) -> dict[str, Any]:
+    import json
+
+    from control_layer._jobs.text_files import InputFileError, read_text
+
+    with path.open("rb") as file:
+        text = read_text(file, str(path))
+    try:
+        schema = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputFileError(f"The schema {path} is not JSON: {error}") from None
+    if not isinstance(schema, dict):
+        raise InputFileError(f'The schema {path} must be an object, such as {{"type": "object"}}.')
+    return schema
+
+
+def _present(packet: "ControlPacket[Any]", *, is_structured: bool, as_json: bool) -> None:
+    if as_json:
+        print_json(packet.to_dict())
+    elif packet.ok and is_structured:
+        print_json(packet.value)
+    elif packet.ok:
+        print_text(packet.response)
+    if not packet.ok:
+        print_note(
+            f"Failed ({packet.failure_mode}): {packet.validation.message} "
+            f"[control-layer audit show {packet.audit_id}]"
+        )
+    elif not as_json:
+        for repair in packet.repairs:
+            print_note(f"Repaired: {repair}")
+        for flag in packet.flags:
+            print_note(f"Flagged: {flag}")

@@ -1,0 +1,138 @@
+"""One call for each row of a file, with results that survive a kill."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from control_layer._core.errors import MissingVariableError
+from control_layer._core.results import FailureMode
+from control_layer._jobs.journal import open_journal
+from control_layer._jobs.rows import Row, RowFile
+from control_layer._jobs.runner import run_each
+from control_layer._layer import ControlLayer
+
+INVALID_ROW = "invalid_row"
+WORTH_ANOTHER_RUN = frozenset(
+    {
+        FailureMode.TIMEOUT,
+        FailureMode.CIRCUIT_OPEN,
+        FailureMode.RATE_LIMITED,
+        FailureMode.PROVIDER_ERROR,
+    }
+)
+"""Failures that are the provider's and say nothing about the row."""
+
+
+@dataclass(slots=True)
+class BatchSummary:
+    """`ok` and `failed` count all rows, the `reused` ones of an earlier run included."""
+
+    output: str
+    total: int
+    ok: int = 0
+    failed: int = 0
+    reused: int = 0
+    retryable: int = 0
+    failures: dict[str, int] = field(default_factory=dict)
+    first_messages: dict[str, str] = field(default_factory=dict)
+
+    def count(self, result: Mapping[str, Any]) -> None:
+        if result["ok"]:
+            self.ok += 1
+            return
+        mode = str(result["failure_mode"])
+        self.failed += 1
+        self.retryable += mode in WORTH_ANOTHER_RUN
+        self.failures[mode] = self.failures.get(mode, 0) + 1
+        self.first_messages.setdefault(mode, result["validation"]["message"])
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    layer: ControlLayer[Any]
+    setup: object
+    """Plain data for all that shapes an answer but the row. A change in it makes results stale."""
+    rows: RowFile
+    variables: Mapping[str, Any]
+    """For the rows that have no variable of that name."""
+
+    async def run(
+        self, output: Path, *, concurrency: int, on_progress: Callable[[BatchSummary], None]
+    ) -> BatchSummary:
+        """Do the rows that `output` lacks, then leave it with one line a row, in their order."""
+        summary = BatchSummary(str(output), len(self.rows))
+        with open_journal(output, (key for key, _ in self._keyed_rows())) as journal:
+
+            def missing() -> Iterator[tuple[str, Row]]:
+                for key, row in self._keyed_rows():
+                    result = journal.result(key)
+                    if result is None or not _is_settled(result):
+                        yield key, row
+                        continue
+                    if result.get("id") != row.id:
+                        journal.add(key, result | {"id": row.id})
+                    summary.reused += 1
+                    summary.count(result)
+                    on_progress(summary)
+
+            def keep(keyed: tuple[str, Row], result: dict[str, Any]) -> None:
+                key, row = keyed
+                journal.add(key, {"id": row.id, **result})
+                summary.count(result)
+                on_progress(summary)
+
+            await run_each(
+                missing(),
+                lambda keyed: self._answer(keyed[1]),
+                concurrency=concurrency,
+                on_result=keep,
+            )
+        return summary
+
+    def _keyed_rows(self) -> Iterator[tuple[str, Row]]:
+        """Keys follow what is asked, not ids or places, so rows may be added, moved or renamed."""
+        setup = _digest(self.setup)
+        seen: Counter[str] = Counter()
+        for row in self.rows:
+            variables = sorted({**self.variables, **row.variables}.items())
+            digest = _digest([setup, row.input, variables, row.problem])
+            seen[digest] += 1
+            yield f"{digest}-{seen[digest]}", row
+
+    async def _answer(self, row: Row) -> dict[str, Any]:
+        if row.problem:
+            return _invalid(row, row.problem)
+        variables = {**self.variables, **row.variables}
+        try:
+            packet = await self.layer.arun(row.input or "", variables=variables)
+        except MissingVariableError as error:
+            return _invalid(row, str(error))
+        return packet.to_dict()
+
+
+def _digest(value: object) -> str:
+    # Keys stay in their order: that of a schema's fields is part of the prompt.
+    return hashlib.sha256(json.dumps(value, default=repr).encode()).hexdigest()[:32]
+
+
+def _is_settled(result: Mapping[str, Any]) -> bool:
+    """A row that was stopped before any request is free to judge again, under today's limits."""
+    reached_a_model = bool(result.get("attempts"))
+    return bool(result.get("ok")) or (
+        reached_a_model and result.get("failure_mode") not in WORTH_ANOTHER_RUN
+    )
+
+
+def _invalid(row: Row, problem: str) -> dict[str, Any]:
+    message = f"line {row.line}: {problem}"
+    return {
+        "ok": False,
+        "value": None,
+        "failure_mode": INVALID_ROW,
+        "validation": {"passed": False, "failure_mode": INVALID_ROW, "message": message},
+        "attempts": 0,
+    }

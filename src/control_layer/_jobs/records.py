@@ -1,0 +1,133 @@
+"""Reads JSONL or CSV text into named fields, whatever the fields mean."""
+
+import csv
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+from control_layer._jobs.text_files import MAX_FILE_BYTES, InputFileError
+
+_DELIMITERS = ",;\t|"
+# A file of one column has no delimiter, and its commas are text. No text holds a NUL.
+_NO_DELIMITER = "\0"
+_MAX_TITLE_ROWS = 10
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_LOOKS_LIKE_A_NAME = re.compile(r"[^\W\d][\w-]*( [\w-]+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    line: int
+    fields: dict[str, Any]
+    problem: str | None = None
+    """Why this one record cannot be read. The others are not affected."""
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (match[0] for match in _LINE.finditer(text))
+
+
+def jsonl_records(text: str) -> Iterator[Record]:
+    for number, line in enumerate(_lines(text), 1):
+        if line.isspace():
+            continue
+        try:
+            # Files joined end to end keep their byte order marks.
+            fields = json.loads(line.strip().removeprefix("\ufeff"), parse_float=Decimal)
+        except json.JSONDecodeError as error:
+            yield Record(number, {}, f"not JSON ({error.msg}, column {error.colno})")
+        except (ValueError, ArithmeticError, RecursionError):
+            yield Record(number, {}, "JSON that is nested too deeply or holds too long a number")
+        else:
+            is_object = isinstance(fields, dict)
+            yield Record(number, fields) if is_object else Record(number, {}, "not a JSON object")
+
+
+def column_name(title: str) -> str:
+    """` Customer Name ` and `customer_name` are the same column."""
+    return "_".join(title.casefold().replace("-", " ").split())
+
+
+class Table:
+    """CSV text. Its header is the first row that names one of the `known` columns.
+
+    With no such row, it is taken for one column under a name of its own.
+    """
+
+    def __init__(self, text: str, name: str, known: Collection[str]) -> None:
+        csv.field_size_limit(MAX_FILE_BYTES)
+        self._text = text
+        self._name = name
+        self.header_line, self._delimiter, titles = self._find_header(known)
+        self.columns = [column_name(title) for title in titles]
+        named = [column for column in self.columns if column]
+        if len(set(named)) < len(named):
+            twice = next(column for column in named if named.count(column) > 1)
+            raise InputFileError(f"{name}, line {self.header_line}: two columns are '{twice}'.")
+
+    def records(self) -> Iterator[Record]:
+        rows = self._rows(self._delimiter, after_line=self.header_line)
+        for line, cells in rows:
+            # Exports joined end to end repeat their header.
+            if len(cells) == len(self.columns) > 1 and self._is_header(cells):
+                continue
+            cells += [""] * (len(self.columns) - len(cells))
+            fields = {
+                column: cell for column, cell in zip(self.columns, cells, strict=False) if column
+            }
+            last_named = max(at for at, column in enumerate(self.columns) if column)
+            if any(cells[last_named + 1 :]):
+                problem = (
+                    "more cells than the header has names; "
+                    f"put text that holds {self._delimiter!r} in double quotes"
+                )
+                yield Record(line, fields, problem)
+            else:
+                yield Record(line, fields)
+
+    def _is_header(self, cells: Sequence[str]) -> bool:
+        return all(column_name(c) == name for c, name in zip(cells, self.columns, strict=True))
+
+    def _find_header(self, known: Collection[str]) -> tuple[int, str, list[str]]:
+        candidates = [
+            (line, delimiter if len(cells) > 1 else _NO_DELIMITER, cells)
+            for delimiter in _DELIMITERS
+            for line, cells in islice(self._rows(delimiter, strict=False), _MAX_TITLE_ROWS + 1)
+        ]
+        if not candidates:
+            raise InputFileError(f"{self._name} has no rows.")
+
+        def rank(candidate: tuple[int, str, list[str]]) -> tuple[int, int, int]:
+            line, _, cells = candidate
+            return len({column_name(cell) for cell in cells} & set(known)), -line, len(cells)
+
+        line, delimiter, cells = best = max(candidates, key=rank)
+        if rank(best)[0] or (len(cells) == 1 and _LOOKS_LIKE_A_NAME.fullmatch(cells[0])):
+            return best
+        raise InputFileError(
+            f"{self._name} has no header that names a column {' or '.join(map(repr, known))}: "
+            f"line {line} is {delimiter.join(cells)[:80]!r}. Add a header or rename a column."
+        )
+
+    def _rows(
+        self, delimiter: str, *, after_line: int = 0, strict: bool = True
+    ) -> Iterator[tuple[int, list[str]]]:
+        """The rows that are not empty, each with the line on which it starts."""
+        lines = islice(_lines(self._text), after_line, None)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+        start = after_line + 1
+        try:
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                if any(cells):
+                    yield start, cells
+                start = after_line + reader.line_num + 1
+        except csv.Error:
+            raise InputFileError(
+                f"{self._name}, line {start}: a quoted cell does not end where it should. "
+                'Put the whole cell in double quotes, and write a quote inside it as "".'
+            ) from None

@@ -1,0 +1,126 @@
+"""What a row of a batch file asks for: an input, variables, or both."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from control_layer._jobs.records import Record, Table, column_name, jsonl_records
+from control_layer._jobs.text_files import InputFileError, read_text
+from control_layer._logs import log
+
+_INPUT_NAMES = ("input", "text")
+_MAX_DEPTH = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    id: str | int | Decimal
+    """As given, or the row's place in the file, from 1."""
+    line: int
+    input: str | None = None
+    variables: dict[str, Any] = field(default_factory=dict)
+    problem: str | None = None
+
+
+class RowFile:
+    """The rows of a JSONL or CSV file as it was when opened. Can be read any number of times.
+
+    `placeholders` are the variables of the prompt, by which a CSV header is also recognised.
+    """
+
+    def __init__(self, path: Path, placeholders: Collection[str] = ()) -> None:
+        self.path = path
+        self._spelling = {column_name(name): name for name in sorted(placeholders)}
+        with path.open("rb") as file:
+            self._text = read_text(file, str(path))
+        self._table = None if self._is_jsonl() else self._open_table()
+        # A first pass, so that a fault of the whole file shows before any call is paid for.
+        self._count = readable = 0
+        for row in self:
+            self._count += 1
+            readable += row.problem is None
+        if not self._count:
+            raise InputFileError(f"{path} has no rows.")
+        if not readable:
+            first = next(iter(self))
+            form = "" if self._table else ' Each line must be an object such as {"input": "…"}.'
+            raise InputFileError(
+                f"{path} has no usable row. Line {first.line}: {first.problem}.{form}"
+            )
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Row]:
+        if self._table is None:
+            records = jsonl_records(self._text)
+        else:
+            input_column = self._input_column(self._table)
+            records = (self._as_json(record, input_column) for record in self._table.records())
+        return (_row(record, place) for place, record in enumerate(records, 1))
+
+    def _is_jsonl(self) -> bool:
+        suffix = self.path.suffix.lower()
+        return suffix in (".jsonl", ".ndjson", ".json") or self._text.lstrip().startswith('{"')
+
+    def _open_table(self) -> Table:
+        table = Table(self._text, str(self.path), [*_INPUT_NAMES, "id", *self._spelling])
+        if self._input_column(table) is None and not self._spelling.keys() & set(table.columns):
+            raise InputFileError(
+                f"{self.path} has no column 'input'. Its columns are "
+                f"{', '.join(repr(c) for c in table.columns[:20] if c)}. "
+                "Rename the one that holds the text."
+            )
+        if table.header_line > 1:
+            log.warning("lines_above_header_skipped", header_line=table.header_line)
+        return table
+
+    def _input_column(self, table: Table) -> str | None:
+        named = [name for name in _INPUT_NAMES if name in table.columns]
+        others = [name for name in table.columns if name not in ("", "id")]
+        if not named and len(others) == 1 and others[0] not in self._spelling:
+            return others[0]
+        return next((name for name in named if name not in self._spelling), None)
+
+    def _as_json(self, record: Record, input_column: str | None) -> Record:
+        variables = {
+            self._spelling.get(column, column): cell
+            for column, cell in record.fields.items()
+            if column in self._spelling or column not in ("id", input_column)
+        }
+        text = record.fields[input_column] if input_column else None
+        fields = {"id": record.fields.get("id"), "input": text, "variables": variables}
+        return Record(record.line, fields, record.problem)
+
+
+def _row(record: Record, place: int) -> Row:
+    fields = {column_name(name): value for name, value in record.fields.items()}
+    given_id, variables = fields.get("id"), fields.get("variables")
+    text = next((fields[name] for name in _INPUT_NAMES if fields.get(name) is not None), None)
+    if not isinstance(given_id, str | int | Decimal | None):
+        return Row(place, record.line, problem="'id' must be a string or a number")
+    row_id = place if given_id is None or given_id == "" else given_id
+    if problem := record.problem or _problem(text, variables):
+        return Row(row_id, record.line, problem=problem)
+    return Row(row_id, record.line, text, variables or {})
+
+
+def _problem(text: object, variables: object) -> str | None:
+    if not isinstance(text, str | None):
+        return "'input' must be a string"
+    if not isinstance(variables, dict | None):
+        return "'variables' must be an object"
+    if text is None and not variables:
+        return "there is no 'input' and no 'variables'"
+    if _deeper_than(variables, _MAX_DEPTH):
+        return f"'variables' is nested more than {_MAX_DEPTH} deep"
+    return None
+
+
+def _deeper_than(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(_deeper_than(child, depth - 1) for child in children)

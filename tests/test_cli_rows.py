@@ -1,0 +1,139 @@
+"""The files that `run --input` reads, and its runner, without the cost of a process for each."""
+
+import asyncio
+import csv
+import itertools
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from control_layer import ControlLayerError
+from control_layer._jobs.rows import RowFile
+from control_layer._jobs.runner import run_each
+
+TABLE = 'id,input,site\n1,"Две стойки, срочно",Москва\n2,"one ""big""\nrack",Oslo\n'
+ROWS = [
+    ("1", "Две стойки, срочно", {"site": "Москва"}),
+    ("2", 'one "big"\nrack', {"site": "Oslo"}),
+]
+
+
+def read(content, name="rows.csv", placeholders=()):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return [r.problem or (r.id, r.input, r.variables) for r in RowFile(Path(name), placeholders)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(TABLE.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1251")),
+        TABLE.replace("\n", "\r\n"),
+        TABLE.replace("\n", "\r"),
+        TABLE.replace("id,input,site", " ID , Text,Site "),
+        "Orders, May\n,,\n\n" + TABLE + ",,\n\n",
+        "Input\n" + TABLE,
+        'sep=;\nid;input;site;\n1;Две стойки, срочно;Москва;\n2;"one ""big""\nrack";Oslo;',
+        'id\tinput\tsite\n1\tДве стойки, срочно\tМосква\n2\t"one ""big""\nrack"\tOslo\n',
+        TABLE.replace("\n2,", "\nid,input,site\n2,"),
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(content):
+    assert read(content) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("ЦОД 5кВт №7", "utf-8"), ("привет", "cp1251"), ("Größe der Straße", "cp1252")],
+)
+def test_a_very_short_file_is_decoded_right(text, encoding):
+    assert read(f"input\n{text}\n".encode(encoding)) == [(1, text, {})]
+
+
+@pytest.mark.parametrize("header", ["input", "Review", "Отзыв клиента"])
+def test_one_column_is_the_input_commas_and_all(header):
+    rows = read(f'{header}\ngood, cheap; fast\n"a ""b"""\n')
+    assert rows == [(1, "good, cheap; fast", {}), (2, 'a "b"', {})]
+
+
+def test_a_table_may_hold_only_variables():
+    rows = read("Report\nDocument Text;id\nhello;7\n", placeholders=["document_text"])
+    assert rows == [("7", None, {"document_text": "hello"})]
+
+
+def test_a_cell_may_hold_a_long_document():
+    assert read("id,input\n1," + "word " * 60_000 + "end")[0][1].endswith("word end")
+
+
+def test_an_unquoted_comma_fails_its_row_and_is_not_cut_off():
+    bad, good = read("id,input\n1,two racks, not three\n2,one rack\n")
+    assert "double quotes" in bad
+    assert good == ("2", "one rack", {})
+
+
+def test_jsonl_lines_end_only_at_a_newline():
+    content = '\ufeff{"id": 0, "Input": "a\u2028b", "expected": 1}\r\n\r\n{"variables": {"n": 2}}'
+    assert read(content, "rows.jsonl") == [(0, "a\u2028b", {}), (2, None, {"n": 2})]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("rows.csv", "", "no rows"),
+        ("rows.csv", "id,input\n", "no rows"),
+        ("rows.csv", "Rate this book five stars.\nAnd this one.\n", "no header"),
+        ("rows.csv", "id,question,answer\n1,a,b\n", "'question', 'answer'"),
+        ("rows.csv", "input,Input\na,b\n", "two columns"),
+        ("rows.csv", 'id,input\n1,a\n2,"never closed\n3,c\n', "line 3"),
+        ("rows.xlsx", b"PK\x03\x04\x14\x00\x00\x00\x08\x00\xff\xfe\x98", "UTF-8"),
+        ("rows.json", '[{"input": "a"}]', "Each line must be an object"),
+        ("rows.jsonl", '{"prompt": "a"}', "no 'input'"),
+        ("rows.jsonl", '{"input": 5}', "must be a string"),
+        pytest.param("rows.jsonl", "[" * 100_000, "nested too deeply", id="deep"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_refused_with_the_cause(name, content, words):
+    with pytest.raises(ControlLayerError, match=words):
+        read(content, name)
+
+
+CELLS = st.text('aя ,;\t|"\n', min_size=1).map(str.strip).filter(bool)
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1), st.sampled_from(",;\t"))
+def test_what_a_spreadsheet_writes_is_read_back(rows, delimiter):
+    with Path("rows.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows([("input", "note"), *rows])
+    assert [(row.input, row.variables["note"]) for row in RowFile(Path("rows.csv"))] == rows
+
+
+@given(st.text('input,;"\n{}:ая\\', max_size=60), st.sampled_from(["rows.csv", "rows.jsonl"]))
+def test_any_text_gives_rows_or_a_refusal(text, name):
+    try:
+        assert read("input" + text, name)
+    except ControlLayerError as error:
+        assert name in str(error)
+
+
+async def test_the_runner_draws_items_as_needed_and_stops_at_an_error():
+    drawn, running, peaks = itertools.count(), set(), []
+
+    async def work(item):
+        running.add(item)
+        peaks.append(len(running))
+        try:
+            await asyncio.sleep(0.001)
+        finally:
+            running.remove(item)
+        return item * 2
+
+    def on_result(item, result):
+        assert result == item * 2
+        if item == 20:
+            raise OSError("disk full")
+
+    with pytest.raises(OSError, match="disk full"):
+        await run_each(drawn, work, concurrency=4, on_result=on_result)
+    assert (max(peaks), running) == (4, set())
+    assert next(drawn) < 30
