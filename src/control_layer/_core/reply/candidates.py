@@ -11,6 +11,9 @@ from control_layer._core.reply.values import MAX_DEPTH
 _FRAGMENT = (
     "The JSON is part of a larger, malformed value. Send one whole value with matching brackets."
 )
+_TOO_MANY = "The reply holds too many separate JSON values. Send one value and nothing else."
+
+_MAX_CANDIDATES = 1000
 
 _NUMBER_OR_BOUND = r"[-+]?[\d.∞]{1,12}"
 _INTERVAL = rf"{_NUMBER_OR_BOUND}[,;] ?{_NUMBER_OR_BOUND}"
@@ -21,9 +24,10 @@ _TOKEN = re.compile(
 )
 _PLACEHOLDER = (
     r"(?:\"?(?:\.\.\.|…|<[^<>\n]{1,60}>)\"?|str|string|int|integer|number|float|bool|boolean"
-    r"|строка|число)"
+    r"|value|строка|число|значение)(?!\w)"
 )
 _TEMPLATE = re.compile(rf"\{{(?:\s*+[\"']?\w++[\"']?\s*+:\s*+{_PLACEHOLDER}\s*+,?)++\s*+\}}")
+_WORD_SET = re.compile(r'\{(?:"[\w -]{1,40}+",? ?)++\}')
 _OBJECT_START = re.compile(rf"\{{(?:[ \t]*+[\r\n]|\s*+[\\{QUOTES}]|[^{{}}\n:=,]{{1,40}}+[:=])")
 _ARRAY_START = re.compile(rf"\[(?:[ \t]*+[\r\n]|\s*+[\\\[{{{QUOTES}])")
 _LIST_LINE = re.compile(r"(?<![^\n])\[[^\[\]\n,]*+,[^\[\]\n]*+\][ \t\r]*+(?![^\n])")
@@ -54,7 +58,7 @@ def find_candidates(text: str, *, wants_array: bool) -> list[Candidate]:
     found: list[Candidate] = []
     unclosed = 0  # brackets that began no value
     holds_items = False  # whether one of those began like a list
-    position = 0
+    values = position = 0
     while token := _TOKEN.search(text, position):
         start, position = token.span()
         if token["words"]:
@@ -69,8 +73,10 @@ def find_candidates(text: str, *, wants_array: bool) -> list[Candidate]:
         try:
             value = parser.value()
         except UnreadableReplyError:
-            if template := _TEMPLATE.match(text, start):
-                position = template.end()
+            # Neither {name: string} nor, beside an object, {"low", "high"} is a second answer.
+            word_set = None if wants_array else _WORD_SET.match(text, start)
+            if outline := word_set or _TEMPLATE.match(text, start):
+                position = outline.end()
                 continue
             if _is_broken_answer(parser, start, wants_array):
                 raise
@@ -79,6 +85,9 @@ def find_candidates(text: str, *, wants_array: bool) -> list[Candidate]:
             position = parser.position
             continue
         position = parser.position
+        values += 1
+        if values > _MAX_CANDIDATES:
+            raise UnreadableReplyError(_TOO_MANY)
         before = text[max(0, start - _CONTEXT) : start]
         if unclosed and not holds_items and _BREAK_BEFORE.search(before):
             unclosed = 0  # a stray sign in an earlier sentence; its closer would still be refused

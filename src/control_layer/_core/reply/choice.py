@@ -22,10 +22,12 @@ _SOURCES = re.compile(
     re.IGNORECASE,
 )
 _ALTERNATIVE = re.compile(
-    r"\b(?:or|either|maybe|perhaps|possibly|be|not|actually|rather|instead|alternatively"
-    r"|или|либо|возможно|может|быть|не|нет|точнее|скорее)\b[ ,]*+\Z",
+    r"\b(?:or|either|maybe|perhaps|possibly|(?:might|could|may|should) be|not"
+    r"|actually|rather|instead|alternatively"
+    r"|или|либо|возможно|может(?: быть)?|не|точнее|скорее)\b[ ,]*+\Z",
     re.IGNORECASE,
 )
+_OR = re.compile(r"\b(?:or|either|maybe|perhaps|или|либо|возможно)\b[ ,]*+\Z", re.IGNORECASE)
 _EXAMPLE_WORDS = r"\b(?:example|for instance|e\.g\.|such as|like|например|пример\w*|вроде|вида)"
 _EXAMPLE_BEFORE = re.compile(rf"{_EXAMPLE_WORDS}[ ,:`]*+\Z", re.IGNORECASE)
 _ILLUSTRATION = re.compile(
@@ -69,20 +71,20 @@ def _role(candidate: Candidate, wants_array: bool) -> _Role:
     ends_line = bool(_ENDS_LINE.match(candidate.after))
     introduced = bool(_INTRODUCED.search(before))
     alone = starts_line and ends_line
-    if isinstance(value, list) and not wants_array and _is_flat(value):
+    if isinstance(value, list) and not wants_array and not _holds_object(value):
         return _Role.RIVAL if alone else _Role.MENTION
+    if (_ALTERNATIVE if value else _OR).search(before):
+        return _Role.RIVAL
     if not value and not alone:
         # "If nothing is found the list is []" explains; "Result: []" answers.
-        if not (introduced and ends_line and before.rstrip(" `*").endswith(":")):
+        if not (ends_line and before.rstrip(" `*").endswith(":")):
             return _Role.MENTION
     elif _could_be_citation(value) and not alone:
-        if _ALTERNATIVE.search(before):
-            return _Role.RIVAL
         if _SOURCES.search(before) and (len(value) == 1 or not introduced):
             return _Role.MENTION
         if not (introduced and ends_line):
             return _Role.MENTION if len(value) == 1 and not introduced else _Role.RIVAL
-    if _REFUSAL.search(before) and (not alone or _ILLUSTRATION.search(before)):
+    if _REFUSAL.search(before) and (not alone or not value or _ILLUSTRATION.search(before)):
         return _Role.RIVAL
     if not alone and _EXAMPLE_BEFORE.search(before):
         return _Role.RIVAL
@@ -91,8 +93,8 @@ def _role(candidate: Candidate, wants_array: bool) -> _Role:
     return _Role.ANSWER
 
 
-def _is_flat(items: list[object]) -> bool:
-    return not any(isinstance(item, dict | list) for item in items)
+def _holds_object(value: object) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(map(_holds_object, value)))
 
 
 def _could_be_citation(value: object) -> bool:

@@ -43,8 +43,9 @@ def read_text(reply: str) -> Reading:
 
 def read_json(reply: str, schema: Schema | None) -> Reading:
     """Read one JSON value. The schema is not checked, and never decides between two answers."""
+    repairs: list[str] = []
     try:
-        value, repairs = load_strict(reply), []
+        value = load_strict(reply)
     except ValueError:
         value, repairs = _recover(reply, schema)
     value, decoding = _decode(value, schema)
@@ -60,10 +61,16 @@ def _unwrap(reply: str, *, wants_json: bool) -> tuple[str, list[str]]:
 
 
 def _recover(reply: str, schema: Schema | None) -> tuple[Any, list[str]]:
+    _refuse_unclosed_string(reply.strip())  # before a marker inside it is taken for a real one
     text, repairs = _unwrap(reply, wants_json=True)
     value, further = _read_whole(text) or _read_among_prose(text, schema)
     # Space that JSON does not know, around the value, is all that can be left unnamed.
     return value, (repairs + further) or ["replaced_unusual_spaces"]
+
+
+def _refuse_unclosed_string(text: str) -> None:
+    if _UNCLOSED_STRING.fullmatch(text):
+        raise UnreadableReplyError(CUT_OFF)
 
 
 def _read_whole(text: str) -> tuple[Any, list[str]] | None:
@@ -72,8 +79,7 @@ def _read_whole(text: str) -> tuple[Any, list[str]] | None:
     fence = _OPENING_FENCE.match(text)
     if fence:
         text = text[fence.end() :].rstrip("`~").strip()
-    if _UNCLOSED_STRING.fullmatch(text):
-        raise UnreadableReplyError(CUT_OFF)
+    _refuse_unclosed_string(text)
     parser = Parser(text, 0)
     try:
         value = parser.value()

@@ -162,6 +162,7 @@ class Parser:
 
     def _number(self, number: re.Match[str]) -> Any:
         self.position = number.end()
+        self.saw_item = True
         if _DIVISOR.match(self.text, self.position):
             self._refuse(_ARITHMETIC)  # 10 // 3 is as much a division as a comment
         try:
@@ -212,7 +213,7 @@ class Parser:
             elif stop[0] == opener:
                 unclosed += 1
         self.position = len(self.text)
-        self._refuse(CUT_OFF)
+        raise UnreadableReplyError(CUT_OFF)
 
     def _unescape(self, escape: str, opener: str) -> str:
         kind, digits = escape[1], escape[2:]
@@ -223,9 +224,9 @@ class Parser:
         if kind == "u" and digits:
             units = bytes.fromhex(digits.replace("\\u", ""))
             return units.decode("utf-16-be", "surrogatepass")
-        if opener == "'" and digits:  # Python's \xa0 and \U0001f600
+        if digits and "replaced_single_quotes" in self.repairs:  # Python's \xa0 and \U0001f600
             return chr(int(digits, 16))
-        self._refuse(_BAD_ESCAPE)
+        raise UnreadableReplyError(_BAD_ESCAPE)
 
     def _peek(self) -> str:
         """Move past space and comments, and give the next character."""
