@@ -77,8 +77,8 @@ class ControlLayer(Generic[T]):
         self._prompt = Prompt(system_prompt, schema=schema, examples=examples, checks=checks)
 
         wanted = settings.model if model is None else model
-        first = model_for(wanted, settings.models)
-        self._first = model_route(first.name, first, config)
+        self.model = model_for(wanted, settings.models)
+        self._first = model_route(self.model.name, self.model, config)
         self.breaker = self._first.breaker
         if isinstance(wanted, str) and wanted in settings.models:
             for name in settings.models[wanted].fallbacks:
@@ -92,7 +92,7 @@ class ControlLayer(Generic[T]):
         )
 
     def register_fallback(self, name: str, fallback: ModelLike) -> None:
-        """Add a function of the user's input, or another model, to try when those before it fail."""
+        """Add a function of the user's input, or a model, to try when those before it fail."""
         self.fallbacks.register(name, fallback)
 
     def run(

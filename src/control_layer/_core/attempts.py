@@ -18,6 +18,8 @@ from control_layer._core.validator import ResponseValidator
 
 _FIRST_RAISED_LIMIT = 8192
 _PROBE_GRACE_SECONDS = 1.0
+_TOO_LONG = "The answer was too long and was cut off. Give a much shorter answer."
+_NO_ROOM = "The context window has no room for a longer reply."
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,11 +78,10 @@ class Attempts:
                 corrections = corrector.after(outcome.text, verdict)
             elif not wants_json:
                 corrections = corrector.after(outcome.text, replace(verdict, message=_TOO_LONG))
-            # Asking for shorter JSON invites dropped items, so it gets more room or nothing.
-            elif raised := _with_more_room(settings, outcome, built, route):
+            elif raised := (yield from self._with_more_room(route, settings, outcome, built)):
                 settings = raised
             else:
-                return verdict
+                return self._blocked(verdict.failure_mode, _NO_ROOM, verdict)
             if self.clock() >= self.deadline:
                 return self._blocked(FailureMode.TIMEOUT, "No time is left for a retry.", verdict)
             if corrections[0] is not NO_CORRECTION:
@@ -93,15 +94,29 @@ class Attempts:
         built = self._lay_out(corrections[0], None)
         if built._tokens(byte_length) <= limit:
             return built
-        if not route.tokenizer.awaited:
-            self.journal.flush()
-            yield LoadVocabulary(route.tokenizer, self._timeout() / 2)
+        yield from self._load_vocabulary(route)
         try:
             return self._lay_out(corrections[0], Budget(limit, route.tokenizer.count))
         except PromptOverflowError:
             if len(corrections) == 1:
                 raise
         return (yield from self._build(route, settings, corrections[1:]))
+
+    def _with_more_room(
+        self, route: ModelRoute, settings: ModelSettings, reply: ModelReply, built: BuiltPrompt
+    ) -> Steps[ModelSettings | None]:
+        """Asking for shorter JSON invites dropped items, so it gets a higher limit or nothing."""
+        used = settings.max_output_tokens or reply.usage.output_tokens
+        raised = 2 * used or _FIRST_RAISED_LIMIT
+        if settings.context_window is not None:
+            yield from self._load_vocabulary(route)
+            raised = min(raised, settings.context_window - built._tokens(route.tokenizer.count))
+        return replace(settings, max_output_tokens=raised) if raised > used else None
+
+    def _load_vocabulary(self, route: ModelRoute) -> Steps[None]:
+        if not route.tokenizer.awaited:
+            self.journal.flush()
+            yield LoadVocabulary(route.tokenizer, self._timeout() / 2)
 
     def _lay_out(self, correction: Correction, budget: Budget | None) -> BuiltPrompt:
         call = self.call
@@ -122,9 +137,8 @@ class Attempts:
         outcome: ModelReply | ModelError | None = None
         try:
             self.journal.sending(built.messages, to_model=True, truncated=built.truncated)
-            outcome = yield Send(route.model, request, self._timeout())
-            assert outcome is not None
-            return outcome
+            received: ModelReply | ModelError = yield Send(route.model, request, self._timeout())
+            return (outcome := received)
         finally:
             if isinstance(outcome, ModelReply):
                 route.breaker.record_success(ticket)
@@ -169,22 +183,8 @@ class Attempts:
         return max(min(self.parts.config.timeout_seconds, self.deadline - self.clock()), 0)
 
 
-_TOO_LONG = "The answer was too long and was cut off. Give a much shorter answer."
-
-
 def _prompt_limit(config: ControlLayerConfig, settings: ModelSettings) -> int:
     if settings.context_window is None:
         return config.total_tokens
     for_reply = settings.max_output_tokens or min(settings.context_window // 4, _FIRST_RAISED_LIMIT)
     return max(min(config.total_tokens, settings.context_window - for_reply), 1)
-
-
-def _with_more_room(
-    settings: ModelSettings, reply: ModelReply, built: BuiltPrompt, route: ModelRoute
-) -> ModelSettings | None:
-    """Twice the output limit, or as much as the context window leaves beside this prompt."""
-    used = settings.max_output_tokens or reply.usage.output_tokens
-    raised = 2 * used or _FIRST_RAISED_LIMIT
-    if settings.context_window is not None:
-        raised = min(raised, settings.context_window - built._tokens(route.tokenizer.count))
-    return replace(settings, max_output_tokens=raised) if raised > used else None

@@ -17,7 +17,7 @@ class Budget:
         return self._count(text)
 
     def reserve(self, name: str, text: str) -> bool:
-        """Give the slot `name` room for `text`, in place of what it held. False if there is none."""
+        """Give the slot room for `text`, in place of what it held. False if there is no room."""
         return self._reserve_tokens(name, self.count(text))
 
     def used(self) -> int:

@@ -33,7 +33,7 @@ class Surroundings:
 
 
 class Journal:
-    """A step's line is held until the call goes on or ends, so the last line can say how it ended."""
+    """A line is held until the call goes on or ends, so that the last can say how it ended."""
 
     def __init__(self, call: Call, world: Surroundings, *, keep_content: bool) -> None:
         self._call = call

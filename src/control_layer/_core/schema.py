@@ -1,5 +1,6 @@
 """Every kind of schema that a caller may give, brought to one form."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Annotated, Any
@@ -83,13 +84,14 @@ def _compile(schema: dict[str, Any]) -> jsonschema_rs.Validator:
             mask="the value",
         )
     except (ValueError, jsonschema_rs.ReferencingError) as error:
+        place = "/".join(map(str, getattr(error, "instance_path", ()))) or "its root"
         raise ConfigurationError(
-            f"The JSON Schema is not valid: {str(error).splitlines()[0]}. References must stay "
-            "inside the schema, and patterns cannot look ahead or behind."
+            f"The JSON Schema is not valid at {place}: {str(error).splitlines()[0]}. (References "
+            "must stay inside the schema, and patterns cannot look ahead or behind.)"
         ) from None
 
 
-def _adapt(schema: object) -> tuple[TypeAdapter[Any], dict[str, Any]]:
+def _adapt(schema: Any) -> tuple[TypeAdapter[Any], dict[str, Any]]:
     wanted = "a pydantic type, a JSON Schema dict, a ResponseSchema or None"
     if isinstance(schema, str):
         raise ConfigurationError(f"A schema is {wanted}, not a string.")
@@ -103,6 +105,8 @@ def _adapt(schema: object) -> tuple[TypeAdapter[Any], dict[str, Any]]:
 def _convert_to_type(adapter: TypeAdapter[Any], data: Any) -> tuple[Any, list[Problem]]:
     try:
         return adapter.validate_json(write_json(_quote_decimals(data))), []
+    except OverflowError:
+        return None, [Problem("a number is out of range")]
     except ValidationError as error:
         return None, list(_type_problems(error))
     except Exception as error:  # the type's own validator broke on this reply
@@ -115,7 +119,11 @@ def _quote_decimals(data: Any) -> Any:
         return {key: _quote_decimals(item) for key, item in data.items()}
     if isinstance(data, list):
         return [_quote_decimals(item) for item in data]
-    return str(data) if isinstance(data, Decimal) else data
+    if not isinstance(data, Decimal):
+        return data
+    if math.isinf(data):  # a float field would take it as infinity
+        raise OverflowError
+    return str(data)
 
 
 def _type_problems(error: ValidationError) -> Iterator[Problem]:

@@ -104,7 +104,7 @@ def _check(name: str) -> None:
 
 
 class TokenBudget(Budget):
-    """Named slots within a limit. `encoding_name` is tiktoken's, or the path of a tokenizer.json."""
+    """Named slots within a limit. `encoding_name` is tiktoken's, or a tokenizer.json's path."""
 
     def __init__(self, total_tokens: int, encoding_name: str = DEFAULT_ENCODING) -> None:
         self._vocabulary = vocabulary_named(encoding_name)

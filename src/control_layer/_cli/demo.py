@@ -1,0 +1,41 @@
+"""`control-layer demo`: show what the layer does, step by step."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from control_layer._cli.output import JsonOption, print_json, print_text
+
+
+class Name(StrEnum):
+    GUARD = "guard"
+    SCHEMA = "schema"
+    CONSTRAINTS = "constraints"
+    FALLBACK = "fallback"
+    BREAKER = "breaker"
+
+
+def demo(
+    name: Annotated[
+        Name | None,
+        typer.Argument(help="A scene on a scripted model. Left out, the embedded model runs."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the embedded model on a few requests, or play one scene on a scripted model."""
+    from control_layer._cli import demo_scenes
+
+    scene = demo_scenes.SCENES[name]() if name else demo_scenes.embedded()
+    if not as_json:
+        print_text(scene.caption)
+    calls = []
+    for text, packet in scene.calls:
+        replies = [step.reply for step in packet.trace]
+        calls.append({"input": text, "replies": replies, **packet.to_dict()})
+        if not as_json:
+            print_text("\n" + demo_scenes.narrate(text, packet))
+    if as_json:
+        print_json({"caption": scene.caption, "scripted": name is not None, "calls": calls})
+    if name is None and not any(call["ok"] for call in calls):
+        raise typer.Exit(1)

@@ -1,0 +1,148 @@
+from decimal import Decimal
+from typing import Literal
+
+import pytest
+from pydantic import BaseModel, Field, field_validator
+
+from control_layer import ConfigurationError, ResponseSchema, ResponseValidator, grounded
+
+validate = ResponseValidator().validate
+OBJECT = {"type": "object"}
+
+
+@pytest.mark.parametrize("text", [None, "", " \n", "<think>hm</think>"])
+@pytest.mark.parametrize("schema", [None, OBJECT])
+def test_an_empty_reply_fails(text, schema):
+    assert not validate(text, schema).passed
+
+
+def test_required_keys_imply_an_object():
+    schema = ResponseSchema(required_keys=["срок"])
+    assert validate('{"срок": 1}', schema).value == {"срок": 1}
+    assert validate("{}", schema).message == "срок: is required but missing"
+    assert validate('["срок"]', schema).failure_mode == "schema_violation"
+
+
+def test_length_is_that_of_the_answer_without_reasoning():
+    schema = ResponseSchema(min_length=2, max_length=3)
+    passed = [
+        validate(f"<think>long thought</think>{'я' * n}", schema).passed for n in (1, 2, 3, 4)
+    ]
+    assert passed == [False, True, True, False]
+
+
+@pytest.mark.parametrize("text", ['"НЕ\u00a0МОГУ"', '{"a": "не\\nмогу"}', '{"a": "\\u043dе могу"}'])
+def test_a_forbidden_phrase_is_found_through_case_spacing_and_escapes(text):
+    schema = ResponseSchema(must_be_json=True, forbidden_phrases=["не могу"])
+    assert validate(text, schema).failure_mode == "constraint_violation"
+
+
+def test_must_contain_scores_the_share_found():
+    words = ["счёт", "срок", "НДС", "итог"]
+    result = validate("Счет, срок и ндс", ResponseSchema(must_contain=words))
+    assert (result.passed, result.score) == (False, 0.75)
+    assert validate("Счет, срок и ндс", ResponseSchema(must_contain=words, min_score=0.75)).passed
+
+
+def test_errors_point_into_the_alternative_that_was_meant():
+    def op(kind, field):
+        return OBJECT | {"properties": {"op": {"const": kind}}, "required": ["op", field, "date"]}
+
+    schema = {"type": "array", "items": {"oneOf": [op("ADD", "row"), op("DELETE", "id")]}}
+    result = validate('[{"op": "DELETE", "row": 1}]', schema)
+    assert [problem.location for problem in result.problems] == ["[0].id", "[0].date"]
+
+
+def test_formats_are_checked():
+    schema = OBJECT | {"properties": {"on": {"type": "string", "format": "date"}}}
+    assert validate('{"on": "2026-02-28"}', schema).passed
+    assert not validate('{"on": "2026-02-30"}', schema).passed
+
+
+def test_a_schema_cannot_fetch_a_file_or_an_address(tmp_path, upstream):
+    (tmp_path / "other.json").write_text("{}")
+    for reference in ((tmp_path / "other.json").as_uri(), upstream.url):
+        with pytest.raises(ConfigurationError, match="stay inside"):
+            validate("{}", {"$ref": reference})
+
+
+class Invoice(BaseModel):
+    total: Decimal
+    rate: float = 0
+    payer: str | None = Field(None, alias="Плательщик")
+    state: Literal["open", "paid"] = "open"
+
+    @field_validator("payer")
+    @classmethod
+    def has_two_words(cls, name):
+        return name and f"{name.split()[0]} {name.split()[1]}"
+
+
+def test_a_pydantic_type_keeps_every_digit_and_takes_no_infinity():
+    assert validate('{"total": 12345678901234567.89}', Invoice).value.total == Decimal(
+        "12345678901234567.89"
+    )
+    assert not validate('{"total": 1, "rate": 1e999}', Invoice).passed
+    assert validate("[1, 2]", list[int]).value == [1, 2]
+
+
+def test_a_type_whose_own_validator_breaks_rejects_the_reply():
+    assert "IndexError" in validate('{"total": 1, "Плательщик": "Ромашка"}', Invoice).message
+
+
+@pytest.mark.parametrize(
+    "check", [lambda v: False, lambda v: 0, lambda v: "", lambda v: v["no"], lambda v: v]
+)
+def test_a_check_passes_only_by_saying_so(check):
+    assert not validate("{}", OBJECT, checks=[check]).passed
+
+
+@pytest.mark.parametrize("verdict", [None, True, []])
+def test_ways_to_pass_a_check(verdict):
+    assert validate("{}", OBJECT, checks=[lambda value: verdict]).passed
+
+
+@pytest.mark.parametrize(
+    ("value", "found"),
+    [
+        ('ооо \\"семерка\\"', True),
+        ("стойк", True),
+        ("12 500,50", True),
+        ("500", False),
+        ("12 500", False),
+        ("2", False),
+        ("ойки", False),
+        ("шкаф", False),
+    ],
+)
+def test_grounding_ignores_style_but_splits_no_number(value, found):
+    source = "ООО «Семёрка»: стойки за 12\u00a0500,50 руб."
+    assert (
+        validate(f'{{"a": ["{value}"]}}', OBJECT, checks=[grounded()], input=source).passed == found
+    )
+
+
+def test_grounding_can_be_kept_to_named_fields():
+    reply = '{"lines": [{"name": "rack", "kind": "hardware"}]}'
+    passed = [
+        validate(reply, OBJECT, checks=[grounded(fields)], input="a rack").passed
+        for fields in (["name"], ["lines.name"], ["kind"], ["lines"], None)
+    ]
+    assert passed == [True, True, False, False, False]
+
+
+def test_only_a_field_that_the_schema_can_spare_is_dropped():
+    def judge(schema, reply='{"a": "rack", "b": "shelf"}'):
+        return validate(reply, schema, checks=[grounded(on_miss="drop")], input="a rack")
+
+    result = judge(OBJECT)
+    assert (result.value, result.repairs) == ({"a": "rack"}, ("dropped_field:b",))
+    assert "shelf" not in result.text
+    assert not judge(OBJECT | {"required": ["b"]}).passed
+    assert not judge(OBJECT | {"minProperties": 2}).passed
+    assert not judge(OBJECT, '{"a": ["rack", "shelf"]}').passed
+
+
+def test_other_checks_see_the_value_after_a_drop():
+    checks = [grounded(on_miss="drop"), lambda value: "b" in value]
+    assert not validate('{"a": "rack", "b": "shelf"}', OBJECT, checks=checks, input="rack").passed
