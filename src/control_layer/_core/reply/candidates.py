@@ -17,8 +17,9 @@ _MAX_CANDIDATES = 1000
 
 _NUMBER_OR_BOUND = r"[-+]?[\d.∞]{1,12}"
 _INTERVAL = rf"{_NUMBER_OR_BOUND}[,;] ?{_NUMBER_OR_BOUND}"
+_QUOTED_BRACKET = r"(?<=\s)(?:(?P<quote>[`\"'])[{}\[\]](?P=quote)|«[{}\[\]]»)(?=[\s.,;:)])"
 _TOKEN = re.compile(
-    rf"(?P<words>\[{_INTERVAL}\)|\({_INTERVAL}\]|(?<=\s)[`\"'«][{{}}\[\]][`\"'»](?=[\s.,;:)]))"
+    rf"(?P<words>\[{_INTERVAL}\)|\({_INTERVAL}\]|{_QUOTED_BRACKET})"
     r'|(?P<encoded>"(?=(?:[{\[ ]|\\[nrt]){1,40}+\\"))'
     r"|(?P<opener>[{\[])|(?P<closer>[}\]])"
 )
