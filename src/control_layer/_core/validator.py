@@ -16,6 +16,7 @@ from control_layer._core.schema import ResponseSchema, Shape
 from control_layer._core.values import fold, leaves, without
 
 _PROBLEMS_IN_MESSAGE = 10
+_REFUSAL_CHARS = 500
 
 
 class ResponseValidator:
@@ -41,8 +42,8 @@ class ResponseValidator:
         context: CheckContext,
     ) -> ValidationResult:
         if finish_reason in ("refusal", "content_filter"):
-            refusal = failure(FailureMode.REFUSAL, "The model refused to answer.")
-            return replace(refusal, text=text)
+            problem = Problem(f"The model refused to answer. {text[:_REFUSAL_CHARS]}".strip())
+            return _rejected(FailureMode.REFUSAL, [problem], Reading(None, text, ()), score=0.0)
         if finish_reason == "length":
             return failure(FailureMode.TOKEN_OVERFLOW, "The reply was cut off at the output limit.")
         try:
