@@ -87,6 +87,7 @@ def test_jsonl_lines_end_only_at_a_newline():
         ("rows.csv", "input,Input\na,b\n", "two columns"),
         ("rows.csv", 'id,input\n1,a\n2,"never closed\n3,c\n', "line 3"),
         ("rows.xlsx", b"PK\x03\x04\x14\x00\x00\x00\x08\x00\xff\xfe\x98", "UTF-8"),
+        ("rows.csv", "input\nдве стойки\nодна стойка".encode()[:-1], "line 3: damaged"),
         ("rows.json", '[{"input": "a"}]', "Each line must be an object"),
         ("rows.jsonl", '{"prompt": "a"}', "no 'input'"),
         ("rows.jsonl", '{"input": 5}', "must be a string"),

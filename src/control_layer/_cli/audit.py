@@ -36,8 +36,8 @@ def stats(file: LogOption = None, as_json: JsonOption = False) -> None:
     latency = (f"{name} {figures.latency_ms[name]:,g} ms" for name in ("p50", "p90", "p99"))
     rows: list[tuple[str, object]] = [
         ("Calls", figures.calls),
-        ("Pass rate", f"{figures.pass_rate:.1%} ({figures.passed} of {figures.calls})"),
-        ("Without fallbacks", f"{figures.pass_rate_without_fallbacks:.1%}"),
+        ("Pass rate", f"{_percent(figures.pass_rate)} ({figures.passed} of {figures.calls})"),
+        ("Without fallbacks", _percent(figures.pass_rate_without_fallbacks)),
         ("Latency", ", ".join(latency)),
         ("Tokens", f"{figures.input_tokens:,} in, {figures.output_tokens:,} out"),
     ]
@@ -92,6 +92,11 @@ def _open(file: Path | None) -> "AuditLogger":
     from control_layer._settings import load_settings
 
     return AuditLogger(file or load_settings().audit_path)
+
+
+def _percent(share: float) -> str:
+    """Only a perfect record reads as 100%."""
+    return f"{share if share == 1 else min(share, 0.999):.1%}"
 
 
 def _brief(record: Mapping[str, Any]) -> Sequence[object]:

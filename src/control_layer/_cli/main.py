@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from control_layer._cli import audit, run
+from control_layer._cli import audit, demo, run
 from control_layer._cli.output import print_json, print_note
 from control_layer._core.errors import ControlLayerError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run.run)
+app.command()(demo.demo)
 app.add_typer(audit.app, name="audit")
 
 

@@ -30,10 +30,22 @@ def read_text(file: BinaryIO, name: str) -> str:
         key=lambda r: (not r.encoding.startswith("utf"), r.chaos, r.encoding),
         default=None,
     )
+    if chosen is None or not chosen.encoding.startswith("utf"):
+        _refuse_damaged_utf8(data, name)
     if chosen is None or "\0" in (text := str(chosen)):
         raise InputFileError(
-            f"{name} is not text in a known encoding. Save it as UTF-8 (in Excel: 'CSV UTF-8')."
+            f"{name} holds NUL bytes or is not text in a known encoding. "
+            "Save it as UTF-8 (in Excel: 'CSV UTF-8')."
         )
     if not chosen.encoding.startswith("utf"):
         log.warning("encoding_guessed", file=name, read_as=chosen.encoding, advice="use UTF-8")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _refuse_damaged_utf8(data: bytes, name: str) -> None:
+    """One bad byte makes Russian UTF-8 decode as Windows-1251, with every letter wrong."""
+    text = data.decode("utf-8", "replace")
+    damaged = text.count("\ufffd")
+    if len(text) - len(text.encode("ascii", "ignore")) > 2 * damaged:
+        line = text.count("\n", 0, text.find("\ufffd")) + 1
+        raise InputFileError(f"{name}, line {line}: damaged UTF-8. Mend or remove that line.")
