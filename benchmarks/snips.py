@@ -1,0 +1,173 @@
+"""Slot extraction on real requests with the embedded model, without the layer and with it.
+
+    python benchmarks/snips.py PATH_TO_SNIPS_FOLDER [--task rate-book]
+
+The folder holds TASK.schema.json, TASK.train.jsonl and TASK.test.jsonl. A case is one line of
+{"id", "input", "expected"}. The requests and their slots are from the Snips NLU benchmark
+(CC0; Coucke et al., 2018, arXiv:1805.10190).
+"""
+
+import argparse
+import asyncio
+import json
+import tempfile
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jsonschema_rs
+from rich.console import Console
+from rich.progress import track
+
+from control_layer import (
+    ControlLayer,
+    ControlLayerConfig,
+    LocalModel,
+    ModelSettings,
+    PromptBuilder,
+    grounded,
+)
+from control_layer._core.exchange import ModelRequest
+
+SYSTEM_PROMPT = (
+    "Extract the slots of the request. Copy each value word for word from the request. "
+    "Leave out slots that the request does not mention."
+)
+MAX_EXAMPLES = 16
+MAX_OUTPUT_TOKENS = 160
+
+Case = dict[str, Any]
+Slots = dict[str, Any]
+
+
+@dataclass
+class Score:
+    """Summed over cases. A slot is right if its name and exact text match the label."""
+
+    name: str
+    cases: int = 0
+    valid: int = 0
+    all_right: int = 0
+    given: int = 0
+    wanted: int = 0
+    right: int = 0
+    calls: int = 0
+    seconds: float = 0
+
+    def add(self, value: Slots | None, expected: Slots, calls: int, seconds: float) -> None:
+        """`value` is None for an invalid reply, which gives no slots."""
+        slots = value or {}
+        self.cases += 1
+        self.valid += value is not None
+        self.all_right += value == expected
+        self.given += len(slots)
+        self.wanted += len(expected)
+        self.right += sum(slots.get(name) == text for name, text in expected.items())
+        self.calls += calls
+        self.seconds += seconds
+
+    def cells(self) -> dict[str, str]:
+        return {
+            "How it was asked": self.name,
+            "Valid": f"{self.valid / self.cases:.0%}",
+            "Precision": f"{self.right / max(self.given, 1):.2f}",
+            "Recall": f"{self.right / max(self.wanted, 1):.2f}",
+            "F1": f"{2 * self.right / max(self.given + self.wanted, 1):.2f}",
+            "All slots right": f"{self.all_right / self.cases:.0%}",
+            "Calls": str(self.calls),
+            "Seconds": f"{self.seconds:.0f}",
+        }
+
+
+def choose_examples(train: list[Case]) -> list[tuple[str, Slots]]:
+    """The first case for each of the commonest sets of slots, with the commonest set last."""
+    groups = defaultdict(list)
+    for case in train:
+        groups[frozenset(case["expected"])].append(case)
+    commonest = sorted(groups.values(), key=len, reverse=True)[:MAX_EXAMPLES]
+    return [(group[0]["input"], group[0]["expected"]) for group in reversed(commonest)]
+
+
+def parse_naively(reply: str | None, schema: dict[str, Any]) -> Slots | None:
+    try:
+        value = json.loads(reply or "")
+    except ValueError:
+        return None
+    return value if jsonschema_rs.is_valid(schema, value) else None
+
+
+def with_progress(cases: list[Case], title: str) -> Any:
+    return track(cases, title, console=Console(stderr=True), transient=True)
+
+
+def without_layer(model: LocalModel, schema: dict[str, Any], cases: list[Case]) -> Score:
+    score = Score("One call, `json.loads`")
+    builder = PromptBuilder(SYSTEM_PROMPT, schema=schema)
+    for case in with_progress(cases, "Naive call"):
+        request = ModelRequest(builder.build(case["input"]).messages, model.settings)
+        started = time.monotonic()
+        reply = asyncio.run(model._complete(request))
+        seconds = time.monotonic() - started
+        score.add(parse_naively(reply.text, schema), case["expected"], 1, seconds)
+    return score
+
+
+def with_layer(
+    model: LocalModel, schema: dict[str, Any], train: list[Case], cases: list[Case]
+) -> list[Score]:
+    """The layer's first attempt is a plain call with examples, so one pass gives both rows."""
+    examples = choose_examples(train)
+    first = Score(f"One call with {len(examples)} examples, `json.loads`")
+    checked = Score("The layer, with those examples and `grounded`")
+    with tempfile.TemporaryDirectory() as folder:
+        layer = ControlLayer(
+            model,
+            system_prompt=SYSTEM_PROMPT,
+            schema=schema,
+            examples=examples,
+            checks=[grounded(on_miss="drop")],
+            config=ControlLayerConfig(audit_log_path=Path(folder) / "audit.jsonl"),
+        )
+        for case in with_progress(cases, "Through the layer"):
+            packet, expected = layer.run(case["input"]), case["expected"]
+            attempt = packet.trace[0]
+            first.add(parse_naively(attempt.reply, schema), expected, 1, attempt.latency_ms / 1000)
+            checked.add(packet.value, expected, packet.attempts, packet.total_latency_ms / 1000)
+    return [first, checked]
+
+
+def read_cases(path: Path) -> list[Case]:
+    with path.open(encoding="utf-8") as lines:
+        cases = [json.loads(line) for line in lines if line.strip()]
+    if not cases:
+        raise ValueError(f"{path} has no cases")
+    return cases
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--task", default="rate-book")
+    arguments = parser.parse_args()
+    folder, task = arguments.folder, arguments.task
+    try:
+        schema = json.loads((folder / f"{task}.schema.json").read_bytes())
+        train = read_cases(folder / f"{task}.train.jsonl")
+        cases = read_cases(folder / f"{task}.test.jsonl")
+    except (OSError, ValueError) as error:
+        parser.error(f"cannot read the task: {error}")
+
+    model = LocalModel(settings=ModelSettings(max_output_tokens=MAX_OUTPUT_TOKENS))
+    scores = [without_layer(model, schema, cases), *with_layer(model, schema, train, cases)]
+    rows = [score.cells() for score in scores]
+    print(f"{task}: {len(cases)} cases, no fallbacks\n")
+    for cells in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)):
+        print("|", " | ".join(cells), "|")
+
+
+if __name__ == "__main__":
+    main()
