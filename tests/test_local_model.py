@@ -15,10 +15,14 @@ from pathlib import Path
 
 import pytest
 
-from control_layer._core.config import ModelSettings
-from control_layer._core.errors import ConfigurationError
+from control_layer import (
+    ConfigurationError,
+    ControlLayer,
+    ControlLayerConfig,
+    LocalModel,
+    ModelSettings,
+)
 from control_layer._core.exchange import Fault, ModelError, ModelRequest
-from control_layer._models.local import LocalModel
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = "What is the capital of France?"
@@ -72,7 +76,12 @@ def run(code, **env):
 
 @pytest.fixture(scope="module", autouse=True)
 def downloaded():
-    asyncio.run(ask(QUESTION))
+    with pytest.MonkeyPatch.context() as patch:
+        # The engine's threads wait for each other, which is very slow on a busy machine.
+        patch.setenv("RAYON_NUM_THREADS", "1")
+        patch.setenv("CANDLE_NUM_THREADS", "1")
+        asyncio.run(ask(QUESTION))
+        yield
 
 
 @pytest.fixture
@@ -130,6 +139,19 @@ def test_a_missing_extra_is_named():
             print(error)
     """)
     assert "control-layer[local]" in printed
+
+
+def test_a_layer_gets_a_value_and_cuts_context_to_the_models_tokens():
+    layer = ControlLayer(
+        LocalModel(SMALL, settings=ModelSettings(structured_output=True)),
+        system_prompt="Name the city.",
+        schema={"enum": ["Paris"]},
+        config=ControlLayerConfig(total_tokens=120),
+    )
+    packet = layer.run(QUESTION, context="Париж стоит на Сене. " * 100)
+    assert (packet.value, packet.truncated) == ("Paris", True)
+    assert packet.answered_by == f"local:{SMALL}"
+    assert 70 < packet.usage.input_tokens <= 120
 
 
 async def test_a_reply_has_its_usage_and_finish_reason():
