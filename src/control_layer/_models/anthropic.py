@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from control_layer._core.exchange import FinishReason, ModelReply, ModelRequest
 from control_layer._core.results import Usage
-from control_layer._models.http import (
-    HttpModel,
-    parse_url,
+from control_layer._models.addresses import parse_url, with_route
+from control_layer._models.bodies import (
+    text_of,
     token_count,
     unreadable,
-    with_route,
     without_unset,
 )
-from control_layer._models.openai import native_schema, text_of
+from control_layer._models.http import HttpModel
+from control_layer._models.strict_schema import native_schema
 
 if TYPE_CHECKING:
     from yarl import URL

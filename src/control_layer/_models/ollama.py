@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 from control_layer._core.config import ModelSettings
 from control_layer._core.exchange import Fault, ModelError, ModelReply, ModelRequest
-from control_layer._models.http import (
-    HttpModel,
+from control_layer._models.addresses import parse_url, with_route
+from control_layer._models.bodies import (
     dig,
-    parse_url,
+    text_of,
     token_count,
     unreadable,
-    with_route,
     without_unset,
 )
-from control_layer._models.openai import native_schema, text_of
+from control_layer._models.http import HttpModel
+from control_layer._models.strict_schema import native_schema
 
 if TYPE_CHECKING:
     from yarl import URL

@@ -1,0 +1,39 @@
+"""Writing a request's JSON, and reading a reply's, of which any part may be misshapen."""
+
+import json
+from typing import Any
+
+from control_layer._core.exchange import Fault, ModelError
+
+to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=float).encode
+
+
+def without_unset(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def dig(document: Any, *path: str) -> Any:
+    """The value at `path`, or None: any part of a provider's body may be missing or misshapen."""
+    for key in path:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document
+
+
+def token_count(document: Any, *path: str) -> int:
+    count = dig(document, *path)
+    return count if type(count) is int and 0 <= count < 2**40 else 0
+
+
+def unreadable(what: str) -> ModelError:
+    return ModelError(Fault.UNAVAILABLE, f"The provider's reply {what}.")
+
+
+def text_of(content: Any, kind: str = "text") -> str:
+    """Join the parts of one kind. Content is a string, null, or a list of typed parts."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    if isinstance(content, list) and all(dig(part, "type") for part in content):
+        texts = [part.get(kind) for part in content if part["type"] == kind]
+        if all(isinstance(text, str) for text in texts):
+            return "".join(texts)
+    raise unreadable("has content that is not text")
