@@ -585,3 +585,17 @@ def test_any_text_gives_a_refusal_or_json_that_reads_back(reply):
         assert not assert_reads(result.text, EITHER, result.value).repairs
     else:
         assert result.message
+
+
+@pytest.mark.parametrize("before", ["", "</think>", "<think>Hm.</think>"])
+@pytest.mark.parametrize("opener", ["{", "{x ", "[x "])
+def test_a_run_of_open_brackets_is_refused_at_the_limit_and_not_at_its_end(before, opener):
+    result = validate(before + opener * 100_000, OBJECT)
+    assert not result.passed
+    assert "matching brackets" in result.message
+
+
+def test_open_brackets_are_no_fault_in_reasoning_or_in_free_text():
+    brackets = "{" * 100_000
+    assert validate(f"<think>{brackets}</think>{ANSWER}", PERSON).value == VALUE
+    assert validate(f"<think>Hm.</think>{brackets}", None).value == brackets

@@ -82,6 +82,8 @@ def find_candidates(text: str, *, wants_array: bool) -> list[Candidate]:
             if _is_broken_answer(parser, start, wants_array):
                 raise
             unclosed += parser.depth
+            if unclosed > MAX_DEPTH:
+                raise UnreadableReplyError(_FRAGMENT) from None
             holds_items = holds_items or parser.saw_item
             position = parser.position
             continue

@@ -27,7 +27,7 @@ _QUOTED = (
     r"(?<![^\s(*])(?:`(?=[^`\s{\[]|\[/?THINK)[^`\n]{1,120}+`(?!`)"
     r"|[\"'«“](?:</?\w{1,12}>|<\|\w{1,12}\|>|assistantfinal)[\"'»”])"
 )
-_VALUE = r"(?P<value>[{\[])"
+_VALUE = r"(?P<value>\{(?!\{)|\[)"
 _CODE_BLOCK = r"(?P<fence>^(?:```|~~~))"
 _JSON_TOKEN = re.compile(rf"{_MARKER}|{_QUOTED}|{_VALUE}")
 _TEXT_TOKEN = re.compile(rf"{_MARKER}|{_QUOTED}|{_VALUE}|{_CODE_BLOCK}", re.MULTILINE)
@@ -72,8 +72,12 @@ class _Splitter:
     def answer(self) -> str:
         tokens = _JSON_TOKEN if self.wants_json else _TEXT_TOKEN
         position = self._skip_leading_string(0)
-        while token := tokens.search(self.reply, position):
+        marker = _ANY_MARKER.search(self.reply, position)
+        # Values and quotes are read only for the markers in them, so the last marker ends the pass.
+        while marker and (token := tokens.search(self.reply, position)):
             position = self._step(token)
+            if marker.start() < position:
+                marker = _ANY_MARKER.search(self.reply, position)
         if self.hidden_by:
             raise UnreadableReplyError(_UNCLOSED)
         self.parts.append(self.reply[self.part_start :])
@@ -181,6 +185,8 @@ class _Splitter:
         except UnreadableReplyError:
             if parser.cut_off and self.wants_json and not self.hidden_by:
                 return parser.position  # a cut-off answer, whose strings may hold anything
+            if parser.position == parser.sure_until:
+                return parser.position
             # A draft may stop in mid-string, and then the marker that follows it is real.
             marker = _ANY_MARKER.search(self.reply, parser.sure_until, parser.position + 160)
             if marker and marker.start() < parser.position:
