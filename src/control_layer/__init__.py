@@ -1,66 +1,22 @@
 """A model call that ends on time in a checked value or a named failure.
 
-The names below are public, as are those that `control_layer.testing` exports. Anything with a
-leading underscore is private.
+Anything with a leading underscore is private.
 """
 
-from control_layer._audit.logger import AuditLogger
-from control_layer._core.breaker import CircuitBreaker, CircuitState
-from control_layer._core.builder import PromptBuilder, PromptOverflowError
-from control_layer._core.checks import CheckContext
-from control_layer._core.config import ControlLayerConfig, ModelSettings
-from control_layer._core.errors import ConfigurationError, ControlLayerError, MissingVariableError
-from control_layer._core.grounding import grounded
-from control_layer._core.guard import InputGuard
-from control_layer._core.results import (
-    CallFailedError,
-    ControlPacket,
-    FailureMode,
-    Problem,
-    RetryStrategy,
-    ValidationResult,
-)
-from control_layer._core.retry import RetryEngine
-from control_layer._core.schema import ResponseSchema
-from control_layer._core.validator import ResponseValidator
-from control_layer._layer import ControlLayer
-from control_layer._models.anthropic import AnthropicModel
-from control_layer._models.function import FunctionModel
-from control_layer._models.local import LocalModel
-from control_layer._models.ollama import OllamaModel
-from control_layer._models.openai import OpenAIModel
-from control_layer._models.tokens import TokenBudget
-from control_layer._routes import FallbackRouter
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "AnthropicModel",
-    "AuditLogger",
-    "CallFailedError",
-    "CheckContext",
-    "CircuitBreaker",
-    "CircuitState",
-    "ConfigurationError",
-    "ControlLayer",
-    "ControlLayerConfig",
-    "ControlLayerError",
-    "ControlPacket",
-    "FailureMode",
-    "FallbackRouter",
-    "FunctionModel",
-    "InputGuard",
-    "LocalModel",
-    "MissingVariableError",
-    "ModelSettings",
-    "OllamaModel",
-    "OpenAIModel",
-    "Problem",
-    "PromptBuilder",
-    "PromptOverflowError",
-    "ResponseSchema",
-    "ResponseValidator",
-    "RetryEngine",
-    "RetryStrategy",
-    "TokenBudget",
-    "ValidationResult",
-    "grounded",
-]
+if TYPE_CHECKING:
+    from control_layer._public import *  # noqa: F403
+else:
+    # Loaded on first use, so that the command starts quickly.
+    def __getattr__(name: str) -> object:
+        if name.startswith("_") and name != "__all__":
+            raise AttributeError(name)
+        from control_layer import _public
+
+        if name not in ("__all__", *_public.__all__):
+            raise AttributeError(f"module 'control_layer' has no attribute {name!r}")
+        return getattr(_public, name)
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar, overload
 
@@ -14,9 +14,10 @@ from control_layer._core.checks import Check
 from control_layer._core.config import ControlLayerConfig
 from control_layer._core.course import Course
 from control_layer._core.effects import Steps
+from control_layer._core.errors import ConfigurationError
 from control_layer._core.guard import InputGuard
 from control_layer._core.journal import Surroundings
-from control_layer._core.prompt import Prompt
+from control_layer._core.prompt import Prompt, PromptSource
 from control_layer._core.results import ControlPacket
 from control_layer._core.retry import RetryEngine
 from control_layer._core.validator import ResponseValidator
@@ -38,6 +39,7 @@ class ControlLayer(Generic[T]):
         model: ModelLike | None = None,
         *,
         system_prompt: str = "",
+        prompt: PromptSource | None = None,
         schema: type[T],
         examples: Sequence[Example] = (),
         checks: Sequence[Check] = (),
@@ -51,6 +53,7 @@ class ControlLayer(Generic[T]):
         model: ModelLike | None = None,
         *,
         system_prompt: str = "",
+        prompt: PromptSource | None = None,
         schema: object = None,
         examples: Sequence[Example] = (),
         checks: Sequence[Check] = (),
@@ -63,6 +66,7 @@ class ControlLayer(Generic[T]):
         model: ModelLike | None = None,
         *,
         system_prompt: str = "",
+        prompt: PromptSource | None = None,
         schema: object = None,
         examples: Sequence[Example] = (),
         checks: Sequence[Check] = (),
@@ -71,10 +75,20 @@ class ControlLayer(Generic[T]):
     ) -> None:
         settings = load_settings()
         self.config = config = config or settings.config
-        self.guard = guard or InputGuard(config.max_input_chars, on_injection=config.on_injection)
+        on_injection = "flag" if prompt and prompt._flags_injection else config.on_injection
+        self.guard = guard or InputGuard(config.max_input_chars, on_injection=on_injection)
         self.audit = AuditLogger(config.audit_log_path or settings.audit_path)
         self.fallbacks = FallbackRouter(config)
-        self._prompt = Prompt(system_prompt, schema=schema, examples=examples, checks=checks)
+        if prompt is None:
+            fixed = Prompt(system_prompt, schema=schema, examples=examples, checks=checks)
+            self._prompt: Callable[[], Prompt] = lambda: fixed
+        elif system_prompt or examples or isinstance(prompt, str):
+            raise ConfigurationError(
+                "prompt= takes registry.prompt(role), which brings its own text and examples. "
+                "For plain text, use system_prompt= in its place."
+            )
+        else:
+            self._prompt = prompt._follow(schema, checks)
 
         wanted = settings.model if model is None else model
         self.model = model_for(wanted, settings.models)
@@ -127,7 +141,7 @@ class ControlLayer(Generic[T]):
         variables: Mapping[str, Any] | None,
         user: str | None,
     ) -> Steps[ControlPacket[T]]:
-        prompt = self._prompt._current()
+        prompt = self._prompt()
         values = {k: as_text(v) for k, v in (variables or {}).items() if v is not None}
         prompt.builder._require(values)
         listed = [constraints] if isinstance(constraints, str) else constraints or ()

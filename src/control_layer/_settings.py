@@ -32,6 +32,10 @@ class Settings(BaseSettings):
 
     model: str = "local"
     home: Path = Path(".control-layer")
+    database_url: str | None = Field(None, repr=False)
+    database_schema: str | None = None
+    roles: list[str] = []
+    """Roles that code defines, each as `module:name`."""
     log_format: str = Field("readable", validation_alias="LOG_FORMAT")
     config: ControlLayerConfig = ControlLayerConfig()
     models: dict[str, Alias] = {}

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from control_layer._cli import audit, demo, run
+from control_layer._cli import audit, demo, prompt, run
 from control_layer._cli.output import print_json, print_note
 from control_layer._core.errors import ControlLayerError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(demo.demo)
 app.add_typer(audit.app, name="audit")
+app.add_typer(prompt.app, name="prompt")
 
 
 def _print_version(wanted: bool) -> None:

@@ -10,6 +10,7 @@ from control_layer._cli.output import JsonOption, print_json, print_note, print_
 
 if TYPE_CHECKING:
     from control_layer._core.results import ControlPacket
+    from control_layer.prompts._live import RolePrompt
 
 
 def run(
@@ -25,6 +26,10 @@ def run(
         typer.Option("--schema", exists=True, dir_okay=False, help="A JSON Schema for the reply."),
     ] = None,
     system: Annotated[str, typer.Option(help="The system prompt.", show_default=False)] = "",
+    role: Annotated[
+        str | None,
+        typer.Option("--prompt", metavar="ROLE", help="Use the active prompt of this role."),
+    ] = None,
     is_grounded: Annotated[
         bool, typer.Option("--grounded", help="Accept only strings that occur in the input.")
     ] = False,
@@ -48,7 +53,9 @@ def run(
         raise typer.BadParameter("a batch needs both --input and --output.")
     if input_file and text is not None:
         raise typer.BadParameter("give TEXT or --input, not both.")
-    if is_grounded and not schema_file:
+    if role and system:
+        raise typer.BadParameter("give --prompt or --system, not both.")
+    if is_grounded and not (schema_file or role):
         raise typer.BadParameter("--grounded checks the fields of a value, so it needs --schema.")
     variables = _variables(assignments or [])
     at_keyboard = sys.stdin is None or sys.stdin.isatty()
@@ -58,11 +65,14 @@ def run(
         text = _piped_text()
 
     from control_layer import ControlLayer, grounded
+    from control_layer._cli.option_files import read_schema
 
-    schema = _read_schema(schema_file) if schema_file else None
+    schema = read_schema(schema_file) if schema_file else None
+    prompt = _active_prompt(role) if role else None
     layer: ControlLayer[Any] = ControlLayer(
         model,
         system_prompt=system,
+        prompt=prompt,
         schema=schema,
         checks=[grounded(on_miss="drop")] if is_grounded else [],
     )
@@ -72,14 +82,23 @@ def run(
         from control_layer._jobs.batch import Batch
         from control_layer._jobs.rows import RowFile
 
-        setup = [_model_identity(model), system, schema, is_grounded]
-        batch = Batch(layer, setup, RowFile(input_file, placeholders(system)), variables)
+        body = prompt.version.body if prompt else system
+        setup = [_model_identity(model), prompt.version.id if prompt else body, schema, is_grounded]
+        batch = Batch(layer, setup, RowFile(input_file, placeholders(body)), variables)
         succeeded = run_batch(batch, output_file, concurrency=concurrency, as_json=as_json)
     else:
         packet = layer.run(text or "", variables=variables)
-        _present(packet, is_structured=schema is not None, as_json=as_json)
+        _present(packet, is_structured=not isinstance(packet.value, str), as_json=as_json)
         succeeded = packet.ok
     raise typer.Exit(0 if succeeded else 1)
+
+
+def _active_prompt(role: str) -> "RolePrompt":
+    """Pinned, so that all rows of a batch use one version."""
+    from control_layer._app import App
+
+    registry = App().registry
+    return registry.pinned(registry.prompt(role).version.id)
 
 
 def _variables(assignments: list[str]) -> dict[str, str]:
@@ -106,22 +125,6 @@ def _model_identity(model: str | None) -> object:
     name = model or settings.model
     alias = settings.models.get(name)
     return name if alias is None else [alias.model, vars(alias.settings)]
-
-
-def _read_schema(path: Path) -> dict[str, Any]:
-    import json
-
-    from control_layer._jobs.text_files import InputFileError, read_text
-
-    with path.open("rb") as file:
-        text = read_text(file, str(path))
-    try:
-        schema = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputFileError(f"The schema {path} is not JSON: {error}") from None
-    if not isinstance(schema, dict):
-        raise InputFileError(f'The schema {path} must be an object, such as {{"type": "object"}}.')
-    return schema
 
 
 def _present(packet: "ControlPacket[Any]", *, is_structured: bool, as_json: bool) -> None:

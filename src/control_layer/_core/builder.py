@@ -10,16 +10,22 @@ from control_layer._core.exchange import Message
 from control_layer._core.outline import outline
 from control_layer._core.schema import Shape
 from control_layer._core.sentences import cut_to_fit
-from control_layer._core.template import Section, fill, placeholders, require, sections
+from control_layer._core.template import (
+    CONTRACT_TITLE,
+    EXAMPLES_TITLE,
+    INPUT_TITLE,
+    Section,
+    fill,
+    placeholders,
+    require,
+    sections,
+)
 from control_layer._core.values import as_text
 
 Example: TypeAlias = tuple[str | Mapping[str, Any], Any]
 """The user's text or the prompt's variables, and the right reply."""
 
 INPUT_VARIABLE = "input"
-INPUT_TITLE = "input"
-CONTRACT_TITLE = "output contract"
-EXAMPLES_TITLE = "examples"
 
 # What a chat template adds around each message, and what joining the last turn's parts adds.
 _TOKENS_PER_MESSAGE = 8

@@ -13,6 +13,18 @@ class MissingVariableError(ConfigurationError):
     """The prompt has a placeholder for which the call gave no value."""
 
 
+class NotFoundError(ControlLayerError, LookupError):
+    """Nothing stored goes by that id or name."""
+
+
+class ConflictError(ControlLayerError):
+    """The change is refused because of what is stored now, as when another one came first."""
+
+
+class StorageError(ControlLayerError):
+    """The database cannot be reached or used."""
+
+
 class MissingExtraError(ConfigurationError):
     """A feature was used whose optional dependencies are not installed."""
 

@@ -1,11 +1,12 @@
 """Everything that shapes a reply, fixed for the length of one call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from control_layer._core.builder import Example, PromptBuilder
 from control_layer._core.checks import Check, Rule
 from control_layer._core.config import ModelSettings
+from control_layer._core.schema import Shape
 
 
 class Prompt:
@@ -18,17 +19,23 @@ class Prompt:
         checks: Sequence[Check],
         settings: ModelSettings | None = None,
         version: str | None = None,
+        value_shape: Shape | None = None,
     ) -> None:
         self.builder = PromptBuilder(body, schema=schema, examples=examples)
         self.shape = self.builder._shape
+        if value_shape is not None:
+            self.shape = self.shape.followed_by(value_shape)
         self.rules = [Rule(check) for check in checks]
         self.settings = settings
         self.version = version
 
-    def _current(self) -> "Prompt":
-        return self
-
 
 class PromptSource(Protocol):
-    def _current(self) -> Prompt:
-        """The prompt for a call that starts now. Does not wait for anything."""
+    """A prompt that is kept elsewhere and may change between calls."""
+
+    @property
+    def _flags_injection(self) -> bool:
+        """Whether its inputs go on to a person, and so are flagged and not blocked."""
+
+    def _follow(self, schema: object, checks: Sequence[Check]) -> Callable[[], Prompt]:
+        """A function that gives, without waiting, the prompt for a call that starts now."""

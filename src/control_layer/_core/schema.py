@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from decimal import Decimal
 from typing import Annotated, Any
 
@@ -39,6 +40,7 @@ class Shape:
         self.json_schema: dict[str, Any] | None = None
         self._adapter: TypeAdapter[Any] | None = None
         self._validator: jsonschema_rs.Validator | None = None
+        self._next: Shape | None = None
         if isinstance(schema, ResponseSchema):
             self.json_schema = _json_schema_of(schema)
         elif isinstance(schema, Mapping):
@@ -52,12 +54,18 @@ class Shape:
     def wants_json(self) -> bool:
         return self.json_schema is not None
 
+    def followed_by(self, other: "Shape") -> "Shape":
+        """Data must pass both, and `other` makes the value."""
+        both = copy(self)
+        both._next = other
+        return both
+
     def convert(self, data: Any) -> tuple[Any, list[Problem]]:
         """The caller's value for this JSON data, or what is wrong with the data."""
         if self._adapter is not None:
             return _convert_to_type(self._adapter, data)
         if self._validator is None or self._validator.is_valid(data):
-            return data, []
+            return self._next.convert(data) if self._next else (data, [])
         return None, explain(self._validator.iter_errors(data))
 
 

@@ -10,6 +10,22 @@ _PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
 _HEADING = re.compile(r" {0,3}#{1,2}[ \t]+(\S.*)")
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
 
+INPUT_TITLE = "input"
+CONTRACT_TITLE = "output contract"
+EXAMPLES_TITLE = "examples"
+STANDARD_SECTIONS = {
+    "role and context": ("role", "роль и контекст", "роль"),
+    "task": ("задача",),
+    "domain glossary": ("glossary", "глоссарий", "словарь предметной области", "термины"),
+    "input format": ("формат входных данных", "формат входа"),
+    CONTRACT_TITLE: ("output format", "формат ответа", "контракт ответа"),
+    "rules": ("правила",),
+    EXAMPLES_TITLE: ("примеры",),
+    "edge cases": ("особые случаи", "пограничные случаи"),
+}
+"""In their order, each with the other titles that it goes by."""
+_OTHER_TITLES = {other: title for title, others in STANDARD_SECTIONS.items() for other in others}
+
 
 def placeholders(text: str) -> list[str]:
     return list(dict.fromkeys(_PLACEHOLDER.findall(text)))
@@ -34,8 +50,9 @@ class Section:
 
     @property
     def title(self) -> str:
-        """The heading's words in lower case, without a number before them."""
-        return " ".join(self.heading.split()).strip("#:0123456789.) ").lower()
+        """In lower case, without a number; for a standard section, its English name."""
+        words = " ".join(self.heading.split()).strip("#:0123456789.) ").lower().replace("&", "and")
+        return _OTHER_TITLES.get(words, words)
 
 
 def sections(body: str) -> list[Section]:

@@ -1,5 +1,6 @@
 """Walking and comparing JSON values."""
 
+import json
 import unicodedata
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
@@ -61,3 +62,13 @@ def as_text(value: Any) -> str:
     """Text as it is; anything else as a model would write it."""
     data = plain(value)
     return data if isinstance(data, str) else write_json(data)
+
+
+def load_json(text: str) -> Any:
+    """A number that a float cannot hold comes as a `Decimal`."""
+    return json.loads(text, parse_float=_exact_number)
+
+
+def _exact_number(written: str) -> float | Decimal:
+    number = float(written)
+    return number if Decimal(repr(number)) == Decimal(written) else Decimal(written)

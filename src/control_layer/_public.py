@@ -1,0 +1,72 @@
+"""The names that the package root gives out."""
+
+from control_layer._audit.logger import AuditLogger
+from control_layer._core.breaker import CircuitBreaker, CircuitState
+from control_layer._core.builder import PromptBuilder, PromptOverflowError
+from control_layer._core.checks import CheckContext
+from control_layer._core.config import ControlLayerConfig, ModelSettings
+from control_layer._core.errors import (
+    ConfigurationError,
+    ConflictError,
+    ControlLayerError,
+    MissingVariableError,
+    NotFoundError,
+    StorageError,
+)
+from control_layer._core.grounding import grounded
+from control_layer._core.guard import InputGuard
+from control_layer._core.results import (
+    CallFailedError,
+    ControlPacket,
+    FailureMode,
+    Problem,
+    RetryStrategy,
+    ValidationResult,
+)
+from control_layer._core.retry import RetryEngine
+from control_layer._core.schema import ResponseSchema
+from control_layer._core.validator import ResponseValidator
+from control_layer._layer import ControlLayer
+from control_layer._models.anthropic import AnthropicModel
+from control_layer._models.function import FunctionModel
+from control_layer._models.local import LocalModel
+from control_layer._models.ollama import OllamaModel
+from control_layer._models.openai import OpenAIModel
+from control_layer._models.tokens import TokenBudget
+from control_layer._routes import FallbackRouter
+
+__all__ = [
+    "AnthropicModel",
+    "AuditLogger",
+    "CallFailedError",
+    "CheckContext",
+    "CircuitBreaker",
+    "CircuitState",
+    "ConfigurationError",
+    "ConflictError",
+    "ControlLayer",
+    "ControlLayerConfig",
+    "ControlLayerError",
+    "ControlPacket",
+    "FailureMode",
+    "FallbackRouter",
+    "FunctionModel",
+    "InputGuard",
+    "LocalModel",
+    "MissingVariableError",
+    "ModelSettings",
+    "NotFoundError",
+    "OllamaModel",
+    "OpenAIModel",
+    "Problem",
+    "PromptBuilder",
+    "PromptOverflowError",
+    "ResponseSchema",
+    "ResponseValidator",
+    "RetryEngine",
+    "RetryStrategy",
+    "StorageError",
+    "TokenBudget",
+    "ValidationResult",
+    "grounded",
+]

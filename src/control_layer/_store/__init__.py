@@ -1,0 +1,1 @@
+"""The SQL database: one set of tables for SQLite and PostgreSQL."""

@@ -1,0 +1,98 @@
+"""The database that every room shares: transactions, locks and one kind of error."""
+
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from control_layer._core.errors import ControlLayerError, StorageError
+from control_layer._settings import load_settings
+from control_layer._store import migrate
+from control_layer._store.columns import Text
+from control_layer._store.engines import create_engine
+
+_open: "weakref.WeakSet[Database]" = weakref.WeakSet()
+# Alembic keeps its state in module globals.
+_migrating = threading.Lock()
+
+
+class Database:
+    def __init__(self, url: str | None = None, schema: str | None = None) -> None:
+        settings = load_settings()
+        default = sa.URL.create("sqlite", database=str(settings.home / "control-layer.db"))
+        self._schema = schema or settings.database_schema
+        self._engine = create_engine(
+            url or settings.database_url or default.render_as_string(), self._schema
+        )
+        self.is_sqlite = self._engine.dialect.name == "sqlite"
+        weakref.finalize(self, self._engine.dispose)
+        _open.add(self)
+        self._migrate()
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        with self._errors_named(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self, lock: str | None = None) -> Iterator[sa.Connection]:
+        """One transaction. Those that name the same `lock` run one after another."""
+        with self._errors_named(), self._engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            if lock is not None:
+                self.lock(connection, lock)
+            yield connection
+
+    def lock(self, connection: sa.Connection, name: str) -> None:
+        """Hold `name` until the write ends. On SQLite every write already excludes all others."""
+        if not self.is_sqlite:
+            key = sa.literal(f"control-layer/{self._schema or ''}/{name}", Text)
+            connection.execute(
+                sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(key, 0)))
+            )
+
+    def _migrate(self) -> None:
+        with self.read() as connection:
+            if migrate.is_current(connection):
+                return
+        with _migrating, self.write("migration") as connection:
+            # Asked first: creating it, even IF NOT EXISTS, needs a right that its owner may lack.
+            if self._schema and not sa.inspect(connection).has_schema(self._schema):
+                connection.execute(sa.schema.CreateSchema(self._schema))
+            if not migrate.is_current(connection):
+                migrate.upgrade(connection)
+
+    @contextmanager
+    def _errors_named(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.SQLAlchemyError as error:
+            cause = getattr(error, "orig", None) or error
+            if isinstance(cause, ControlLayerError):
+                raise cause from None
+            url = self._engine.url
+            place = (
+                url.database if self.is_sqlite else f"{url.database} on {url.host or 'this host'}"
+            )
+            said = str(cause).partition("\n")[0]
+            raise StorageError(f"The database {place} cannot be used: {said}") from None
+
+
+def _before_fork() -> None:
+    """An open SQLite connection must not cross a fork: the child would share its locks."""
+    for database in list(_open):
+        if database.is_sqlite:
+            database._engine.dispose()
+
+
+def _in_child() -> None:
+    for database in list(_open):
+        database._engine.dispose(close=False)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_in_child)

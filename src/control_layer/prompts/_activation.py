@@ -1,0 +1,108 @@
+"""Switching the active version. The caller holds the role's lock."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import sqlalchemy as sa
+
+from control_layer._core.errors import ConflictError
+from control_layer._store.columns import now
+from control_layer._store.people import author
+from control_layer._store.tables.prompts import IS_ACTIVE, activations, prompts
+from control_layer.prompts._role import Role
+from control_layer.prompts._version import Activation, Version
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cause:
+    """Who switches, and why. The fields are those of an `Activation`."""
+
+    kind: str
+    by: str | None
+    reason: str = ""
+    forced: bool = False
+    gate: str = "ungated"
+    evidence: dict[str, Any] | None = None
+
+
+def lock_of(role: str) -> str:
+    return f"role/{role}"
+
+
+def unsupplied(version: Version, current: Version | None, role: Role | None) -> list[str]:
+    """Placeholders that running callers would have no value for."""
+    if role is None and current is None:
+        return []
+    supplied = role.variables if role else current.variables if current else ()
+    return [name for name in version.variables if name not in supplied]
+
+
+def require_supplied(version: Version, current: Version | None, role: Role | None) -> None:
+    if names := unsupplied(version, current, role):
+        source = "the role does not supply" if role else "the active version does not have"
+        raise ConflictError(
+            f"{version.label} needs {', '.join(f'{{{name}}}' for name in names)}, which {source}, "
+            "so running callers would fail. Change them first, then activate with force."
+        )
+
+
+def require_expected(current: Version | None, expected: Version | None) -> None:
+    if expected is not None and (current is None or current.id != expected.id):
+        raise ConflictError(
+            f"{expected.label} is not the active version; "
+            f"{current.label if current else 'none'} is. Nothing was changed."
+        )
+
+
+def switch(connection: sa.Connection, version: Version, cause: Cause) -> None:
+    latest = _latest(connection, version.role)
+    _record(connection, version.role, version.id, latest.number if latest else None, cause)
+
+
+def step_back(connection: sa.Connection, role: str, cause: Cause) -> None:
+    """Like undo: each step goes one activation further back, and never returns to an undone one."""
+    latest = _latest(connection, role)
+    if latest is None or latest.rolls_back_to is None:
+        raise ConflictError(f"The role {role!r} has no earlier activation to go back to.")
+    earlier = connection.execute(
+        activations.select().where(activations.c.number == latest.rolls_back_to)
+    ).one()
+    _record(connection, role, earlier.version_id, earlier.rolls_back_to, cause)
+
+
+def history(
+    connection: sa.Connection, role: str, limit: int | None, before: int | None
+) -> list[Activation]:
+    query = sa.select(*(activations.c[field.name] for field in fields(Activation)))
+    query = query.where(activations.c.role == role).order_by(activations.c.number.desc())
+    if before is not None:
+        query = query.where(activations.c.number < before)
+    return [Activation(**row._asdict()) for row in connection.execute(query.limit(limit))]
+
+
+def _latest(connection: sa.Connection, role: str) -> sa.Row[Any] | None:
+    query = activations.select().where(activations.c.role == role)
+    return connection.execute(query.order_by(activations.c.number.desc()).limit(1)).first()
+
+
+def _record(
+    connection: sa.Connection, role: str, version_id: str, rolls_back_to: int | None, cause: Cause
+) -> None:
+    retire = prompts.update().where(prompts.c.role == role, IS_ACTIVE).values(is_active=False)
+    previous_id = connection.scalar(retire.returning(prompts.c.id))
+    connection.execute(prompts.update().where(prompts.c.id == version_id).values(is_active=True))
+    connection.execute(
+        activations.insert().values(
+            role=role,
+            version_id=version_id,
+            previous_id=previous_id,
+            rolls_back_to=rolls_back_to,
+            kind=cause.kind,
+            gate=cause.gate,
+            forced=cause.forced,
+            evidence=cause.evidence,
+            reason=cause.reason or "",
+            activated_at=now(),
+            activated_by=author(cause.by),
+        )
+    )

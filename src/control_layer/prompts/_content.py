@@ -1,0 +1,140 @@
+"""What a version says: all that shapes a reply, checked before it is stored."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from control_layer._core.builder import Example
+from control_layer._core.checks import Check
+from control_layer._core.config import ModelSettings
+from control_layer._core.errors import ConfigurationError, MissingVariableError
+from control_layer._core.grounding import grounded
+from control_layer._core.prompt import Prompt
+from control_layer._core.reply import write_json
+from control_layer._core.schema import ResponseSchema, Shape
+from control_layer._core.values import plain
+
+MAX_VERSION_CHARS = 1_000_000
+
+
+class _Grounding(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    fields: list[str] | None = None
+    on_miss: Literal["retry", "drop"] = "retry"
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+    reasoning_effort: str | None = None
+    structured_output: bool | None = None
+    grounded: bool | Literal["retry", "drop"] | _Grounding = False
+    rules: ResponseSchema | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """The content of a version. `schema` is a JSON Schema; `examples` are (input, reply) pairs."""
+
+    body: str
+    schema: dict[str, Any] | None = None
+    examples: Sequence[Example] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def _content(self) -> dict[str, Any]:
+        """As it is stored and exported."""
+        return {
+            "body": self.body,
+            "schema": self.schema,
+            "examples": [
+                {"variables" if isinstance(given, Mapping) else "input": given, "expected": reply}
+                for given, reply in self.examples
+            ],
+            "settings": dict(self.settings),
+        }
+
+    def _compile(
+        self, checks: Sequence[Check] = (), *, version: str | None = None, typed_as: object = None
+    ) -> Prompt:
+        """`typed_as` is the caller's schema. It holds beside the version's, and makes the value."""
+        settings = _Settings.model_validate(self.settings)
+        own: object = self.schema
+        if settings.rules is not None:
+            own = replace(settings.rules, json_schema=self.schema)
+        return Prompt(
+            self.body,
+            schema=typed_as if own is None else own,
+            examples=self.examples,
+            checks=[*_grounding(settings), *checks],
+            settings=ModelSettings(**settings.model_dump(exclude={"grounded", "rules"})),
+            version=version,
+            value_shape=None if own is None or typed_as is None else Shape(typed_as),
+        )
+
+
+def checked_draft(
+    body: str, schema: object, examples: Iterable[Any] | None, settings: Mapping[str, Any] | None
+) -> Draft:
+    """Plain data that is known to compile, from whatever forms the caller used."""
+    if not isinstance(body, str) or not body.strip():
+        raise ConfigurationError("A prompt's body is text, and not empty.")
+    try:
+        chosen = plain(settings or {})
+        if isinstance(schema, ResponseSchema):
+            rules = {k: v for k, v in vars(schema).items() if v != getattr(ResponseSchema(), k)}
+            rules.pop("json_schema", None)
+            chosen, schema = chosen | ({"rules": plain(rules)} if rules else {}), schema.json_schema
+        draft = Draft(
+            body=body,
+            schema=plain(Shape(schema).json_schema),
+            examples=[example_pair(example) for example in examples or ()],
+            settings=chosen,
+        )
+        if len(write_json(draft._content())) > MAX_VERSION_CHARS:
+            raise ConfigurationError(f"A version holds at most {MAX_VERSION_CHARS:,} characters.")
+        draft._compile()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        known = ", ".join(_Settings.model_fields)
+        raise ConfigurationError(
+            f"Bad setting {'.'.join(map(str, fault['loc'][:2]))}: {fault['msg']}. "
+            f"A version's settings are {known}."
+        ) from None
+    except MissingVariableError as error:
+        raise ConfigurationError(f"An example lacks a variable. {error}") from None
+    except ConfigurationError:
+        raise
+    except (ValueError, TypeError, RecursionError) as error:
+        raise ConfigurationError(f"A version holds only JSON data: {error}") from None
+    return draft
+
+
+def example_pair(example: Any) -> Example:
+    """From a pair, or from the stored form, which is also that of a golden case."""
+    if isinstance(example, Mapping) and "expected" in example:
+        text, variables = example.get("input"), example.get("variables")
+        given = {**variables, "input": text} if variables and text else variables or text
+        example = given, example["expected"]
+    if (
+        isinstance(example, tuple | list)
+        and len(example) == 2
+        and isinstance(example[0], str | Mapping)
+    ):
+        return plain(example[0]), plain(example[1])
+    raise ConfigurationError(
+        'An example is a pair of input and reply, or {"input" or "variables", "expected"}.'
+    )
+
+
+def _grounding(settings: _Settings) -> list[Check]:
+    match settings.grounded:
+        case bool(wanted):
+            return [grounded()] if wanted else []
+        case _Grounding(fields=fields, on_miss=on_miss):
+            return [grounded(fields, on_miss=on_miss)]
+    return [grounded(on_miss=settings.grounded)]

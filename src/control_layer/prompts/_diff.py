@@ -1,0 +1,28 @@
+"""What differs between two versions."""
+
+from difflib import unified_diff
+
+from control_layer._core.reply import write_json
+from control_layer.prompts._version import Version
+
+
+def parts_as_text(version: Version) -> dict[str, str]:
+    return {
+        part: value if isinstance(value, str) else write_json(value, indent=2)
+        for part, value in version._content().items()
+    }
+
+
+def diff(old: Version, new: Version) -> str:
+    before, after = parts_as_text(old), parts_as_text(new)
+    return "\n".join(
+        line
+        for part in before
+        for line in unified_diff(
+            before[part].split("\n"),
+            after[part].split("\n"),
+            f"{old.label} {part}",
+            f"{new.label} {part}",
+            lineterm="",
+        )
+    )

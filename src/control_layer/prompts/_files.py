@@ -1,0 +1,144 @@
+"""Versions as files for git: ROLE/NAME.ID.md holds the body, and ROLE/NAME.ID.json the rest."""
+
+import hashlib
+import re
+import uuid
+from collections.abc import Iterable, Sequence
+from datetime import UTC
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._core.reply import write_json
+from control_layer._core.values import load_json
+from control_layer._jobs.text_files import InputFileError, read_text
+from control_layer._store.tables.prompts import prompts
+from control_layer.prompts import _rows
+from control_layer.prompts._content import checked_draft
+from control_layer.prompts._version import Version
+
+EXPORT_FORMAT = 1
+_FORMAT_KEY = "control_layer_prompt"
+
+
+class _Details(BaseModel):
+    id: uuid.UUID
+    role: str
+    name: str
+    parent_id: uuid.UUID | None
+    is_active: bool
+    created_at: AwareDatetime
+    created_by: str
+    notes: str
+    examples: list[Any]
+    settings: dict[str, Any]
+    sha256: str
+
+
+def write(folder: Path, versions: Iterable[Version]) -> None:
+    for version in versions:
+        slug = re.sub(r"\W+", "-", version.name)[:60].strip("-") or "version"
+        stem = folder / version.role / f"{slug}.{version.id[:13]}"
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        details = {_FORMAT_KEY: EXPORT_FORMAT, **version.to_dict(), "sha256": _digest(version)}
+        Path(f"{stem}.md").write_bytes(details.pop("body").encode())
+        Path(f"{stem}.json").write_bytes(f"{write_json(details, indent=2)}\n".encode())
+
+
+def read(folder: Path) -> list[Version]:
+    versions = [
+        _read_one(path)
+        for path in sorted(folder.rglob("*.json"))
+        if path.with_suffix(".md").exists() or _is_ours(path)
+    ]
+    if not versions:
+        raise NotFoundError(f"{folder} holds no exported prompts.")
+    return versions
+
+
+def add_missing(connection: sa.Connection, versions: Sequence[Version]) -> list[Version]:
+    by_id = {version.id: version for version in versions}
+    parents = {v.id: [v.parent_id] if v.parent_id else [] for v in versions}
+    try:
+        parents_first = list(TopologicalSorter(parents).static_order())
+    except CycleError:
+        raise InputFileError("The exported versions name each other as parents.") from None
+    added = []
+    for version_id in parents_first:
+        stored = _rows.select(connection, prompts.select().where(prompts.c.id == version_id))
+        version = by_id.get(version_id)
+        if version is None and not stored:
+            raise NotFoundError(f"The parent version {version_id} is neither exported nor stored.")
+        if version and stored and _digest(version) != _digest(stored[0]):
+            raise ConflictError(f"{version.label} is stored here with other content.")
+        if version and not stored:
+            _rows.insert(connection, version)
+            added.append(version)
+    return added
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _FORMAT_KEY.encode() in file.read(100)
+
+
+def _read_one(path: Path) -> Version:
+    stored = _read_details(path)
+    try:
+        details = _Details.model_validate(stored)
+        for body in _spellings(path.with_suffix(".md")):
+            draft = checked_draft(body, stored.get("schema"), details.examples, details.settings)
+            version = Version(
+                **vars(draft),
+                id=str(details.id),
+                role=details.role,
+                name=details.name,
+                parent_id=str(details.parent_id) if details.parent_id else None,
+                is_active=details.is_active,
+                created_at=details.created_at.astimezone(UTC),
+                created_by=details.created_by,
+                notes=details.notes,
+            )
+            if _digest(version) == details.sha256:
+                return version
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputFileError(f"{path}: {fault['loc'][0]}: {fault['msg']}.") from None
+    except ConfigurationError as error:
+        raise InputFileError(f"{path}: {error}") from None
+    raise ConflictError(
+        f"{path.with_suffix('.md')} or its .json was changed after the export, and a version never "
+        f"changes. Restore it, and add the new text with: prompt edit {details.id} --file FILE"
+    )
+
+
+def _read_details(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        text = read_text(file, str(path))
+    try:
+        stored = load_json(text)
+    except (ValueError, RecursionError) as error:
+        raise InputFileError(f"{path} is not JSON: {error}") from None
+    if not isinstance(stored, dict) or _FORMAT_KEY not in stored:
+        raise InputFileError(f"{path} is not an exported prompt.")
+    if stored[_FORMAT_KEY] != EXPORT_FORMAT:
+        raise InputFileError(f"{path} is from a newer control-layer. Upgrade the package.")
+    return stored
+
+
+def _spellings(path: Path) -> Iterable[str]:
+    """Git and editors change line ends and the last newline. The digest tells which is right."""
+    with path.open("rb") as file:
+        text = read_text(file, str(path))
+    yield from (text, text.removesuffix("\n"), text + "\n", text.replace("\n", "\r\n"))
+    yield path.read_bytes().decode(errors="replace")
+
+
+def _digest(version: Version) -> str:
+    fixed = version.to_dict()
+    del fixed["is_active"]
+    return hashlib.sha256(write_json(fixed).encode()).hexdigest()

@@ -1,0 +1,93 @@
+"""Advice on a prompt. Nothing here stops a version from being stored or activated."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from control_layer._core.builder import INPUT_VARIABLE
+from control_layer._core.checks import CheckContext
+from control_layer._core.model import DEFAULT_ENCODING
+from control_layer._core.outline import outline
+from control_layer._core.prompt import Prompt
+from control_layer._core.template import (
+    CONTRACT_TITLE,
+    EXAMPLES_TITLE,
+    INPUT_TITLE,
+    STANDARD_SECTIONS,
+    Section,
+    placeholders,
+    sections,
+)
+from control_layer._core.validator import ResponseValidator
+from control_layer._core.values import as_text
+from control_layer._models.tokens import TokenBudget
+from control_layer.prompts._content import Draft
+from control_layer.prompts._role import Role
+from control_layer.prompts._starter import HINT
+
+
+@dataclass(frozen=True)
+class LintReport:
+    warnings: list[str]
+    tokens: dict[str, int]
+    """By section, with the schema's fields and the examples counted in theirs."""
+
+
+def lint(draft: Draft, role: Role | None) -> LintReport:
+    parts = sections(draft.body)
+    prompt = draft._compile(role.checks if role else ())
+    warnings = [*_structure(parts), *_placeholders(parts, role), *_examples(draft, prompt)]
+    return LintReport(warnings, _tokens(parts, prompt))
+
+
+def _structure(parts: list[Section]) -> Iterator[str]:
+    titles = [section.title for section in parts]
+    if missing := [title for title in STANDARD_SECTIONS if title not in titles]:
+        yield f"Missing sections: {', '.join(missing)}."
+    order = [*STANDARD_SECTIONS, INPUT_TITLE]
+    present = [title for title in titles if title in order]
+    for first, second in itertools.pairwise(present):
+        if order.index(second) < order.index(first):
+            yield f"Sections out of order: '{second}' belongs before '{first}'."
+    if unwritten := [section.title for section in parts if HINT.search(section.text)]:
+        yield f"The starter's hints are still in: {', '.join(unwritten)}."
+
+
+def _placeholders(parts: list[Section], role: Role | None) -> Iterator[str]:
+    for section in parts:
+        for name in placeholders(section.heading + section.text):
+            if section.title != INPUT_TITLE:
+                yield (
+                    f"The placeholder {{{name}}} is in the static part, where it defeats prompt "
+                    "caches and gives data the weight of instructions. Move it under '## Input'."
+                )
+            if role and name not in (*role.variables, INPUT_VARIABLE):
+                yield f"The role does not supply the placeholder {{{name}}}."
+
+
+def _examples(draft: Draft, prompt: Prompt) -> Iterator[str]:
+    if not draft.examples:
+        yield "There are no examples. Two or three do more than any rule."
+    for number, (given, reply) in enumerate(draft.examples, 1):
+        if isinstance(given, Mapping):
+            sources = CheckContext(variables={name: as_text(v) for name, v in given.items()})
+        else:
+            sources = CheckContext(given)
+        verdict = ResponseValidator()._judge(
+            as_text(reply), "stop", prompt.shape, prompt.rules, sources
+        )
+        if not verdict.passed:
+            yield f"Example {number} fails the version's own schema or checks: {verdict.message}"
+        elif verdict.repairs:
+            yield f"Example {number} passes only after repair: {', '.join(verdict.repairs)}."
+
+
+def _tokens(parts: list[Section], prompt: Prompt) -> dict[str, int]:
+    count = TokenBudget(1, DEFAULT_ENCODING).count
+    tokens: Counter[str] = Counter()
+    for section in parts:
+        tokens[section.title or "opening"] += count(section.heading + section.text)
+    tokens[CONTRACT_TITLE] += count(outline(prompt.shape))
+    tokens[EXAMPLES_TITLE] += sum(count(turn["content"]) for turn in prompt.builder._examples)
+    return dict(+tokens)

@@ -1,0 +1,135 @@
+"""The active versions in this process's memory, kept fresh in the background."""
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from control_layer._core.checks import Check
+from control_layer._core.errors import ControlLayerError, NotFoundError
+from control_layer._core.prompt import Prompt
+from control_layer._logs import log
+from control_layer._store.database import Database
+from control_layer._store.tables.prompts import IS_ACTIVE, prompts
+from control_layer.prompts import _rows
+from control_layer.prompts._role import Role
+from control_layer.prompts._version import Version
+
+_POLL_SECONDS = 0.5
+
+
+class Watcher:
+    """One query a poll for all watched roles. Calls only read `versions`."""
+
+    def __init__(self, database: Database) -> None:
+        self.versions: dict[str, Version] = {}
+        self._database = database
+        self._lock = threading.Lock()
+        self._troubled = False
+
+    def watch(self, role: str) -> None:
+        if role in self.versions:
+            return
+        with self._lock, self._database.read() as connection:
+            version = _rows.active(connection, role)
+            if version is None:
+                raise NotFoundError(
+                    f"The role {role!r} has no active version. Create one: control-layer prompt new"
+                )
+            if not self.versions:
+                _watchers.add(self)
+                self._start()
+            self.versions[role] = version
+
+    def refresh(self) -> None:
+        """Never raises: the last known versions keep serving."""
+        # Under a lock, so that a slow poll cannot put back what an activation has just replaced.
+        with self._lock:
+            try:
+                if self.versions:
+                    self._read_changes()
+            except (ControlLayerError, ValueError) as error:
+                if not self._troubled:
+                    log.warning(
+                        "prompts_stale",
+                        reason=str(error),
+                        effect="the last known versions keep serving",
+                    )
+                self._troubled = True
+            else:
+                if self._troubled:
+                    log.warning("prompts_fresh_again")
+                self._troubled = False
+
+    def _read_changes(self) -> None:
+        query = sa.select(prompts.c.role, prompts.c.id).where(
+            prompts.c.role.in_(list(self.versions)), IS_ACTIVE
+        )
+        with self._database.read() as connection:
+            for role, version_id in connection.execute(query).all():
+                if version_id != self.versions[role].id:
+                    self.versions[role] = _rows.find(connection, version_id)
+
+    def _start(self) -> None:
+        alive = weakref.ref(self)
+        threading.Thread(
+            target=_poll, args=(alive,), name="control-layer-prompts", daemon=True
+        ).start()
+
+
+def _poll(alive: "weakref.ref[Watcher]") -> None:
+    while (watcher := alive()) is not None:
+        watcher.refresh()
+        del watcher
+        time.sleep(_POLL_SECONDS)
+
+
+_watchers: "weakref.WeakSet[Watcher]" = weakref.WeakSet()
+
+
+def _restart_in_child() -> None:
+    for watcher in list(_watchers):
+        watcher._lock = threading.Lock()
+        watcher._start()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_restart_in_child)
+
+
+@dataclass(frozen=True)
+class RolePrompt:
+    """What `ControlLayer(prompt=)` takes: a version, with its role's definition."""
+
+    _version: Callable[[], Version]
+    _role: Role
+
+    @property
+    def version(self) -> Version:
+        """The one that a call would use now."""
+        return self._version()
+
+    @property
+    def _flags_injection(self) -> bool:
+        return self._role.on_injection == "flag"
+
+    def _follow(self, schema: object, checks: Sequence[Check]) -> Callable[[], Prompt]:
+        all_checks = [*self._role.checks, *checks]
+
+        def compiled(version: Version) -> Prompt:
+            return version._compile(all_checks, version=version.id, typed_as=schema)
+
+        latest = compiled(self._version())
+
+        def current() -> Prompt:
+            nonlocal latest
+            prompt, version = latest, self._version()
+            if prompt.version != version.id:
+                latest = prompt = compiled(version)
+            return prompt
+
+        return current

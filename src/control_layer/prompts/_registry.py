@@ -1,0 +1,278 @@
+"""Prompts as immutable versions, one of them active for each role."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from control_layer._core.errors import ConfigurationError, ConflictError
+from control_layer._settings import load_settings
+from control_layer._store.database import Database
+from control_layer._store.tables.prompts import activations, prompts
+from control_layer.prompts import _activation, _files, _rows
+from control_layer.prompts._activation import Cause, lock_of
+from control_layer.prompts._content import Draft, checked_draft
+from control_layer.prompts._diff import diff
+from control_layer.prompts._lint import LintReport, lint
+from control_layer.prompts._live import RolePrompt, Watcher
+from control_layer.prompts._role import Role, roles_named
+from control_layer.prompts._version import Activation, Version
+
+UNCHANGED: Any = object()
+
+
+class Registry:
+    """A `version` argument is an id, a unique start of one, or `ROLE/NAME`."""
+
+    def __init__(
+        self,
+        database_url: str | None = None,
+        *,
+        database_schema: str | None = None,
+        roles: Sequence[Role] = (),
+    ) -> None:
+        self._roles = {role.name: role for role in (*roles_named(load_settings().roles), *roles)}
+        self._unseeded = {role.name for role in self._roles.values() if role.default}
+        self._database = Database(database_url, database_schema)
+        self._watcher = Watcher(self._database)
+
+    def create(
+        self,
+        role: str,
+        name: str,
+        body: str,
+        *,
+        schema: object = None,
+        examples: Iterable[Any] = (),
+        settings: Mapping[str, Any] | None = None,
+        notes: str = "",
+        created_by: str | None = None,
+    ) -> Version:
+        """A version with no parent. A role's first version becomes its active one."""
+        draft = checked_draft(body, schema, examples, settings)
+        self._seed(role)
+        version = _rows.new_version(role, name, draft, parent_id=None, notes=notes, by=created_by)
+        with self._database.write(lock_of(role)) as connection:
+            _rows.insert(connection, version)
+            return self._activate_if_first(connection, version, created_by)
+
+    def edit(
+        self,
+        version: str,
+        body: str | None = None,
+        *,
+        name: str | None = None,
+        schema: object = UNCHANGED,
+        examples: Iterable[Any] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        notes: str = "",
+        created_by: str | None = None,
+    ) -> Version:
+        """A child that takes from its parent whatever is not given. It is not activated."""
+        parent = self.get(version)
+        draft = checked_draft(
+            parent.body if body is None else body,
+            parent.schema if schema is UNCHANGED else schema,
+            parent.examples if examples is None else examples,
+            parent.settings if settings is None else settings,
+        )
+        name = parent.name if name is None else name
+        child = _rows.new_version(
+            parent.role, name, draft, parent_id=parent.id, notes=notes, by=created_by
+        )
+        with self._database.write(lock_of(parent.role)) as connection:
+            _rows.find(connection, parent.id)  # it may have been deleted meanwhile
+            _rows.insert(connection, child)
+        return child
+
+    def fork(
+        self, version: str, name: str, *, notes: str = "", created_by: str | None = None
+    ) -> Version:
+        """A child with the same content under another name."""
+        return self.edit(version, name=name, notes=notes, created_by=created_by)
+
+    def get(self, version: str) -> Version:
+        reference = version.id if isinstance(version, Version) else str(version)
+        if "/" in reference:
+            self._seed(reference.partition("/")[0])
+        with self._database.read() as connection:
+            return _rows.find(connection, reference)
+
+    def list(
+        self, role: str | None = None, *, limit: int | None = None, before: str | None = None
+    ) -> builtins.list[Version]:
+        """Newest first. For the next page, give the last version of this one as `before`."""
+        query = prompts.select().order_by(*_rows.NEWEST_FIRST).limit(limit)
+        if role is not None:
+            self._seed(role)
+            query = query.where(prompts.c.role == role)
+        if before is not None:
+            last = self.get(before)
+            query = query.where(
+                sa.tuple_(prompts.c.created_at, prompts.c.id) < (last.created_at, last.id)
+            )
+        with self._database.read() as connection:
+            return _rows.select(connection, query)
+
+    def active(self, role: str) -> Version | None:
+        self._seed(role)
+        with self._database.read() as connection:
+            return _rows.active(connection, role)
+
+    def activate(
+        self,
+        version: str,
+        *,
+        expect: str | None = None,
+        force: bool = False,
+        reason: str = "",
+        by: str | None = None,
+    ) -> Version:
+        """With `expect`, raises `ConflictError` unless that version is still the active one."""
+        return self._activate(
+            version, expect, Cause(kind="manual", by=by, reason=reason, forced=force)
+        )
+
+    def rollback(
+        self, role: str, *, expect: str | None = None, reason: str = "", by: str | None = None
+    ) -> Version:
+        """Go back to the version that was active before; called again, one further."""
+        expected = None if expect is None else self.get(expect)
+        with self._database.write(lock_of(role)) as connection:
+            _activation.require_expected(_rows.active(connection, role), expected)
+            _activation.step_back(connection, role, Cause(kind="rollback", by=by, reason=reason))
+            restored = _rows.active(connection, role)
+        assert restored is not None
+        self._watcher.refresh()
+        return restored
+
+    def history(
+        self, role: str, *, limit: int | None = None, before: int | None = None
+    ) -> builtins.list[Activation]:
+        """Newest first. `before` is an activation's number."""
+        self._seed(role)
+        with self._database.read() as connection:
+            return _activation.history(connection, role, limit, before)
+
+    def lineage(self, version: str) -> builtins.list[Version]:
+        """The version, its parent, and so on to the first."""
+        line = [self.get(version)]
+        with self._database.read() as connection:
+            while (parent_id := line[-1].parent_id) is not None:
+                line.append(_rows.find(connection, parent_id))
+        return line
+
+    def diff(self, old: str, new: str) -> str:
+        """A unified diff of body, schema, examples and settings. Empty if they are the same."""
+        return diff(self.get(old), self.get(new))
+
+    def lint(self, version: str) -> LintReport:
+        found = self.get(version)
+        return lint(found, self._roles.get(found.role))
+
+    def delete(self, version: str) -> Version:
+        """Remove an experiment that was never active and that nothing but its eval runs names."""
+        found = self.get(version)
+        with self._database.write(lock_of(found.role)) as connection:
+            for column, cause in (
+                (activations.c.version_id, "it has been active, so results may name it"),
+                (prompts.c.parent_id, "other versions were made from it"),
+            ):
+                if connection.scalar(sa.select(sa.exists().where(column == found.id))):
+                    raise ConflictError(f"{found.label} cannot be deleted: {cause}.")
+            try:
+                connection.execute(prompts.delete().where(prompts.c.id == found.id))
+            except sa.exc.IntegrityError:
+                raise ConflictError(
+                    f"{found.label} cannot be deleted: stored results name it."
+                ) from None
+        return found
+
+    def export_to(self, folder: str | Path, role: str | None = None) -> builtins.list[Version]:
+        """Write each version as a Markdown file and a JSON file, for git."""
+        versions = self.list(role)
+        _files.write(Path(folder), versions)
+        return versions
+
+    def import_from(self, folder: str | Path, *, by: str | None = None) -> builtins.list[Version]:
+        """Add the exported versions that are missing here, all or none, and return them.
+
+        The export's active version is activated only in a role that has none.
+        """
+        versions = _files.read(Path(folder))
+        with self._database.write("import") as connection:
+            for role in sorted({version.role for version in versions}):
+                self._database.lock(connection, lock_of(role))
+            added = _files.add_missing(connection, versions)
+            for version in versions:
+                if version.is_active:
+                    self._activate_if_first(connection, version, by)
+            return [_rows.find(connection, version.id) for version in added]
+
+    def prompt(self, role: str) -> RolePrompt:
+        """For a layer that follows the role's active version, with no query for each call."""
+        self._seed(role)
+        watcher = self._watcher
+        watcher.watch(role)
+        return RolePrompt(lambda: watcher.versions[role], self._role(role))
+
+    def pinned(self, version: str) -> RolePrompt:
+        """For a layer that stays on one version, active or not."""
+        found = self.get(version)
+        return RolePrompt(lambda: found, self._role(found.role))
+
+    def _role(self, name: str) -> Role:
+        return self._roles.get(name) or Role(name)
+
+    def _activate(self, version: str, expect: str | None, cause: Cause) -> Version:
+        wanted = self.get(version)
+        expected = None if expect is None else self.get(expect)
+        with self._database.write(lock_of(wanted.role)) as connection:
+            _rows.find(connection, wanted.id)  # it may have been deleted meanwhile
+            current = _rows.active(connection, wanted.role)
+            _activation.require_expected(current, expected)
+            if current is None or current.id != wanted.id:
+                if not cause.forced:
+                    _activation.require_supplied(wanted, current, self._roles.get(wanted.role))
+                _activation.switch(connection, wanted, cause)
+        self._watcher.refresh()
+        return replace(wanted, is_active=True)
+
+    def _activate_if_first(
+        self, connection: sa.Connection, version: Version, by: str | None
+    ) -> Version:
+        taken = _rows.active(connection, version.role) is not None
+        if taken or _activation.unsupplied(version, None, self._roles.get(version.role)):
+            return version
+        _activation.switch(connection, version, Cause(kind="first", by=by))
+        return replace(version, is_active=True)
+
+    def _seed(self, role: str) -> None:
+        default = self._roles[role].default if role in self._unseeded else None
+        if default is None:
+            return
+        with self._database.read() as connection:
+            seeded = _rows.active(connection, role) is not None
+        if not seeded:
+            self._store_default(role, default)
+        self._unseeded.discard(role)
+
+    def _store_default(self, role: str, default: Draft) -> None:
+        draft = checked_draft(default.body, default.schema, default.examples, default.settings)
+        by = "control-layer"
+        version = _rows.new_version(
+            role, "default", draft, parent_id=None, notes="The role's default.", by=by
+        )
+        if _activation.unsupplied(version, None, self._roles[role]):
+            raise ConfigurationError(
+                f"The default prompt of {role!r} needs variables that it lacks."
+            )
+        with self._database.write(lock_of(role)) as connection:
+            if _rows.active(connection, role) is None:
+                _rows.insert(connection, version)
+                self._activate_if_first(connection, version, by)

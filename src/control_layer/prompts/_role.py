@@ -1,0 +1,39 @@
+"""A step of a pipeline, where code has something to say about it."""
+
+import pkgutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from control_layer._core.checks import Check
+from control_layer._core.errors import ConfigurationError
+from control_layer.prompts._content import Draft
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    _: KW_ONLY
+    variables: Sequence[str] = ()
+    """What the code supplies. No version may be activated that asks for more."""
+    checks: Sequence[Check] = ()
+    scorer: Callable[..., Any] | None = None
+    on_injection: Literal["block", "flag"] = "block"
+    default: Draft | None = None
+    """Stored and activated on first use, if the role has no active version."""
+
+
+def roles_named(references: Iterable[str]) -> Iterator[Role]:
+    """The `roles` setting. Its modules are found beside the settings file too."""
+    for reference in references:
+        if (here := str(Path.cwd())) not in sys.path:
+            sys.path.append(here)
+        try:
+            role = pkgutil.resolve_name(reference)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise ConfigurationError(f"Cannot load the role {reference!r}: {error}") from error
+        if not isinstance(role, Role):
+            raise ConfigurationError(f"{reference!r} is not a Role. Write it as module:name.")
+        yield role

@@ -1,0 +1,84 @@
+"""Real databases for tests: a SQLite file, and a PostgreSQL server of the test run's own."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        return placeholder.getsockname()[1]
+
+
+class Postgres:
+    def __init__(self):
+        found = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))]
+        if not any(found):
+            pytest.skip("PostgreSQL is not installed")
+        self._programs = Path(next(filter(None, found))).resolve().parent
+        self._folder = Path(tempfile.mkdtemp(prefix="postgres-"))
+        # PostgreSQL refuses to run as root.
+        self._user = "nobody" if os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self.port = free_port()
+        self._run("initdb", "--no-sync", "-U", "tests", "-A", "trust", "-E", "UTF8", "--locale=C")
+        self.start()
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -F -N 300"
+        self._run("pg_ctl", "start", "--wait", "-o", options, "-l", self._folder / "log")
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "--wait", "-m", "immediate")
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        address = f"postgresql://tests@127.0.0.1:{self.port}"
+        sql(f"{address}/postgres", f"CREATE DATABASE {name}")
+        return f"{address}/{name}"
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, "-D", self._folder / "data", *arguments]
+        subprocess.run(command, user=self._user, cwd=self._folder, check=True, capture_output=True)
+
+
+def connect(url):
+    """As any other program would, with none of the package's set-up."""
+    address = url.replace("postgresql:", "postgresql+psycopg:")
+    return sa.create_engine(address, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT").connect()
+
+
+def sql(url, statement):
+    with connect(url) as connection:
+        result = connection.execute(sa.text(statement))
+        return result.all() if result.returns_rows else None
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path, monkeypatch):
+    """An empty database of each kind, also set in the environment."""
+    if request.param == "sqlite":
+        url = f"sqlite:///{tmp_path}/база.db"
+    else:
+        url = request.getfixturevalue("postgres").new_database()
+    monkeypatch.setenv("CONTROL_LAYER_DATABASE_URL", url)
+    return url
