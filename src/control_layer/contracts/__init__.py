@@ -1,0 +1,1 @@
+"""The contract ledger: contracts and amendments in, a traceable specification out."""
