@@ -1,0 +1,240 @@
+"""A row of a specification, and the ops that a document is read as."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import ROUND_HALF_UP, Context, Decimal
+from typing import Any, Self
+
+MODES = ("patch", "full_replace")
+KINDS = ("ADD", "UPDATE", "DELETE", "UNRESOLVED")
+BILLINGS = ("monthly", "one_time")
+FIELDS = ("name", "quantity", "unit", "unit_price", "billing")
+MAX_OPS = 5_000
+
+EXACT = Context(prec=80, rounding=ROUND_HALF_UP)
+"""Wide enough that no product or sum of amounts is rounded."""
+
+_DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,18})?")
+_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_ID = re.compile(r"r[1-9][0-9]{0,8}")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def money(amount: Decimal) -> Decimal:
+    return amount.quantize(Decimal("0.01"), context=EXACT)
+
+
+def quantity_text(quantity: Decimal) -> str:
+    return f"{quantity.normalize(EXACT):f}"
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    name: str
+    quantity: Decimal
+    unit: str
+    unit_price: Decimal
+    billing: str
+
+    @property
+    def number(self) -> int:
+        return int(self.id[1:])
+
+    @property
+    def amount(self) -> Decimal:
+        return money(EXACT.multiply(self.quantity, self.unit_price))
+
+    @classmethod
+    def from_dict(cls, data: Any) -> Self:
+        if not (isinstance(data, Mapping) and _ID.fullmatch(str(data.get("id")))):
+            raise ValueError("a row is an object with an id such as r1")
+        return cls(data["id"], **_whole(_fields({k: v for k, v in data.items() if k != "id"})))
+
+    def to_dict(self) -> dict[str, str]:
+        return {"id": self.id, **_written({name: getattr(self, name) for name in FIELDS})}
+
+
+@dataclass(frozen=True)
+class Op:
+    op: str
+    source_quote: str
+    confidence: float | None = None
+    """None where no model gave one, as in a label or a person's correction."""
+    target_id: str | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+    effective_date: date | None = None
+    reason: str = ""
+    candidates: tuple[str, ...] = ()
+
+    @classmethod
+    def from_data(cls, data: Any) -> Self:
+        if not isinstance(data, Mapping) or data.get("op") not in KINDS:
+            raise ValueError(f"an op is an object whose op is one of {', '.join(KINDS)}")
+        kind, quote = data["op"], _text("source_quote", data.get("source_quote"))
+        confidence = _confidence(data.get("confidence"))
+        if kind == "UNRESOLVED":
+            candidates = data.get("candidates") or []
+            if not isinstance(candidates, list | tuple):
+                raise ValueError("candidates is a list of ids")
+            return cls(
+                kind,
+                quote,
+                confidence,
+                reason=_text("reason", data.get("reason") or "Not stated."),
+                candidates=tuple(_text("a candidate", name) for name in candidates),
+            )
+        if kind == "ADD" and data.get("target_id"):
+            raise ValueError("an ADD has no target_id; to change a listed row, use UPDATE")
+        target = None if kind == "ADD" else _text("target_id", data.get("target_id"))
+        fields = {} if kind == "DELETE" else _fields(data.get("fields"))
+        day = _day(data.get("effective_date"))
+        return cls(
+            kind, quote, confidence, target, _whole(fields) if kind == "ADD" else fields, day
+        )
+
+    def to_data(self) -> dict[str, Any]:
+        data: dict[str, Any] = {"op": self.op}
+        if self.target_id is not None:
+            data["target_id"] = self.target_id
+        if self.fields:
+            data["fields"] = _written(self.fields)
+        if self.effective_date is not None:
+            data["effective_date"] = self.effective_date.isoformat()
+        if self.op == "UNRESOLVED":
+            data |= {"reason": self.reason, "candidates": list(self.candidates)}
+        data["source_quote"] = self.source_quote
+        return data if self.confidence is None else data | {"confidence": self.confidence}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    mode: str
+    ops: tuple[Op, ...]
+
+    @classmethod
+    def from_data(cls, data: Any) -> Self:
+        """Raises `ValueError`, worded so that a model or a person can mend the data."""
+        if not (isinstance(data, Mapping) and isinstance(data.get("ops"), list | tuple)):
+            raise ValueError('a proposal is an object with "mode" and a list of "ops"')
+        if data.get("mode") not in MODES:
+            raise ValueError('mode is "patch" or "full_replace"')
+        if len(data["ops"]) > MAX_OPS:
+            raise ValueError(f"a proposal has at most {MAX_OPS:,} ops")
+        ops, faults = [], []
+        for index, item in enumerate(data["ops"]):
+            try:
+                ops.append(Op.from_data(item))
+            except ValueError as error:
+                faults.append(f"ops[{index}]: {error}")
+        if faults:
+            raise ValueError("; ".join(faults[:10]))
+        return cls(data["mode"], tuple(ops))
+
+    def to_data(self) -> dict[str, Any]:
+        return {"mode": self.mode, "ops": [op.to_data() for op in self.ops]}
+
+
+def _fields(data: Any) -> dict[str, Any]:
+    given = {k: v for k, v in data.items() if v is not None} if isinstance(data, Mapping) else {}
+    if not given or not given.keys() <= set(FIELDS):
+        raise ValueError(f"fields is an object with some of {', '.join(FIELDS)}, and nothing else")
+    if given.get("billing", BILLINGS[0]) not in BILLINGS:
+        raise ValueError('billing is "monthly" or "one_time"')
+    return {
+        name: (_decimal if name in ("quantity", "unit_price") else _text)(name, given[name])
+        for name in FIELDS
+        if name in given
+    }
+
+
+def _whole(fields: dict[str, Any]) -> dict[str, Any]:
+    if missing := [name for name in FIELDS if name not in fields]:
+        raise ValueError(f"a new row also needs {', '.join(missing)}")
+    return fields
+
+
+def _written(fields: Mapping[str, Any]) -> dict[str, str]:
+    written = dict(fields)
+    if "quantity" in fields:
+        written["quantity"] = quantity_text(fields["quantity"])
+    if (price := fields.get("unit_price")) is not None:
+        written["unit_price"] = f"{money(price):f}" if money(price) == price else f"{price:f}"
+    return written
+
+
+def _text(name: str, value: Any) -> str:
+    if not isinstance(value, str) or not value.strip() or _UNSTORABLE.search(value):
+        raise ValueError(f"{name} is required, as plain text")
+    return value
+
+
+def _decimal(name: str, value: Any) -> Decimal:
+    if not _DECIMAL.fullmatch(written := str(value).strip()):
+        raise ValueError(
+            f'{name} is a decimal such as "85000.50": up to 15 digits, a point, no spaces or unit'
+        )
+    return Decimal(written)
+
+
+def _day(value: Any) -> date:
+    try:
+        return date.fromisoformat(str(value) if _DAY.fullmatch(str(value)) else "")
+    except ValueError:
+        raise ValueError("effective_date is required, as a real date in YYYY-MM-DD") from None
+
+
+def _confidence(value: Any) -> float | None:
+    if value is None:
+        return None
+    if type(value) not in (int, float, Decimal) or not 0 <= value <= 1:
+        raise ValueError("confidence is a number from 0 to 1")
+    return float(value)
+
+
+_AMOUNT = {"type": ["string", "number"]}
+
+PROPOSAL_SCHEMA: dict[str, Any] = {
+    "type": "object",
+    "properties": {
+        "mode": {"enum": list(MODES)},
+        "ops": {
+            "type": "array",
+            "items": {
+                "type": "object",
+                "properties": {
+                    "op": {"enum": list(KINDS)},
+                    "target_id": {"type": ["string", "null"], "description": "UPDATE and DELETE"},
+                    "fields": {
+                        "type": ["object", "null"],
+                        "description": "ADD: all five. UPDATE: only the changed, as they become",
+                        "properties": {
+                            "name": {"type": "string"},
+                            "quantity": _AMOUNT | {"description": 'such as "7.5"'},
+                            "unit": {"type": "string"},
+                            "unit_price": _AMOUNT | {"description": 'such as "85000.00"'},
+                            "billing": {"enum": list(BILLINGS)},
+                        },
+                        "additionalProperties": False,
+                    },
+                    "effective_date": {
+                        "type": ["string", "null"],
+                        "description": "YYYY-MM-DD; every op but UNRESOLVED",
+                    },
+                    "reason": {"type": ["string", "null"], "description": "UNRESOLVED"},
+                    "candidates": {
+                        "type": ["array", "null"],
+                        "description": "UNRESOLVED: the ids that may be meant",
+                        "items": {"type": "string"},
+                    },
+                    "source_quote": {"type": "string", "description": "copied from the document"},
+                    "confidence": {"type": "number", "minimum": 0, "maximum": 1},
+                },
+                "required": ["op", "source_quote", "confidence"],
+            },
+        },
+    },
+    "required": ["mode", "ops"],
+}
