@@ -388,3 +388,34 @@ def test_backoff_doubles_up_to_its_cap_and_never_undercuts_retry_after():
 def test_the_programmers_mistakes_raise_at_once(options):
     with pytest.raises(ConfigurationError):
         ControlLayer(**{"model": ScriptedModel(["x"])} | options)
+
+
+def test_an_exceptions_text_and_a_replys_own_keys_stay_out_of_the_audit(caplog):
+    schema = {"type": "object", "properties": {"item": {}}, "additionalProperties": False}
+    layer = ControlLayer(ScriptedModel([{"паспорт": 1}]), schema=schema)
+    layer.register_fallback("cache", lambda text: {}[text])
+    assert "паспорт" in layer.run("паспорт").validation.message
+    assert "паспорт" not in str(layer.audit.all_records()) + caplog.text
+    assert "function=cache error=KeyError" in caplog.text
+
+
+def test_a_variable_that_the_model_never_sees_is_no_input_and_grounds_nothing():
+    layer = ControlLayer(ScriptedModel([GOOD]), schema=Order, checks=[grounded()])
+    assert layer.run(variables={"document": "racks"}).attempts == 0
+    assert not layer.run("shelves", variables={"document": "racks"}).ok
+
+
+def test_a_raised_output_limit_leaves_room_for_a_correction(upstream):
+    upstream.script(Reply("{", "length"), "{}", json.dumps(GOOD))
+    model = upstream.model(settings=ModelSettings(max_output_tokens=600, context_window=1000))
+    assert ControlLayer(model, schema=Order).run("two racks", constraints=iter(["RULE"])).ok
+    assert "RULE" in upstream.requests[2].prompt
+
+
+def test_an_async_function_may_call_another_layer(upstream):
+    inner = ControlLayer(upstream.model(), config=quick(deadline_seconds=5))
+
+    async def outer(prompt):
+        return inner.run(prompt).unwrap()
+
+    assert ControlLayer(outer).run("x").value == "ok"

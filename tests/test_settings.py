@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from upstream import Status
 
-from control_layer import ConfigurationError, ControlLayer
+from control_layer import ConfigurationError, ControlLayer, ControlLayerConfig
 
 
 def write_settings(text, encoding="utf-8"):
@@ -36,7 +36,9 @@ def test_an_alias_has_its_address_key_settings_and_fallbacks(monkeypatch, upstre
         base_url = "{upstream.url}"
     """)
     upstream.script(Status(500), "ok")
-    assert ControlLayer("main").run("x").answered_by == "spare"
+    assert (
+        ControlLayer("main", config=ControlLayerConfig(jitter_ms=0)).run("x").answered_by == "spare"
+    )
     first, second = upstream.requests
     assert (first.headers["Authorization"], first.json["temperature"]) == (
         "Bearer key-of-main",

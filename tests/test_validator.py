@@ -146,3 +146,72 @@ def test_only_a_field_that_the_schema_can_spare_is_dropped():
 def test_other_checks_see_the_value_after_a_drop():
     checks = [grounded(on_miss="drop"), lambda value: "b" in value]
     assert not validate('{"a": "rack", "b": "shelf"}', OBJECT, checks=checks, input="rack").passed
+
+
+class Sparse(BaseModel):
+    item: str | None = None
+    count: float | None = None
+    currency: str = "USD"
+    parts: list["Sparse"] = []
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"order": {"item": "a"}}',
+        '{"parts": [{"error": "no"}]}',
+        '{"count": true}',
+        '{"count": "NaN"}',
+        '{"count": "1_0"}',
+    ],
+)
+def test_a_type_makes_no_value_out_of_something_else(reply):
+    assert validate(reply, Sparse).failure_mode == "schema_violation"
+
+
+def test_a_type_still_takes_spare_keys_and_words_that_look_like_numbers():
+    assert validate('{"item": "NaN", "count": "2", "why": true}', Sparse).value == Sparse(
+        item="NaN", count=2
+    )
+
+
+def test_no_default_takes_the_place_of_a_dropped_field():
+    def judge(reply):
+        return validate(reply, Sparse, checks=[grounded(on_miss="drop")], input="500 рублей")
+
+    assert not judge('{"count": 500, "currency": "RUB"}').passed
+    assert judge('{"count": 500, "item": "racks"}').value == Sparse(count=500)
+
+
+@pytest.mark.parametrize(
+    ("value", "found"),
+    [("100", False), ("000", False), ("5", False), ("100 000", True), ("-5", True), ("7", True)],
+)
+def test_grounding_keeps_thousands_and_signs_together(value, found):
+    source = "100\u00a0000 руб при -5 градусах, зал А-7"
+    assert (
+        validate(f'["{value}"]', {"type": "array"}, checks=[grounded()], input=source).passed
+        == found
+    )
+
+
+def test_a_check_or_schema_that_could_never_fail_is_a_mistake():
+    with pytest.raises(ConfigurationError, match="itme"):
+        validate("{}", Sparse, checks=[grounded(["itme"])])
+    with pytest.raises(ConfigurationError, match="not a JSON Schema"):
+        validate("{}", {"item": "string", "title": "string"})
+    assert not validate(
+        '{"parts": [{"item": "x"}]}', Sparse, checks=[grounded(["parts[].item"])]
+    ).passed
+
+
+@pytest.mark.parametrize("reason", ["tool_calls", "max_tokens", None])
+def test_only_a_finished_reply_passes(reason):
+    assert not validate("Let me look that up.", finish_reason=reason).passed
+
+
+def test_a_huge_reply_is_rejected_at_its_first_fault():
+    [problem] = validate(
+        str([1] * 100_000), {"type": "array", "items": {"type": "string"}}
+    ).problems
+    assert problem.location == "[0]"

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 from control_layer._core.effects import Effect, LoadVocabulary, Send, Steps, Wait
+from control_layer._core.errors import ConfigurationError
 from control_layer._core.exchange import Fault, ModelError, ModelReply
 
 T = TypeVar("T")
@@ -43,7 +44,8 @@ def _perform(effect: Effect) -> Any:
             return time.sleep(seconds)
         case LoadVocabulary(tokenizer, timeout):
             return tokenizer.wait(timeout)
-    future = asyncio.run_coroutine_threadsafe(_exchange(effect), _loop.get())
+    loop = _functions_loop if effect.model._may_block_loop else _providers_loop
+    future = asyncio.run_coroutine_threadsafe(_exchange(effect), loop.get())
     try:
         # Timed here, so that the deadline holds even if something blocks the background loop.
         return future.result(effect.timeout)
@@ -80,24 +82,33 @@ def _timed_out(send: Send) -> ModelError:
 
 
 class _BackgroundLoop:
-    """One loop for all synchronous callers, made on first use and again after a fork."""
+    """A loop that synchronous callers share, made on first use and again after a fork."""
 
     def __init__(self) -> None:
         self._inherited: list[asyncio.AbstractEventLoop | None] = []
         self._running: asyncio.AbstractEventLoop | None = None
+        self._thread: threading.Thread | None = None
         self._lock = threading.Lock()
+        atexit.register(self.close_connections)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.leave_to_parent)
 
     def get(self) -> asyncio.AbstractEventLoop:
+        if threading.current_thread() is self._thread:
+            raise ConfigurationError("Inside an async model or fallback, use arun and not run.")
         with self._lock:
             if self._running is None:
                 self._running = loop = asyncio.new_event_loop()
-                threading.Thread(target=loop.run_forever, name="control-layer", daemon=True).start()
+                self._thread = threading.Thread(
+                    target=loop.run_forever, name="control-layer", daemon=True
+                )
+                self._thread.start()
             return self._running
 
     def leave_to_parent(self) -> None:
         # Kept, not closed: closing it would unregister sockets that the parent is using.
         self._inherited.append(self._running)
-        self._running, self._lock = None, threading.Lock()
+        self._running, self._thread, self._lock = None, None, threading.Lock()
 
     def close_connections(self) -> None:
         if self._running is not None:
@@ -108,7 +119,6 @@ class _BackgroundLoop:
                 closed.result(1)
 
 
-_loop = _BackgroundLoop()
-atexit.register(_loop.close_connections)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_loop.leave_to_parent)
+_providers_loop = _BackgroundLoop()
+# Apart, so that one async function that blocks cannot stall every layer's HTTP.
+_functions_loop = _BackgroundLoop()

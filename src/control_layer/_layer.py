@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar, overload
 
 from control_layer._audit.logger import AuditLogger
 from control_layer._core.attempts import Components
+from control_layer._core.breaker import CircuitBreaker
 from control_layer._core.builder import Example
 from control_layer._core.call import Call
 from control_layer._core.checks import Check
@@ -20,7 +21,6 @@ from control_layer._core.journal import Surroundings
 from control_layer._core.prompt import Prompt, PromptSource
 from control_layer._core.results import ControlPacket
 from control_layer._core.retry import RetryEngine
-from control_layer._core.validator import ResponseValidator
 from control_layer._core.values import as_text
 from control_layer._drivers import drive, drive_async
 from control_layer._models.names import ModelLike, model_for
@@ -74,9 +74,9 @@ class ControlLayer(Generic[T]):
         guard: InputGuard | None = None,
     ) -> None:
         settings = load_settings()
-        self.config = config = config or settings.config
+        self.config = config = config._over(settings.config) if config else settings.config
         on_injection = "flag" if prompt and prompt._flags_injection else config.on_injection
-        self.guard = guard or InputGuard(config.max_input_chars, on_injection=on_injection)
+        guard = guard or InputGuard(config.max_input_chars, on_injection=on_injection)
         self.audit = AuditLogger(config.audit_log_path or settings.audit_path)
         self.fallbacks = FallbackRouter(config)
         if prompt is None:
@@ -92,18 +92,26 @@ class ControlLayer(Generic[T]):
 
         wanted = settings.model if model is None else model
         self.model = model_for(wanted, settings.models)
-        self._first = model_route(self.model.name, self.model, config)
-        self.breaker = self._first.breaker
-        if isinstance(wanted, str) and wanted in settings.models:
-            for name in settings.models[wanted].fallbacks:
-                self.register_fallback(name, name)
+        alias = wanted if isinstance(wanted, str) and wanted in settings.models else None
+        self._first = model_route(alias or self.model.name, self.model, config)
+        for name in settings.models[alias].fallbacks if alias else ():
+            self.register_fallback(name, name)
 
         self._course = Course(
-            Components(config, self.guard, ResponseValidator(), RetryEngine(config)),
+            Components(config, guard, RetryEngine(config)),
             Surroundings(
                 time.monotonic, lambda: datetime.now(UTC), lambda: uuid.uuid4().hex, self.audit.log
             ),
         )
+
+    @property
+    def guard(self) -> InputGuard:
+        return self._course.parts.guard
+
+    @property
+    def breaker(self) -> CircuitBreaker:
+        """That of the first model."""
+        return self._first.breaker
 
     def register_fallback(self, name: str, fallback: ModelLike) -> None:
         """Add a function of the user's input, or a model, to try when those before it fail."""
@@ -144,7 +152,7 @@ class ControlLayer(Generic[T]):
         prompt = self._prompt()
         values = {k: as_text(v) for k, v in (variables or {}).items() if v is not None}
         prompt.builder._require(values)
-        listed = [constraints] if isinstance(constraints, str) else constraints or ()
+        listed = [constraints] if isinstance(constraints, str) else tuple(constraints or ())
         call = Call(
             prompt, text, values, listed, context or "", None if user is None else str(user)
         )

@@ -21,6 +21,7 @@ from control_layer._core.results import (
     FailureMode,
     Problem,
     RetryStrategy,
+    Usage,
     ValidationResult,
 )
 from control_layer._core.retry import RetryEngine
@@ -67,6 +68,7 @@ __all__ = [
     "RetryStrategy",
     "StorageError",
     "TokenBudget",
+    "Usage",
     "ValidationResult",
     "grounded",
 ]

@@ -14,7 +14,6 @@ from control_layer._core.guard import InputGuard
 from control_layer._core.journal import Journal
 from control_layer._core.results import FailureMode, RetryStrategy, ValidationResult, failure
 from control_layer._core.retry import CONSEQUENCES, RetryEngine
-from control_layer._core.validator import ResponseValidator
 
 _FIRST_RAISED_LIMIT = 8192
 _PROBE_GRACE_SECONDS = 1.0
@@ -26,7 +25,6 @@ _NO_ROOM = "The context window has no room for a longer reply."
 class Components:
     config: ControlLayerConfig
     guard: InputGuard
-    validator: ResponseValidator
     retry: RetryEngine
 
 
@@ -51,18 +49,22 @@ class Attempts:
         wants_json = self.call.prompt.shape.wants_json
         corrector, corrections = Corrector(), [NO_CORRECTION]
         verdict: ValidationResult | None = None
-        attempt = 0
+        attempt, limit = 0, _prompt_limit(self.parts.config, settings)
+        output_limit: int | None = None  # once raised
         while True:
             attempt += 1
             try:
-                built = yield from self._build(route, settings, corrections)
+                built = yield from self._build(route, limit, corrections)
             except PromptOverflowError as error:
                 return self._blocked(FailureMode.TOKEN_OVERFLOW, str(error), verdict)
             ticket = route.breaker.admit(self._timeout() + _PROBE_GRACE_SECONDS)
             if ticket is None:
                 reason = f"The circuit of {route.name} is open after repeated failures."
                 return self._blocked(FailureMode.CIRCUIT_OPEN, reason, verdict)
-            outcome = yield from self._send(route, ticket, built, settings)
+            sent = settings
+            if output_limit is not None:
+                sent = replace(settings, max_output_tokens=_clamp(output_limit, built, route))
+            outcome = yield from self._send(route, ticket, built, sent)
             verdict = self._judge(outcome)
             if not self.parts.retry.should_retry(verdict.failure_mode, attempt):
                 return verdict
@@ -78,8 +80,8 @@ class Attempts:
                 corrections = corrector.after(outcome.text, verdict)
             elif not wants_json:
                 corrections = corrector.after(outcome.text, replace(verdict, message=_TOO_LONG))
-            elif raised := (yield from self._with_more_room(route, settings, outcome, built)):
-                settings = raised
+            elif raised := (yield from self._with_more_room(route, sent, outcome, built)):
+                output_limit = raised
             else:
                 return self._blocked(verdict.failure_mode, _NO_ROOM, verdict)
             if self.clock() >= self.deadline:
@@ -88,9 +90,8 @@ class Attempts:
                 self.strategy = RetryStrategy.PROMPT_MUTATION
 
     def _build(
-        self, route: ModelRoute, settings: ModelSettings, corrections: Sequence[Correction]
+        self, route: ModelRoute, limit: int, corrections: Sequence[Correction]
     ) -> Steps[BuiltPrompt]:
-        limit = _prompt_limit(self.parts.config, settings)
         built = self._lay_out(corrections[0], None)
         if built._tokens(byte_length) <= limit:
             return built
@@ -100,18 +101,17 @@ class Attempts:
         except PromptOverflowError:
             if len(corrections) == 1:
                 raise
-        return (yield from self._build(route, settings, corrections[1:]))
+        return (yield from self._build(route, limit, corrections[1:]))
 
     def _with_more_room(
         self, route: ModelRoute, settings: ModelSettings, reply: ModelReply, built: BuiltPrompt
-    ) -> Steps[ModelSettings | None]:
+    ) -> Steps[int | None]:
         """Asking for shorter JSON invites dropped items, so it gets a higher limit or nothing."""
         used = settings.max_output_tokens or reply.usage.output_tokens
-        raised = 2 * used or _FIRST_RAISED_LIMIT
         if settings.context_window is not None:
             yield from self._load_vocabulary(route)
-            raised = min(raised, settings.context_window - built._tokens(route.tokenizer.count))
-        return replace(settings, max_output_tokens=raised) if raised > used else None
+        raised = _clamp(2 * used or _FIRST_RAISED_LIMIT, built, route)
+        return raised if raised > used else None
 
     def _load_vocabulary(self, route: ModelRoute) -> Steps[None]:
         if not route.tokenizer.awaited:
@@ -149,13 +149,10 @@ class Attempts:
 
     def _judge(self, outcome: ModelReply | ModelError) -> ValidationResult:
         if isinstance(outcome, ModelError):
-            verdict = failure(CONSEQUENCES[outcome.fault].mode, str(outcome))
+            verdict = failure(CONSEQUENCES[outcome.fault].mode, str(outcome), outcome.summary)
             self.journal.judged(verdict)
             return verdict
-        prompt = self.call.prompt
-        verdict = self.parts.validator._judge(
-            outcome.text, outcome.finish_reason, prompt.shape, prompt.rules, self.call.sources
-        )
+        verdict = self.call.prompt.judge(outcome.text, outcome.finish_reason, self.call.sources)
         self.journal.judged(verdict, outcome)
         return verdict
 
@@ -188,3 +185,9 @@ def _prompt_limit(config: ControlLayerConfig, settings: ModelSettings) -> int:
         return config.total_tokens
     for_reply = settings.max_output_tokens or min(settings.context_window // 4, _FIRST_RAISED_LIMIT)
     return max(min(config.total_tokens, settings.context_window - for_reply), 1)
+
+
+def _clamp(output_limit: int, built: BuiltPrompt, route: ModelRoute) -> int:
+    window = route.model.settings.context_window
+    room = output_limit if window is None else window - built._tokens(route.tokenizer.count)
+    return max(min(output_limit, room), 1)

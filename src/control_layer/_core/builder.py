@@ -103,6 +103,10 @@ class PromptBuilder:
         """Raise if a placeholder has no value."""
         require(self._variables, variables)
 
+    def _unseen(self, variables: Mapping[str, str]) -> list[str]:
+        used = (*self._variables, INPUT_VARIABLE) if self._input_takes_text else self._variables
+        return [name for name in variables if name not in used]
+
     def _asked(self, text: str, variables: Mapping[str, str]) -> str:
         """The user's input as one text."""
         return text or self._question(text, _with_text(text, variables))

@@ -21,7 +21,8 @@ class Call:
 
     @property
     def sources(self) -> CheckContext:
-        return CheckContext(self.text, self.context, self.variables)
+        unseen = self.prompt.builder._unseen(self.variables)
+        return CheckContext(self.text, self.context, self.variables, _unseen=unseen)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """The caller's rules of meaning."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -18,6 +18,8 @@ class CheckContext:
     variables: Mapping[str, str] = field(default_factory=dict)
     data: Any = None
     """The reply as JSON data, before it became the caller's type."""
+    _unseen: Collection[str] = ()
+    """Variables for which the prompt has no placeholder."""
 
 
 Check: TypeAlias = Callable[[Any], object] | Callable[[Any, CheckContext], object]

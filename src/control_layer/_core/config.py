@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
 _Seconds = Annotated[float, Field(gt=0, le=7 * 24 * 3600)]
@@ -14,9 +14,10 @@ _STRICT = ConfigDict(extra="forbid")
 MAX_INPUT_CHARS = 400_000
 
 
-@dataclass(frozen=True, kw_only=True, config=_STRICT)
-class ControlLayerConfig:
+class ControlLayerConfig(BaseModel):
     """The defaults suit a 50-page document and a reasoning model."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     max_attempts: _Count = 3
     timeout_seconds: _Seconds = 300
@@ -31,6 +32,11 @@ class ControlLayerConfig:
     cb_recovery_seconds: _Delay = 30
     audit_log_path: Path | str | None = None
     audit_content: bool = False
+
+    def _over(self, defaults: "ControlLayerConfig") -> "ControlLayerConfig":
+        return defaults.model_copy(
+            update={name: getattr(self, name) for name in self.model_fields_set}
+        )
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)

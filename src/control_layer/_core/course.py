@@ -43,10 +43,13 @@ class Course:
 
     def _guard(self, call: Call) -> ValidationResult:
         """With no text, the variables are the input, and one of them must say something."""
-        values = [call.text, *call.variables.values()]
-        if call.text == "" and call.variables:
+        unseen = call.sources._unseen
+        values = [call.text, *(text for name, text in call.variables.items() if name not in unseen)]
+        if call.text == "":
             values.sort(key=lambda value: -len(value.strip()))
-        return self.parts.guard.validate(*values, call.context)
+        return self.parts.guard.validate(
+            *values, call.context, *map(call.variables.__getitem__, unseen)
+        )
 
     def _first_answer(
         self, call: Call, routes: Sequence[Route], journal: Journal, deadline: float

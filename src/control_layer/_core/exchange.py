@@ -47,7 +47,10 @@ class Fault(Enum):
 class ModelError(Exception):
     """A request that brought no reply. The message is the provider's, and never holds a key."""
 
-    def __init__(self, fault: Fault, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, fault: Fault, message: str, retry_after: float | None = None, summary: str = ""
+    ) -> None:
         super().__init__(message)
         self.fault = fault
+        self.summary = summary
         self.retry_after = retry_after

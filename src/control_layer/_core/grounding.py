@@ -1,5 +1,6 @@
 """The check that a reply's strings come from the input."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -8,9 +9,15 @@ from control_layer._core.checks import CheckContext
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.reply import write_json
 from control_layer._core.results import Problem
+from control_layer._core.schema import Shape
 from control_layer._core.values import Path, fold, leaves
 
 _QUOTED_CHARS = 80
+# A place between digits, beside a decimal mark or a space between thousands, or after a minus.
+_INSIDE_NUMBER = re.compile(
+    r"(?<=\d)(?=\d|[.,]\d| \d{3}(?!\d))|(?<=\d[.,])(?=\d)"
+    r"|(?<=\d )(?=\d{3}(?!\d))|(?<=(?<!\w)-)(?=\d)"
+)
 
 
 def grounded(
@@ -24,7 +31,7 @@ def grounded(
     if on_miss not in ("retry", "drop"):
         raise ConfigurationError(f"on_miss is 'retry' or 'drop', not {on_miss!r}.")
     names = [fields] if isinstance(fields, str) else fields or ()
-    return Grounded(tuple(names), on_miss == "drop")
+    return Grounded(tuple(re.sub(r"\[\*?\]|\.\*", "", name) for name in names), on_miss == "drop")
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,8 @@ class Grounded:
     drops: bool
 
     def __call__(self, value: Any, context: CheckContext) -> Iterator[Problem]:
-        sources = [fold(s) for s in (context.input, context.context, *context.variables.values())]
+        seen = [text for name, text in context.variables.items() if name not in context._unseen]
+        sources = [fold(source) for source in (context.input, context.context, *seen)]
         for path, leaf in leaves(context.data):
             if not isinstance(leaf, str) or not self._covers(path):
                 continue
@@ -43,6 +51,15 @@ class Grounded:
                 yield Problem(
                     f"{quoted} is not in the input; copy its exact words", path, self.drops
                 )
+
+    def require_known_fields(self, shape: Shape) -> None:
+        """A misspelt name would check nothing."""
+        steps = {step for name in self.fields for step in name.split(".")}
+        if not shape.has_unnamed_fields and (unknown := steps - shape.field_names):
+            raise ConfigurationError(
+                f"grounded() names {', '.join(sorted(unknown))}, which the schema does not have. "
+                f"Its fields are {', '.join(sorted(shape.field_names))}."
+            )
 
     def _covers(self, path: Path) -> bool:
         dotted = "".join(f".{step}" for step in path if isinstance(step, str)) + "."
@@ -58,8 +75,8 @@ def _occurs(wanted: str, source: str) -> bool:
         inside_word = start > 0 and _has_case(source[start - 1]) and _has_case(source[start])
         if not (
             inside_word
-            or _splits_number(source, start)
-            or _splits_number(source, start + len(wanted))
+            or _INSIDE_NUMBER.match(source, start)
+            or _INSIDE_NUMBER.match(source, start + len(wanted))
         ):
             return True
         start = source.find(wanted, start + 1)
@@ -69,12 +86,3 @@ def _occurs(wanted: str, source: str) -> bool:
 def _has_case(letter: str) -> bool:
     """Scripts with no letter case mostly have no spaces between words either."""
     return letter != letter.upper()
-
-
-def _splits_number(source: str, at: int) -> bool:
-    before, after = source[max(at - 2, 0) : at].rjust(2), source[at : at + 2].ljust(2)
-    return (
-        (before[1].isdigit() and after[0].isdigit())
-        or (before[1].isdigit() and after[0] in ".," and after[1].isdigit())
-        or (before[0].isdigit() and before[1] in ".," and after[0].isdigit())
-    )

@@ -19,7 +19,6 @@ from control_layer._core.results import (
 )
 
 _NO_USAGE = Usage()
-_LOCATIONS_IN_AUDIT = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +71,7 @@ class Journal:
             self._world.record(held)
 
     def cancelled(self) -> None:
-        self._note("cancelled", failure(FailureMode.NONE, "The caller left before the end."), None)
+        self._note("cancelled", failure(FailureMode.NONE, "The call was interrupted."), None)
         self._close("cancelled", RetryStrategy.NONE)
 
     def finish(self, verdict: ValidationResult, strategy: RetryStrategy) -> ControlPacket[Any]:
@@ -126,7 +125,9 @@ class Journal:
             "user": self._call.user,
             "passed": verdict.passed,
             "failure_mode": verdict.failure_mode.value,
-            "message": verdict.message if self._keep_content else _without_content(verdict),
+            "message": verdict.message
+            if self._keep_content
+            else verdict.summary or verdict.message,
             "latency_ms": latency_ms,
             "input_tokens": usage.input_tokens,
             "output_tokens": usage.output_tokens,
@@ -146,13 +147,3 @@ class Journal:
 
     def _milliseconds_since(self, moment: float) -> float:
         return round((self._world.clock() - moment) * 1000, 3)
-
-
-def _without_content(verdict: ValidationResult) -> str:
-    """A problem's wording may quote the reply, so only its place is kept."""
-    if not verdict.problems:
-        return verdict.message
-    places = dict.fromkeys(
-        problem.location[:100] or "the whole reply" for problem in verdict.problems
-    )
-    return f"Rejected at: {', '.join(list(places)[:_LOCATIONS_IN_AUDIT])}"

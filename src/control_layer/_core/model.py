@@ -11,6 +11,9 @@ DEFAULT_ENCODING = "o200k_base"
 class Model(ABC):
     """Something that answers a request. The layer owns timeouts, retries and validation."""
 
+    _may_block_loop = False
+    """True where the caller's own async code runs in `_complete`."""
+
     def __init__(self, name: str, settings: ModelSettings | None) -> None:
         self.name = name
         self.settings = settings or ModelSettings()

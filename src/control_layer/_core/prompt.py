@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from control_layer._core.builder import Example, PromptBuilder
-from control_layer._core.checks import Check, Rule
+from control_layer._core.checks import Check, CheckContext
 from control_layer._core.config import ModelSettings
+from control_layer._core.results import ValidationResult
 from control_layer._core.schema import Shape
+from control_layer._core.validator import judge, rules_for
 
 
 class Prompt:
@@ -25,9 +27,12 @@ class Prompt:
         self.shape = self.builder._shape
         if value_shape is not None:
             self.shape = self.shape.followed_by(value_shape)
-        self.rules = [Rule(check) for check in checks]
+        self.rules = rules_for(checks, self.shape)
         self.settings = settings
         self.version = version
+
+    def judge(self, text: str, finish_reason: str, sources: CheckContext) -> ValidationResult:
+        return judge(text, finish_reason, self.shape, self.rules, sources)
 
 
 class PromptSource(Protocol):

@@ -68,10 +68,12 @@ class ValidationResult:
     problems: tuple[Problem, ...] = ()
     repairs: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
+    summary: str = ""
+    """For the audit, where `message` may quote the input or the reply."""
 
 
-def failure(mode: FailureMode, message: str) -> ValidationResult:
-    return ValidationResult(False, mode, message, score=0.0)
+def failure(mode: FailureMode, message: str, summary: str = "") -> ValidationResult:
+    return ValidationResult(False, mode, message, score=0.0, summary=summary)
 
 
 @dataclass(frozen=True, slots=True)

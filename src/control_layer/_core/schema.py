@@ -1,20 +1,24 @@
 """Every kind of schema that a caller may give, brought to one form."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from decimal import Decimal
 from typing import Annotated, Any
 
 import jsonschema_rs
-from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter
 from pydantic.dataclasses import dataclass
 
 from control_layer._core.errors import ConfigurationError
-from control_layer._core.reply import write_json
 from control_layer._core.results import Problem
 from control_layer._core.schema_errors import explain
+from control_layer._core.typed import adapt, convert_to_type
 
+_ANNOTATIONS = {"$schema", "$id", "$comment", "$defs", "title", "description", "examples"}
+_KEYWORDS = frozenset(
+    "type enum const properties required items prefixItems contains anyOf oneOf allOf not if "  # noqa: SIM905
+    "$ref pattern format minimum maximum multipleOf minLength maxLength minItems maxItems "
+    "minProperties additionalProperties patternProperties propertyNames".split()
+)
 _Phrases = Sequence[Annotated[str, Field(min_length=1)]]
 
 
@@ -46,9 +50,12 @@ class Shape:
         elif isinstance(schema, Mapping):
             self.json_schema = dict(schema)
         elif schema is not None and schema is not str:
-            self._adapter, self.json_schema = _adapt(schema)
+            self._adapter, self.json_schema = adapt(schema)
         if self.json_schema is not None and self._adapter is None:
             self._validator = _compile(self.json_schema)
+        nodes = list(_nodes(self.json_schema))
+        self.field_names = {name for node in nodes for name in _names(node)}
+        self.has_unnamed_fields = any(map(_is_open, nodes)) or not self.field_names
 
     @property
     def wants_json(self) -> bool:
@@ -60,12 +67,17 @@ class Shape:
         both._next = other
         return both
 
-    def convert(self, data: Any) -> tuple[Any, list[Problem]]:
+    def convert(self, data: Any, *, every_problem: bool = True) -> tuple[Any, list[Problem]]:
         """The caller's value for this JSON data, or what is wrong with the data."""
         if self._adapter is not None:
-            return _convert_to_type(self._adapter, data)
+            return convert_to_type(self._adapter, data)
         if self._validator is None or self._validator.is_valid(data):
             return self._next.convert(data) if self._next else (data, [])
+        if not every_problem:
+            try:
+                self._validator.validate(data)
+            except jsonschema_rs.ValidationError as first:
+                return None, explain([first])
         return None, explain(self._validator.iter_errors(data))
 
 
@@ -82,7 +94,31 @@ def _json_schema_of(rules: ResponseSchema) -> dict[str, Any] | None:
     return rules.json_schema
 
 
+def _nodes(schema: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(schema, dict):
+        yield schema
+        schema = list(schema.values())
+    for child in schema if isinstance(schema, list) else ():
+        yield from _nodes(child)
+
+
+def _names(node: dict[str, Any]) -> Iterator[str]:
+    for listed in (node.get("properties"), node.get("required")):
+        if isinstance(listed, dict | list):
+            yield from (name for name in listed if isinstance(name, str))
+
+
+def _is_open(node: dict[str, Any]) -> bool:
+    free_form = node.get("type") == "object" and "properties" not in node
+    return free_form or bool(node.get("additionalProperties") or node.get("patternProperties"))
+
+
 def _compile(schema: dict[str, Any]) -> jsonschema_rs.Validator:
+    if schema.keys() - _ANNOTATIONS and not schema.keys() & _KEYWORDS:
+        raise ConfigurationError(
+            "This dict is not a JSON Schema, and every reply would pass it. Write "
+            '{"type": "object", "properties": {"item": {"type": "string"}}, "required": ["item"]}.'
+        )
     try:
         return jsonschema_rs.validator_for(
             schema,
@@ -97,44 +133,3 @@ def _compile(schema: dict[str, Any]) -> jsonschema_rs.Validator:
             f"The JSON Schema is not valid at {place}: {str(error).splitlines()[0]}. (References "
             "must stay inside the schema, and patterns cannot look ahead or behind.)"
         ) from None
-
-
-def _adapt(schema: Any) -> tuple[TypeAdapter[Any], dict[str, Any]]:
-    wanted = "a pydantic type, a JSON Schema dict, a ResponseSchema or None"
-    if isinstance(schema, str):
-        raise ConfigurationError(f"A schema is {wanted}, not a string.")
-    try:
-        adapter: TypeAdapter[Any] = TypeAdapter(schema)
-        return adapter, adapter.json_schema()
-    except PydanticUserError as error:
-        raise ConfigurationError(f"A schema is {wanted}: {str(error).splitlines()[0]}") from None
-
-
-def _convert_to_type(adapter: TypeAdapter[Any], data: Any) -> tuple[Any, list[Problem]]:
-    try:
-        return adapter.validate_json(write_json(_quote_decimals(data))), []
-    except OverflowError:
-        return None, [Problem("a number is out of range")]
-    except ValidationError as error:
-        return None, list(_type_problems(error))
-    except Exception as error:  # the type's own validator broke on this reply
-        return None, [Problem(f"the value could not be checked ({type(error).__name__})")]
-
-
-def _quote_decimals(data: Any) -> Any:
-    """pydantic reads a JSON number through a float; as a string it keeps every digit."""
-    if isinstance(data, dict):
-        return {key: _quote_decimals(item) for key, item in data.items()}
-    if isinstance(data, list):
-        return [_quote_decimals(item) for item in data]
-    if not isinstance(data, Decimal):
-        return data
-    if math.isinf(data):  # a float field would take it as infinity
-        raise OverflowError
-    return str(data)
-
-
-def _type_problems(error: ValidationError) -> Iterator[Problem]:
-    wording = {"missing": "is required but missing", "extra_forbidden": "is not an allowed field"}
-    for detail in error.errors(include_url=False, include_input=False):
-        yield Problem(wording.get(detail["type"], detail["msg"]), detail["loc"])

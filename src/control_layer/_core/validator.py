@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from control_layer._core.checks import Check, CheckContext, Rule
+from control_layer._core.grounding import Grounded
 from control_layer._core.reply import (
     Reading,
     UnreadableReplyError,
@@ -13,13 +14,17 @@ from control_layer._core.reply import (
 )
 from control_layer._core.results import FailureMode, Problem, ValidationResult, failure
 from control_layer._core.schema import ResponseSchema, Shape
-from control_layer._core.values import fold, leaves, without
+from control_layer._core.values import fold, leaves, plain, without
 
 _PROBLEMS_IN_MESSAGE = 10
 _REFUSAL_CHARS = 500
+# Listing every fault of a huge reply would take seconds of the deadline.
+_LARGE_REPLY_CHARS = 100_000
 
 
 class ResponseValidator:
+    """`judge`, for a schema and checks that are not compiled yet."""
+
     def validate(
         self,
         text: str | None,
@@ -30,33 +35,65 @@ class ResponseValidator:
         finish_reason: str | None = "stop",
     ) -> ValidationResult:
         """Judge a raw reply. `input` is what `checks` compare it with."""
-        rules = [Rule(check) for check in checks]
-        return self._judge(text or "", finish_reason, Shape(schema), rules, CheckContext(input))
+        shape = Shape(schema)
+        return judge(
+            text or "", finish_reason, shape, rules_for(checks, shape), CheckContext(input)
+        )
 
-    def _judge(
-        self,
-        text: str,
-        finish_reason: str | None,
-        shape: Shape,
-        rules: Sequence[Rule],
-        context: CheckContext,
-    ) -> ValidationResult:
-        if finish_reason in ("refusal", "content_filter"):
-            problem = Problem(f"The model refused to answer. {text[:_REFUSAL_CHARS]}".strip())
-            return _rejected(FailureMode.REFUSAL, [problem], Reading(None, text, ()), score=0.0)
-        if finish_reason == "length":
-            return failure(FailureMode.TOKEN_OVERFLOW, "The reply was cut off at the output limit.")
-        try:
-            reading = _read(text, shape)
-        except UnreadableReplyError as error:
-            json = shape.wants_json
-            mode = FailureMode.SCHEMA_VIOLATION if json else FailureMode.CONSTRAINT_VIOLATION
-            return failure(mode, str(error))
-        result = _judge_reading(reading, shape, rules, context)
-        if result.problems and all(problem.droppable for problem in result.problems):
-            reduced = _judge_reading(_drop(reading, result.problems), shape, rules, context)
-            return reduced if reduced.passed else result
-        return result
+
+def rules_for(checks: Sequence[Check], shape: Shape) -> list[Rule]:
+    for check in checks:
+        if isinstance(check, Grounded):
+            check.require_known_fields(shape)
+    return [Rule(check) for check in checks]
+
+
+def judge(
+    text: str, finish_reason: str | None, shape: Shape, rules: Sequence[Rule], context: CheckContext
+) -> ValidationResult:
+    if finish_reason not in ("stop", "end_turn", "stop_sequence"):
+        return _unfinished(text, finish_reason)
+    try:
+        reading = _read(text, shape)
+    except UnreadableReplyError as error:
+        json = shape.wants_json
+        return failure(
+            FailureMode.SCHEMA_VIOLATION if json else FailureMode.CONSTRAINT_VIOLATION, str(error)
+        )
+    result = _judge_reading(reading, shape, rules, context)
+    if result.problems and all(problem.droppable for problem in result.problems):
+        reduced = _judge_reading(_drop(reading, result.problems), shape, rules, context)
+        if reduced.passed and not _defaults_step_in(reduced.value, result.problems):
+            return reduced
+    return result if result.passed else replace(result, summary=_places(result.problems, shape))
+
+
+def _unfinished(text: str, finish_reason: str | None) -> ValidationResult:
+    if finish_reason in ("refusal", "content_filter"):
+        summary = "The model refused to answer."
+        return failure(FailureMode.REFUSAL, f"{summary} {text[:_REFUSAL_CHARS]}".strip(), summary)
+    if finish_reason in ("length", "max_tokens"):
+        return failure(FailureMode.TOKEN_OVERFLOW, "The reply was cut off at the output limit.")
+    reason = f"The reply ended with {finish_reason!r}, not with an answer. Answer directly."
+    return failure(FailureMode.SCHEMA_VIOLATION, reason)
+
+
+def _defaults_step_in(value: object, dropped: Sequence[Problem]) -> bool:
+    """A type's default in place of a dropped field would be a value that nobody stated."""
+    paths = {problem.path for problem in dropped}
+    return any(path in paths and leaf not in (None, "") for path, leaf in leaves(plain(value)))
+
+
+def _places(problems: Sequence[Problem], shape: Shape) -> str:
+    """Where the problems are, in the schema's words only: their wording may quote the reply."""
+
+    def place(problem: Problem) -> str:
+        path = tuple(
+            s if isinstance(s, int) or s in shape.field_names else "*" for s in problem.path
+        )
+        return Problem("", path).location or "the whole reply"
+
+    return f"Rejected at: {', '.join(dict.fromkeys(map(place, problems[:_PROBLEMS_IN_MESSAGE])))}"
 
 
 def _read(text: str, shape: Shape) -> Reading:
@@ -72,7 +109,9 @@ def _read(text: str, shape: Shape) -> Reading:
 def _judge_reading(
     reading: Reading, shape: Shape, rules: Sequence[Rule], context: CheckContext
 ) -> ValidationResult:
-    value, problems = shape.convert(reading.value)
+    value, problems = shape.convert(
+        reading.value, every_problem=len(reading.text) < _LARGE_REPLY_CHARS
+    )
     if problems:
         return _rejected(FailureMode.SCHEMA_VIOLATION, problems, reading, score=0.0)
     score, phrase_problems = _judge_phrases(reading, shape.rules)

@@ -9,6 +9,7 @@ from control_layer._core.config import ModelSettings
 from control_layer._core.exchange import Fault, Message, ModelError, ModelReply, ModelRequest
 from control_layer._core.model import Model
 from control_layer._core.values import as_text
+from control_layer._logs import log
 from control_layer._models.threads import run_in_thread
 
 
@@ -23,6 +24,7 @@ class FunctionModel(Model):
         own_name: str = getattr(function, "__name__", type(function).__name__)
         super().__init__(name or own_name, settings)
         self._function = function
+        self._may_block_loop = inspect.iscoroutinefunction(function)
 
     async def _complete(self, request: ModelRequest) -> ModelReply:
         # In a task of its own, a function that ignores cancellation cannot hold up the call.
@@ -48,12 +50,15 @@ class FunctionModel(Model):
                 answer = await answer
             return ModelReply("" if answer is None else as_text(answer))
         except Exception as error:
+            log.warning("function_raised", function=self.name, error=type(error).__name__)
             return error_of(self.name, error)
 
 
 def error_of(name: str, error: Exception) -> ModelError:
     fault = Fault.TIMEOUT if isinstance(error, TimeoutError) else Fault.UNAVAILABLE
-    return ModelError(fault, f"{name} raised {type(error).__name__}: {error}")
+    # The text of a stranger's exception may hold the input or a key, so logs get only its kind.
+    summary = f"{name} raised {type(error).__name__}"
+    return ModelError(fault, f"{summary}: {error}", summary=summary)
 
 
 def prompt_text(messages: Sequence[Message]) -> str:

@@ -19,7 +19,6 @@ from control_layer._core.template import (
     placeholders,
     sections,
 )
-from control_layer._core.validator import ResponseValidator
 from control_layer._core.values import as_text
 from control_layer._models.tokens import TokenBudget
 from control_layer.prompts._content import Draft
@@ -74,9 +73,7 @@ def _examples(draft: Draft, prompt: Prompt) -> Iterator[str]:
             sources = CheckContext(variables={name: as_text(v) for name, v in given.items()})
         else:
             sources = CheckContext(given)
-        verdict = ResponseValidator()._judge(
-            as_text(reply), "stop", prompt.shape, prompt.rules, sources
-        )
+        verdict = prompt.judge(as_text(reply), "stop", sources)
         if not verdict.passed:
             yield f"Example {number} fails the version's own schema or checks: {verdict.message}"
         elif verdict.repairs:

@@ -1,0 +1,84 @@
+"""JSON data as the caller's pydantic type, without the coercions that would falsify it."""
+
+import math
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
+
+from control_layer._core.errors import ConfigurationError
+from control_layer._core.reply import write_json
+from control_layer._core.results import Problem
+from control_layer._core.values import Path, leaves
+
+_NO_NUMBER = re.compile(r"\s*[+-]?(nan|inf|infinity|[\d.]+_[\d._]+)\s*", re.IGNORECASE)
+
+
+def adapt(schema: Any) -> tuple[TypeAdapter[Any], dict[str, Any]]:
+    wanted = "a pydantic type, a JSON Schema dict, a ResponseSchema or None"
+    if isinstance(schema, str):
+        raise ConfigurationError(f"A schema is {wanted}, not a string.")
+    try:
+        adapter: TypeAdapter[Any] = TypeAdapter(schema)
+        return adapter, adapter.json_schema()
+    except PydanticUserError as error:
+        raise ConfigurationError(f"A schema is {wanted}: {str(error).splitlines()[0]}") from None
+
+
+def convert_to_type(adapter: TypeAdapter[Any], data: Any) -> tuple[Any, list[Problem]]:
+    try:
+        value = adapter.validate_json(write_json(_quote_decimals(data)))
+        return value, [*_nothing_read(data, value, ()), *_false_numbers(adapter, data, value)]
+    except OverflowError:
+        return None, [Problem("a number is out of range")]
+    except ValidationError as error:
+        return None, list(_type_problems(error))
+    except Exception as error:  # the type's own validator broke on this reply
+        return None, [Problem(f"the value could not be checked ({type(error).__name__})")]
+
+
+def _quote_decimals(data: Any) -> Any:
+    """pydantic reads a JSON number through a float; as a string it keeps every digit."""
+    if isinstance(data, dict):
+        return {key: _quote_decimals(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_quote_decimals(item) for item in data]
+    if not isinstance(data, Decimal):
+        return data
+    if math.isinf(data):  # a float field would take it as infinity
+        raise OverflowError
+    return str(data)
+
+
+def _type_problems(error: ValidationError) -> Iterator[Problem]:
+    wording = {"missing": "is required but missing", "extra_forbidden": "is not an allowed field"}
+    for detail in error.errors(include_url=False, include_input=False):
+        yield Problem(wording.get(detail["type"], detail["msg"]), detail["loc"])
+
+
+def _nothing_read(data: Any, value: Any, path: Path) -> Iterator[Problem]:
+    """A model of optional fields takes `{"error": …}` for all of its defaults."""
+    if isinstance(value, BaseModel) and isinstance(data, dict):
+        if data and not value.model_fields_set and type(value).model_fields:
+            yield Problem("the object has none of the fields that were asked for", path)
+        for name, field in type(value).model_fields.items():
+            if isinstance(inner := data.get(key := field.alias or name), dict | list):
+                yield from _nothing_read(inner, getattr(value, name), (*path, key))
+    elif isinstance(value, list) and isinstance(data, list) and len(value) == len(data):
+        for index, pair in enumerate(zip(data, value, strict=True)):
+            yield from _nothing_read(*pair, (*path, index))
+
+
+def _false_numbers(adapter: TypeAdapter[Any], data: Any, value: Any) -> Iterator[Problem]:
+    """pydantic reads `true` as 1, "NaN" as a float and "1_0" as 10."""
+    suspects = {
+        path
+        for path, leaf in leaves(data)
+        if isinstance(leaf, bool) or (isinstance(leaf, str) and _NO_NUMBER.fullmatch(leaf))
+    }
+    if suspects:
+        for path, leaf in leaves(adapter.dump_python(value, by_alias=True, warnings=False)):
+            if path in suspects and type(leaf) in (int, float, Decimal):
+                yield Problem("must be a number", path)
