@@ -101,6 +101,16 @@ WRAPPINGS = {
         "@\n\n- [x] checked\n- [ ] reviewed",
         "I cannot see a birth date, so the age comes from the text:\n@",
         "analysis of the request gives:\n@",
+        "Here it is in JSON format:\n@\nI could not find a surname.",
+        "Ответ в формате JSON:\n@\nФамилии в тексте нет.",
+        "Format: JSON\n@",
+        "It looks like one person, though there is no surname:\n@",
+        "Возраст указан примерно, фамилии нет:\n@",
+        "Here is the draft you asked for:\n@",
+        "<answer>\n@",
+        "<person>\n@\n</person>",
+        "@\nThe rest of the text is a greeting... Ask if you need 5 more.",
+        "@\nOther fields are omitted. Остальные поля опущены.",
         "I was told to leave out `<think>` tags.\n@",
     ],
     "removed_reasoning": [
@@ -108,6 +118,8 @@ WRAPPINGS = {
         f"<THINK>\r\n{DRAFT}\r\n</THINK>\r\n@",
         f"<thinking>Черновик {DRAFT}</thinking>\nОтвет:\n```json\n@\n```",
         f"[THINK]{DRAFT}[/THINK]@",
+        f'<think type="x" effort=low>{DRAFT}</think>@',
+        f"<scratchpad>{DRAFT}</scratchpad>@",
         f"Let me see <think>{DRAFT}</think> @",
         f"<think>a</think><think>{DRAFT}</think>\n@",
         f"@\n<think>or {DRAFT}? No.</think>",
@@ -265,6 +277,26 @@ def test_malformed_value_is_refused(reply, wrapping):
         f"analysis\nWe have: {DRAFT}",
         f"commentary to=functions.save json{DRAFT}",
         f"Need a tool.assistantcommentary to=functions.save json{DRAFT}",
+        f'<think type="x">{DRAFT}',
+        f"<scratchpad>{DRAFT}",
+        f"<scratchpad>{DRAFT}</scratchpad>",
+        f"<reflection step='1'>\nSo far:\n{DRAFT}",
+        f"<размышления>{DRAFT}",
+        f"<draft>{DRAFT}</draft>",
+        f"Draft:\n{DRAFT}\nFinal:\n",
+        f"**First draft:**\n```json\n{DRAFT}\n```",
+        f"Черновик:\n{DRAFT}\nИтог:\n",
+        f"Предварительный вариант: {DRAFT}\nНадо проверить.",
+        f"{DRAFT}\nWait, that is wrong. It should be:\n```\n",
+        f"{DRAFT}\n\n## Final answer\n",
+        f"{DRAFT}\n**Окончательный ответ:**",
+        # samples
+        f"Format: {DRAFT}\nI could not find an order.",
+        f"Формат: {DRAFT}\nЗаказ не найден.",
+        f"The expected format is {DRAFT}.",
+        f"### Example output\n```json\n{DRAFT}\n```",
+        f"A record looks like this:\n{DRAFT}\nBut there is no person in the text.",
+        f"Не удалось найти человека. Вот образец записи:\n{DRAFT}",
         # two answers
         f"{ANSWER}{DRAFT}",
         f"{DRAFT}\nИсправляю:\n```json\n{ANSWER}\n```",
@@ -319,6 +351,7 @@ def test_reply_without_one_answer_is_refused(reply):
         ('["a"]\nWith no match the list would be [].', ["a"]),
         ("Ничего не найдено:\n[]", []),
         ("Result: []", []),
+        ("I could not find anything like that:\n[]", []),
         ('{"type": "array"}\n[1.5]', [1.5]),
         ('"[1, 2]"', [1, 2]),
     ],
@@ -350,6 +383,34 @@ def test_array_is_told_from_citations(reply, value):
 )
 def test_doubtful_array_is_refused(reply):
     assert not validate(reply, ARRAY).passed
+
+
+@pytest.mark.parametrize("value", [f"[{ANSWER}]", f'{{"people": [{ANSWER}]}}'], ids=short)
+@pytest.mark.parametrize(
+    "wrapping",
+    [
+        "@\n... and 40 more",
+        "@ (+40 more)",
+        "```json\n@\n```\n…\n",
+        "@\n[...]",
+        "@, etc.",
+        "@\nThe remaining 40 rows are omitted for brevity.",
+        "Here are the first 10 of 41:\n@",
+        "@\n… и ещё 40",
+        "@\nи т. д.",
+        "@\n(остальные 40 записей опущены)",
+        "Показаны первые 10 из 41:\n@",
+    ],
+    ids=short,
+)
+def test_list_that_the_prose_calls_partial_is_refused(wrapping, value):
+    assert "every item" in validate(wrapping.replace("@", value), EITHER).message
+
+
+@pytest.mark.parametrize("reply", ["\u200b", " \u2060\n\u200d\xad", "<think>a</think>\u200b"])
+def test_invisible_free_text_is_empty(reply):
+    result = validate(reply, None)
+    assert (result.passed, result.message) == (False, "The reply is empty.")
 
 
 def test_flat_list_in_a_remark_is_no_rival_to_an_object():

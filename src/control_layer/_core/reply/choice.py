@@ -39,6 +39,28 @@ _REFUSAL = re.compile(
     r"|не (?:могу|смогу|буду)|невозможно)\b",
     re.IGNORECASE,
 )
+_NOTHING_FOUND = re.compile(
+    r"\b(?:(?:could|did|do)(?: not|n['’]t) (?:find|see|determine|extract)|was unable|not found"
+    r"|there (?:is|are|was|were) no|не (?:удалось|наш[её]л|нашла|смог|найден)\w*|нет)\b",
+    re.IGNORECASE,
+)
+# "In JSON format" and «в формате JSON» introduce an answer, so they are not here.
+_SAMPLE_WORDS = re.compile(
+    r"\b(?:example|for instance|like (?:this|so)|would (?:be|look)|sample|template|the format"
+    r"|(?:на)?пример|вида|формат|образец|шаблон|выглядела? бы)\b",
+    re.IGNORECASE,
+)
+_NOT_THE_ANSWER = (
+    r"(?:(?:the|an?|my|first|rough|initial|expected|required|output|response|answer"
+    r"|перв\w+|мой|ожидаем\w+|нужн\w+|требуем\w+) ){0,3}"
+    r"(?:format|template|example|sample|draft|формат|шаблон|пример|образец|черновик|набросок"
+    r"|(?:чернов|предварительн)\w+)"
+    r"(?: (?:\d+|is|output|response|answer|ответа?|вывода|вариант|такой)){0,2}"
+)
+_LABELLED_NOT_THE_ANSWER = re.compile(
+    rf"(?:^|[.!?] )[ \t#*_>-]*+<?{_NOT_THE_ANSWER}[\s*_:>—–-]*+(?:[`~]++\w*+\s*+)?\Z",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 class _Role(Enum):
@@ -86,11 +108,21 @@ def _role(candidate: Candidate, wants_array: bool) -> _Role:
             return _Role.MENTION if len(value) == 1 and not introduced else _Role.RIVAL
     if _REFUSAL.search(before) and (not alone or not value or _ILLUSTRATION.search(before)):
         return _Role.RIVAL
+    if _is_sample_or_draft(candidate):
+        return _Role.RIVAL
     if not alone and _EXAMPLE_BEFORE.search(before):
         return _Role.RIVAL
     if not introduced and _IN_SENTENCE.search(before) and _SENTENCE_GOES_ON.match(candidate.after):
         return _Role.RIVAL
     return _Role.ANSWER
+
+
+def _is_sample_or_draft(candidate: Candidate) -> bool:
+    before, after = candidate.before, candidate.after
+    if _LABELLED_NOT_THE_ANSWER.search(before):
+        return True
+    gives_up = _REFUSAL.search(after) or any(map(_NOTHING_FOUND.search, (before, after)))
+    return bool(candidate.value and gives_up and _SAMPLE_WORDS.search(before))
 
 
 def _holds_object(value: object) -> bool:

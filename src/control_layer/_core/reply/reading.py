@@ -4,17 +4,20 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+from control_layer._core.injection.folding import is_blank
 from control_layer._core.reply.candidates import find_candidates
 from control_layer._core.reply.choice import NO_JSON, choose
 from control_layer._core.reply.errors import UnreadableReplyError
 from control_layer._core.reply.expectation import Schema, allows, is_echo, is_shaped_like
 from control_layer._core.reply.reasoning import remove_reasoning
 from control_layer._core.reply.repair import BAD_CHARACTER, CUT_OFF, Parser
+from control_layer._core.reply.unfinished import refuse_unfinished
 from control_layer._core.reply.values import SURROGATE, load_strict, write_json
 
 _SCHEMA_ECHO = (
     "The reply copies the schema instead of answering. Send only the fields, filled with data."
 )
+_EMPTY = "The reply is empty."
 
 _BOM = "\ufeff"
 _FENCE = re.compile(r"(?:`{3,}+|~{3,}+)[\w+-]*+")
@@ -36,6 +39,8 @@ def read_text(reply: str) -> Reading:
     text, repairs = _unwrap(reply, wants_json=False)
     if SURROGATE.search(text):
         raise UnreadableReplyError(BAD_CHARACTER)
+    if is_blank(text):
+        raise UnreadableReplyError(_EMPTY)
     if repairs:
         text = text.strip()
     return Reading(text, text, tuple(repairs))
@@ -107,6 +112,7 @@ def _read_among_prose(text: str, schema: Schema | None) -> tuple[Any, list[str]]
     starts = [each.start for each in found] + [len(text)]
     ends = [0] + [each.end for each in found]
     around = [text[end:start] for end, start in zip(ends, starts, strict=True)]
+    refuse_unfinished(answer.value, around)
     made = {
         "removed_code_fence": any(_FENCE.search(gap) for gap in around),
         "removed_surrounding_text": any(_FENCE.sub("", gap).strip() for gap in around),

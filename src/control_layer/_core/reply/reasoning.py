@@ -13,9 +13,10 @@ _TANGLED = "The reasoning cannot be told from the answer. Send the answer alone.
 # Each unclosed string that swallows a marker is read twice, so their number is bounded.
 _MAX_REREADS = 16
 
-_TAG = r"(?i:think|thinking|thought|reasoning|seed:think)"
+_TAG = r"(?i:think|thinking|thoughts?|reasoning|seed:think|scratch[_-]?pad|inner_monologue)"
+_ATTRIBUTES = r"""(?:\s{1,8}[\w:-]{1,40}=(?:"[^"\n]{0,200}"|'[^'\n]{0,200}'|[\w.-]{1,40})){0,8}"""
 _MARKER = (
-    rf"(?P<open><{_TAG}\s?>|\[THINK\]|◁think▷)"
+    rf"(?P<open><{_TAG}{_ATTRIBUTES}\s?>|\[THINK\]|◁think▷)"
     rf"|(?P<close></{_TAG}\s?>|\[/THINK\]|◁/think▷)"
     r"|(?:<\|start\|>[^<]{0,80})?(?:<\|channel\|>\s?|\A(?=final|analysis))(?P<channel>[a-z]++)"
     r"(?:(?:[^<\n]|<\|constrain\|>){0,120}+<\|message\|>|(?<=\|>analysis)|(?<=\|>commentary))"
@@ -198,4 +199,4 @@ class _Splitter:
 
 
 def _tag_name(token: re.Match[str]) -> str:
-    return token[0].strip("<>[]◁▷/ \t\r\n").lower()
+    return token[0].strip("<>[]◁▷/ \t\r\n").split()[0].lower()
