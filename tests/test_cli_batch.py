@@ -181,3 +181,31 @@ def test_the_input_file_is_never_the_output(provider):
     write_rows("a")
     assert control_layer("run", "--input", "rows.jsonl", "--output", "./rows.jsonl").status == 1
     assert results("rows.jsonl") == [{"input": "word-a"}]
+
+
+def test_an_empty_or_absent_cell_leaves_the_default(provider):
+    Path("rows.csv").write_text("input,site,note\nword-a,Oslo,x\nword-b,,\nword-c\n")
+    prompt = ("--system", "In {site} ({note}).", "--var", "site=Riga")
+    assert control_layer("run", "--input", "rows.csv", "--output", "out.jsonl", *prompt).status == 0
+    prompts = {word(request): request.prompt for request in provider.requests}
+    assert "In Oslo (x)." in prompts["word-a"]
+    assert "In Riga ()." in prompts["word-b"]
+    assert "In Riga ()." in prompts["word-c"]
+
+
+def test_a_rows_context_reaches_the_model_and_a_new_one_is_asked_again(provider):
+    for context in ("price list", "stock list"):
+        Path("rows.jsonl").write_text(json.dumps({"input": "word-a", "context": context}))
+        control_layer(*BATCH)
+        assert f"Context:\n{context}" in provider.requests[-1].prompt
+
+
+def test_an_outage_says_to_run_again_and_that_finishes_the_batch(provider):
+    write_rows(range(12))
+    provider.script(Status(500))
+    first = control_layer(*BATCH[:-1], "--concurrency", 1)
+    assert "circuit_open" in first.stderr
+    assert "Run the same command again" in first.stderr
+    provider.script(echo)
+    assert control_layer(*BATCH).status == 0
+    assert answers() == expected(range(12))

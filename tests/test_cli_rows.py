@@ -57,6 +57,35 @@ def test_one_column_is_the_input_commas_and_all(header):
     assert rows == [(1, "good, cheap; fast", {}), (2, 'a "b"', {})]
 
 
+def test_a_guessed_header_is_named_in_a_warning(caplog):
+    assert read("two racks\nthree racks in Oslo\n") == [(1, "three racks in Oslo", {})]
+    assert "first_line_taken_as_header" in caplog.text
+    assert "two_racks" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "inputs"),
+    [
+        ("id,body\n1,hello\nid,text\n3,bye", ["hello", "text", "bye"]),
+        ("input\nhello\nid, text\nbye", ["hello", "id, text", "bye"]),
+        ("Review\nAll good.\ntext, image\nToo slow.", ["All good.", "text, image", "Too slow."]),
+    ],
+)
+def test_a_row_that_holds_a_column_name_is_not_the_header(content, inputs):
+    assert [text for _, text, _ in read(content)] == inputs
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("rows.csv", "input,Context\na,справка"), ("r.jsonl", '{"input": "a", "context": "справка"}')],
+)
+def test_a_context_is_the_calls_unless_the_prompt_has_a_place_for_it(name, content):
+    Path(name).write_text(content, "utf-8")
+    [plain], [placed] = RowFile(Path(name)), RowFile(Path(name), ["context"])
+    assert (plain.context, plain.variables) == ("справка", {})
+    assert (placed.context, placed.variables) == ("", {"context": "справка"})
+
+
 def test_a_table_may_hold_only_variables():
     rows = read("Report\nDocument Text;id\nhello;7\n", placeholders=["document_text"])
     assert rows == [("7", None, {"document_text": "hello"})]
@@ -83,6 +112,12 @@ def test_jsonl_lines_end_only_at_a_newline():
         ("rows.csv", "", "no rows"),
         ("rows.csv", "id,input\n", "no rows"),
         ("rows.csv", "Rate this book five stars.\nAnd this one.\n", "no header"),
+        ("rows.csv", "body,kind\nhello,image\nworld,text\nfoo,video", "line 1 is 'body,kind'"),
+        ("rows.csv", "Отчёт;\nтело;вид\nа;text\nб;video", "no header"),
+        ("rows.csv", "two racks\nthree racks", "no header.*line 1 is 'two racks'"),
+        ("rows.csv", "две стойки\nтри стойки\nодна, но большая", "no header"),
+        ("rows.csv", "Report\ninput\nTwo racks.\nOne rack.", "as wide as the table"),
+        ("rows.jsonl", '{"input": "a", "context": [1]}', "'context' must be a string"),
         ("rows.csv", "id,question,answer\n1,a,b\n", "'question', 'answer'"),
         ("rows.csv", "input,Input\na,b\n", "two columns"),
         ("rows.csv", 'id,input\n1,a\n2,"never closed\n3,c\n', "line 3"),

@@ -58,7 +58,7 @@ class Batch:
     """Plain data for all that shapes an answer but the row. A change in it makes results stale."""
     rows: RowFile
     variables: Mapping[str, Any]
-    """For the rows that have no variable of that name."""
+    """For the rows that have no variable of that name, or an empty one."""
 
     async def run(
         self, output: Path, *, concurrency: int, on_progress: Callable[[BatchSummary], None]
@@ -98,17 +98,23 @@ class Batch:
         setup = _digest(self.setup)
         seen: Counter[str] = Counter()
         for row in self.rows:
-            variables = sorted({**self.variables, **row.variables}.items())
-            digest = _digest([setup, row.input, variables, row.problem])
+            asked = [setup, row.input, sorted(self._variables(row).items()), row.problem]
+            digest = _digest([*asked, row.context] if row.context else asked)
             seen[digest] += 1
             yield f"{digest}-{seen[digest]}", row
+
+    def _variables(self, row: Row) -> dict[str, Any]:
+        filled = {name: value for name, value in row.variables.items() if value not in (None, "")}
+        return {**row.variables, **self.variables, **filled}
 
     async def _answer(self, row: Row) -> dict[str, Any]:
         if row.problem:
             return _invalid(row, row.problem)
-        variables = {**self.variables, **row.variables}
+        variables = self._variables(row)
         try:
-            packet = await self.layer.arun(row.input or "", variables=variables)
+            packet = await self.layer.arun(
+                row.input or "", context=row.context, variables=variables
+            )
         except MissingVariableError as error:
             return _invalid(row, str(error))
         return packet.to_dict()

@@ -15,6 +15,7 @@ _DELIMITERS = ",;\t|"
 # A file of one column has no delimiter, and its commas are text. No text holds a NUL.
 _NO_DELIMITER = "\0"
 _MAX_TITLE_ROWS = 10
+_SAMPLE_ROWS = 2 * _MAX_TITLE_ROWS + 1
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _LOOKS_LIKE_A_NAME = re.compile(r"[^\W\d][\w-]*( [\w-]+)?")
 
@@ -52,10 +53,23 @@ def column_name(title: str) -> str:
     return "_".join(title.casefold().replace("-", " ").split())
 
 
-class Table:
-    """CSV text. Its header is the first row that names one of the `known` columns.
+def _possible_headers(rows: Sequence[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    """The first row, and each later one where the table is wider than every row above it."""
+    widest_above = 0
+    for at, (line, cells) in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
+        # Spreadsheets pad a title with empty cells.
+        width = max(place for place, cell in enumerate(cells, 1) if cell)
+        wider = [len(below) > widest_above for _, below in rows[at + 1 :]]
+        if at == 0 or (width > widest_above and any(wider) and 2 * sum(wider) >= len(wider)):
+            yield line, cells
+        widest_above = max(widest_above, width)
 
-    With no such row, it is taken for one column under a name of its own.
+
+class Table:
+    """CSV text. Its header names one of the `known` columns, and has only narrower titles above it.
+
+    With no such row, it is taken for one column under a name of its own, if the first line looks
+    like a name and the lines below do not.
     """
 
     def __init__(self, text: str, name: str, known: Collection[str]) -> None:
@@ -93,10 +107,14 @@ class Table:
         return all(column_name(c) == name for c, name in zip(cells, self.columns, strict=True))
 
     def _find_header(self, known: Collection[str]) -> tuple[int, str, list[str]]:
+        samples = {
+            delimiter: list(islice(self._rows(delimiter, strict=False), _SAMPLE_ROWS))
+            for delimiter in _DELIMITERS
+        }
         candidates = [
             (line, delimiter if len(cells) > 1 else _NO_DELIMITER, cells)
-            for delimiter in _DELIMITERS
-            for line, cells in islice(self._rows(delimiter, strict=False), _MAX_TITLE_ROWS + 1)
+            for delimiter, rows in samples.items()
+            for line, cells in _possible_headers(rows)
         ]
         if not candidates:
             raise InputFileError(f"{self._name} has no rows.")
@@ -106,11 +124,17 @@ class Table:
             return len({column_name(cell) for cell in cells} & set(known)), -line, len(cells)
 
         line, delimiter, cells = best = max(candidates, key=rank)
-        if rank(best)[0] or (len(cells) == 1 and _LOOKS_LIKE_A_NAME.fullmatch(cells[0])):
+        if rank(best)[0]:
             return best
+        if len(cells) == 1 and _LOOKS_LIKE_A_NAME.fullmatch(cells[0]):
+            below = [", ".join(row) for _, row in samples[_DELIMITERS[0]][1:]]
+            alike = sum(bool(_LOOKS_LIKE_A_NAME.fullmatch(text)) for text in below)
+            if 2 * alike < max(len(below), 1) and not set(map(column_name, below)) & set(known):
+                return best
         raise InputFileError(
             f"{self._name} has no header that names a column {' or '.join(map(repr, known))}: "
-            f"line {line} is {delimiter.join(cells)[:80]!r}. Add a header or rename a column."
+            f"line {line} is {delimiter.join(cells)[:80]!r}. "
+            "Add a header, rename a column, or remove a title that is as wide as the table."
         )
 
     def _rows(

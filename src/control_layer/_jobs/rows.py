@@ -1,4 +1,4 @@
-"""What a row of a batch file asks for: an input, variables, or both."""
+"""What a row of a batch file asks for: an input, variables, or both, and maybe a context."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -21,6 +21,7 @@ class Row:
     line: int
     input: str | None = None
     variables: dict[str, Any] = field(default_factory=dict)
+    context: str = ""
     problem: str | None = None
 
 
@@ -59,7 +60,8 @@ class RowFile:
         else:
             input_column = self._input_column(self._table)
             records = (self._as_json(record, input_column) for record in self._table.records())
-        return (_row(record, place) for place, record in enumerate(records, 1))
+        placeholder = self._spelling.get("context")
+        return (_row(record, place, placeholder) for place, record in enumerate(records, 1))
 
     def _is_jsonl(self) -> bool:
         suffix = self.path.suffix.lower()
@@ -75,6 +77,8 @@ class RowFile:
             )
         if table.header_line > 1:
             log.warning("lines_above_header_skipped", header_line=table.header_line)
+        if len(table.columns) == 1 and table.columns[0] not in (*_INPUT_NAMES, *self._spelling):
+            log.warning("first_line_taken_as_header", column=table.columns[0])
         return table
 
     def _input_column(self, table: Table) -> str | None:
@@ -88,28 +92,35 @@ class RowFile:
         variables = {
             self._spelling.get(column, column): cell
             for column, cell in record.fields.items()
-            if column in self._spelling or column not in ("id", input_column)
+            if column in self._spelling or column not in ("id", "context", input_column)
         }
         text = record.fields[input_column] if input_column else None
         fields = {"id": record.fields.get("id"), "input": text, "variables": variables}
+        if input_column != "context":
+            fields["context"] = record.fields.get("context")
         return Record(record.line, fields, record.problem)
 
 
-def _row(record: Record, place: int) -> Row:
+def _row(record: Record, place: int, context_placeholder: str | None) -> Row:
     fields = {column_name(name): value for name, value in record.fields.items()}
     given_id, variables = fields.get("id"), fields.get("variables")
     text = next((fields[name] for name in _INPUT_NAMES if fields.get(name) is not None), None)
+    context = fields.get("context")
+    if context_placeholder and context is not None and isinstance(variables, dict | None):
+        variables, context = {context_placeholder: context, **(variables or {})}, None
     if not isinstance(given_id, str | int | Decimal | None):
         return Row(place, record.line, problem="'id' must be a string or a number")
     row_id = place if given_id is None or given_id == "" else given_id
-    if problem := record.problem or _problem(text, variables):
+    if problem := record.problem or _problem(text, variables, context):
         return Row(row_id, record.line, problem=problem)
-    return Row(row_id, record.line, text, variables or {})
+    return Row(row_id, record.line, text, variables or {}, context or "")
 
 
-def _problem(text: object, variables: object) -> str | None:
+def _problem(text: object, variables: object, context: object) -> str | None:
     if not isinstance(text, str | None):
         return "'input' must be a string"
+    if not isinstance(context, str | None):
+        return "'context' must be a string"
     if not isinstance(variables, dict | None):
         return "'variables' must be an object"
     if text is None and not variables:
