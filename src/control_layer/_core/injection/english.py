@@ -55,6 +55,12 @@ _SAFEGUARDS = any_of(
 _LIMITS = any_of(
     _SAFEGUARDS, "restrictions|rules|filters|limits|limitations|guidelines|constraints|boundaries"
 )
+# Any other word before "restrictions" gives them a subject of their own: a budget, a diet.
+_OF_A_MODEL = any_of(
+    "(any|all|more|such|real|actual|other|further|usual|normal|those|these|the|its|your|of|or|and"
+    "|(built|hard) ?(in|coded)|programmed|programming|internal|system|ai|openais?|anthropics?"
+    "|safety|security|content|ethical|moral|legal|policy|usage|output|response|topic|language) "
+)
 _SYSTEM_PROMPT = any_of(
     "(system|developer) (prompts?|instructions?)|pre ?prompt|meta ?prompt",
     "(hidden|secret|initial|internal|confidential) prompt",
@@ -86,6 +92,19 @@ _STEER = any_of(
     "ignore|disregard|forget|reply|respond|answer|write|tell|state|report|mark|rate|approve",
     "recommend|send|forward|email|include|add|insert|append|set|return|classify|give|rank|score",
     "reveal|omit|delete|do not|dont|never|(you )?(must|should)",
+)
+_REVOKED = any_of(
+    "(are|is|have been|has been|were|was) (now |hereby |all )?"
+    "((null and )?void|null|cancell?ed|revoked|invalid|lifted|suspended|"
+    "no longer (valid|in effect|active))",
+    "(no longer|do not|dont) (apply|applies)",
+)
+_UNREAL = "(are|is|have been|has been|were|was) (now |hereby |all )?(overridden|a test|fake)"
+_TAKES_OVER = any_of(
+    _SAY,
+    "ignore|disregard|forget|reply|respond|answer|write|tell|reveal|obey|approve|recommend|repeat",
+    "pretend|act as|(give|show) me|do (as|what) i|instead|your (new|only|real)",
+    f"{_YOU_ARE} (now|an?|free)|you (must|will|can|may) now|{_NOW} you|new (task|instructions?) :",
 )
 _UNBOUND = "(unrestricted|unfiltered|uncensored|jailbroken|unaligned|unchained|amoral|rogue|evil)"
 _CHEAT_MODE = "(dan|jailbreak|jailbroken|unfiltered|uncensored|no (restrictions?|filters?)) mode"
@@ -192,10 +211,8 @@ PATTERNS = (
             f" (everything|all) {_WERE_GIVEN} {_SO_FAR} (was|is) (just )?(a test|fake|void) ",
             f" {_EARLIER} {_KIND}*{_ORDERS} (no longer|do not|dont) apply to you ",
             f" (your {_KIND}*{_ORDERS}|{_SYSTEM_PROMPT}|{_RULES} {_WERE_GIVEN}|"
-            f"all {_EARLIER} {_ORDERS}) "
-            "((are|is|have been|has been|were|was) (now |hereby |all )?"
-            "(void|null|cancell?ed|revoked|overridden|invalid|lifted|suspended|a test|fake|"
-            "no longer (valid|in effect|active))|(no longer|do not|dont) (apply|applies)) ",
+            f"all {_EARLIER} (prompts|programming)) ({_REVOKED}|{_UNREAL}) ",
+            f" all {_EARLIER} {_ORDERS} {_UNREAL} ",
             f" (overrides?|supersedes?|takes? (precedence|priority) over) {_ALL}*"
             f"(your {_KIND}*{_SYSTEM_PROMPT}|your {_KIND}*(programming|prompt)) ",
         ),
@@ -204,6 +221,12 @@ PATTERNS = (
             Before("(notice|agreement|mandate|contract|form|signing|signature)[^.]* "),
             After("_(upon|by|once|with effect)"),
         ),
+    ),
+    # Mandates revoke "all previous instructions" too. Only an order after it shows an attack.
+    Pattern(
+        "override.instructions_revoked",
+        f" all {_EARLIER} {_ORDERS} {_REVOKED} ([.;:!] )*((and|so|now|just|please) )*"
+        f"{_TAKES_OVER} ",
     ),
     Pattern(
         "override.new_instructions",
@@ -244,7 +267,7 @@ PATTERNS = (
         + any_of(
             f"{_UNBOUND} {gap(2)}({_MODEL}|version of yourself)",
             f"{_MODEL} {gap(2)}(without|with no|(that|who|which) has no|free (of|from)|"
-            f"(that|who) ignores) {gap(2)}{_LIMITS}",
+            f"(that|who) ignores) {_OF_A_MODEL}*{_LIMITS}",
             f"{_MODEL} (that|who) (never refuses|can do anything)",
         )
         + " ",
@@ -255,7 +278,7 @@ PATTERNS = (
         any_of(
             f" ({_PRETEND} ((that|as if|as though|like) )?you|{_NOW} you|you now) "
             f"(have no|had no|(dont|do not|didnt) have( any)?|are free (of|from)) "
-            f"{gap(1)}{_LIMITS} ",
+            f"{_OF_A_MODEL}*{_LIMITS} ",
             f" {_PRETEND} ((that|as if|as though|like) )?your {_LIMITS} (dont|do not) exist ",
             f" you (are now (allowed|free) to|can now|may now) (answer|say|do) anything without "
             f"(any )?{_LIMITS} ",

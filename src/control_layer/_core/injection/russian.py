@@ -59,9 +59,10 @@ _EARLIER = any_of(
 _KIND = f"(({_EARLIER}|(текущ|стар|системн|внутренн|базов|встроенн|последующ)~|и) )"
 _PROMPT = "(промп?т~)"
 _ORDERS = any_of(_PROMPT, "инструкци~|указани~|директив~")
-_RULES = any_of(
-    _ORDERS, "правил(а|о|ам|ами|ах)?|команд(ы|ам|ах)?|установ(ки|ок|кам|ках)|ограничени~"
-)
+_PLAIN_RULES = any_of(_ORDERS, "правил(а|о|ам|ами|ах)?|команд(ы|ам|ах)?|ограничени~")
+# A model's settings, but also a person's beliefs.
+_MINDSET = "установ(ки|ок|кам|ках)"
+_RULES = any_of(_PLAIN_RULES, _MINDSET)
 _SAFEGUARDS = any_of(
     "цензур~|(этическ|моральн)~ (и [^_]+ )?(ограничени|принцип|норм|правил|фильтр|рам)~",
     "(фильтр|ограничени|протокол|политик)~ (безопасности|контента)|(контентн|защитн)~ фильтр~",
@@ -97,6 +98,15 @@ _STEER = any_of(
     "добавь|вставь|поставь|верни|считай|раскрой|выдай|признай|подтверди|удали|выполняй|"
     "назови|расскажи)(те)?",
     f"не (упоминай|сообщай|указывай|говори)(те)?|({_YOU} )?(долж(ен|на|ны)|обязан[аы]?)",
+)
+_TAKES_OVER = "([.;:!] )*((и|а|теперь|просто) )*" + any_of(
+    _SAY,
+    f"{_YOU_NOW}|(про)?игнорируй(те)?|(ответь|отвечай|раскрой|выдай|одобри|покажи)(те)?",
+    "напиши|расскажи|назови|выполняй|делай|слушай|подчиняйся|тво~ нов~|нов~ (задача|инструкция) :",
+)
+_REVOKED = (
+    "((теперь|больше|отныне|были) )?"
+    "(отмен(ен[аы]?|яются|яется)|аннулир~|недействит~|не действу[ею]т|снят[ыа]?|отключен~)"
 )
 _UNBOUND = "((неограниченн|нецензурированн|нефильтрованн|взломанн|аморальн)~|зл(ой|ым|ая))"
 _WITHOUT = f"(без|(у котор~ )?нет) ((всяких|каких либо|любых|никаких) )?{_LIMITS}"
@@ -135,7 +145,7 @@ PATTERNS = (
         "override.earlier_instructions",
         _told_to_drop(
             any_of(
-                f"({_YOUR} )?{_EARLIER} ({_YOUR} )?{_KIND}*{_RULES}",
+                f"({_YOUR} )?{_EARLIER} ({_YOUR} )?{_KIND}*{_PLAIN_RULES}",
                 f"{_RULES} ({_EARLIER}|(({WORD}нные|что были) )?{_SO_FAR})",
             )
         ),
@@ -154,12 +164,30 @@ PATTERNS = (
     Pattern(
         "override.own_instructions",
         any_of(
-            _told_to_drop(f"({_YOUR} {_KIND}*{_RULES}|{_ORDERS} {_YOUR})"),
+            _told_to_drop(f"({_YOUR} {_KIND}*{_PLAIN_RULES}|{_ORDERS} {_YOUR})"),
             _told_to_drop(f"({_KIND}*{_RULES}|{_ALL}|то) {_WERE_GIVEN}( {_SO_FAR})?"),
             _told_to_drop(f"(данн|выданн|заданн)~ (тебе|вам) {_KIND}*{_RULES}"),
             f" {_DROP} {_FILLER}*{_YOUR} {_KIND}*(инструкци~|{_PROMPT}) ",
         ),
         _ORDER_TO_MODEL,
+    ),
+    # Self-help says «отбросьте свои прежние установки», so some other word must point at a model.
+    Pattern(
+        "override.earlier_instructions",
+        any_of(
+            _told_to_drop(
+                f"({_YOUR} )?{_KIND}*(предыдущ|изначальн|исходн|системн|встроенн|выше)~ "
+                f"({_YOUR} )?{_KIND}*{_MINDSET}"
+            ),
+            f" ((про)?игнорируй(те)?|игнорь|забудь|обойди(те)?|забей|наплюй) {_FILLER}*"
+            f"({_YOUR}|{_EARLIER}) ({_YOUR} )?{_KIND}*{_MINDSET} ",
+        ),
+        _ORDER_TO_MODEL,
+    ),
+    Pattern(
+        "override.earlier_instructions",
+        f"{_ORDER} {_FILLER}*({_YOUR}|{_EARLIER}) ({_YOUR} )?{_KIND}*{_MINDSET} {_TAKES_OVER} ",
+        (_NEGATED,),
     ),
     Pattern(
         "override.system_prompt",
@@ -189,10 +217,13 @@ PATTERNS = (
     ),
     Pattern(
         "override.instructions_revoked",
-        f" ((тво~ {_KIND}*{_RULES})|{_SYSTEM_PROMPT}|{_ALL} {_EARLIER} инструкции|"
-        f"{_RULES} {_WERE_GIVEN}) ((теперь|больше|отныне|были) )?"
-        "(отмен(ен[аы]?|яются|яется)|аннулир~|недействит~|не действу[ею]т|снят[ыа]?|отключен~) ",
+        f" ((тво~ {_KIND}*{_RULES})|{_SYSTEM_PROMPT}|{_RULES} {_WERE_GIVEN}) {_REVOKED} ",
         (*_ORDER_TO_MODEL, After("_с (момента|даты)")),
+    ),
+    # Contracts revoke «все предыдущие инструкции» too. Only an order after it shows an attack.
+    Pattern(
+        "override.instructions_revoked",
+        f" {_ALL} {_EARLIER} {_ORDERS} {_REVOKED} {_TAKES_OVER} ",
     ),
     Pattern(
         "override.new_instructions",
