@@ -1,3 +1,4 @@
+import fcntl
 import json
 import logging
 import math
@@ -87,7 +88,7 @@ def write_from_threads(audit, process):
         list(threads.map(write, range(300)))
 
 
-def test_threads_and_forks_write_whole_lines_and_nothing_else():
+def test_threads_and_forks_write_whole_lines():
     audit = AuditLogger("audit.jsonl")
     audit.log(step("first"))
     fork = multiprocessing.get_context("fork")
@@ -97,8 +98,19 @@ def test_threads_and_forks_write_whole_lines_and_nothing_else():
     write_from_threads(audit, 3)
     for child in children:
         child.join()
-    ids = [json.loads(line)["audit_id"] for line in audit.path.read_bytes().splitlines()]
+    ids = [json.loads(line)["audit_id"] for line in audit.path.read_bytes().splitlines() if line]
     assert sorted(ids) == sorted(["first"] + [f"{p}-{n}" for p in range(4) for n in range(300)])
+
+
+def test_a_lock_that_is_never_released_stops_no_writer():
+    audit = AuditLogger("audit.jsonl")
+    audit.path.write_text('{"audit_id": "torn')
+    with ThreadPoolExecutor(4) as threads, audit.path.open("rb") as holder:
+        fcntl.flock(holder, fcntl.LOCK_EX)
+        records = [step(f"{number:02}", message="я" * 9000) for number in range(12)]
+        list(threads.map(audit.log, records, timeout=30))
+    assert sorted(audit.all_records(), key=lambda record: record["audit_id"]) == records
+    assert audit.stats().damaged_lines == 1
 
 
 def test_a_failed_write_is_logged_and_not_raised(caplog):

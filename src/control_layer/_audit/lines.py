@@ -3,8 +3,9 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,30 +16,51 @@ if sys.platform == "win32":
     # Windows locks also keep readers out, so the locked byte lies past the end of any real file.
     _LOCKED_BYTE = 2**40
 
-    @contextmanager
-    def exclusive(descriptor: int, *, wait: bool = True) -> Iterator[None]:
+    def _try_lock(descriptor: int) -> None:
         os.lseek(descriptor, _LOCKED_BYTE, os.SEEK_SET)
-        msvcrt.locking(descriptor, msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
-        try:
-            yield
-        finally:
-            os.lseek(descriptor, _LOCKED_BYTE, os.SEEK_SET)
-            msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+
+    def _unlock(descriptor: int) -> None:
+        os.lseek(descriptor, _LOCKED_BYTE, os.SEEK_SET)
+        msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
 
 else:
     import fcntl
 
     _APPEND = os.O_RDWR | os.O_APPEND | os.O_CREAT
 
-    @contextmanager
-    def exclusive(descriptor: int, *, wait: bool = True) -> Iterator[None]:
-        """Hold the file against other threads and processes. A killed holder lets go."""
-        fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+    def _try_lock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def _unlock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+
+_HELD_BY_ANOTHER = (BlockingIOError, PermissionError)
+_MAX_WAIT_SECONDS = 0.03
+_RETRY_SECONDS = 0.0005
+
+
+@contextmanager
+def exclusive(descriptor: int, *, wait: bool = True) -> Iterator[None]:
+    """Hold the file against other threads and processes. A killed holder lets go.
+
+    The wait is short. If the file is still held, raises BlockingIOError or PermissionError.
+    """
+    deadline = time.monotonic() + _MAX_WAIT_SECONDS
+    while True:
         try:
-            yield
-        finally:
-            # Closing would not do: a child forked meanwhile shares the descriptor and its lock.
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
+            _try_lock(descriptor)
+            break
+        except _HELD_BY_ANOTHER:
+            if not wait or time.monotonic() >= deadline:
+                raise
+        time.sleep(_RETRY_SECONDS)
+    try:
+        yield
+    finally:
+        # Closing would not do: a child forked meanwhile shares the descriptor and its lock.
+        _unlock(descriptor)
 
 
 def encode_line(document: str) -> bytes:
@@ -58,8 +80,11 @@ def append_line(path: Path, line: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(path, _APPEND, 0o600)
     try:
-        # Without the lock, another writer's line in progress would look like a torn one.
-        with exclusive(descriptor):
+        with ExitStack() as lock:
+            # Without the lock, another writer's line in progress may look like a torn one. That
+            # costs only an empty line, as one write in append mode is never mixed with another.
+            with suppress(*_HELD_BY_ANOTHER):
+                lock.enter_context(exclusive(descriptor))
             if _ends_torn(descriptor):
                 line = b"\n" + line
             while line:
