@@ -25,6 +25,15 @@ class Alias(BaseModel):
     settings: ModelSettings = ModelSettings()
 
 
+class ContractSettings(BaseModel):
+    """The `[contracts]` table."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    min_confidence: float = Field(0.8, ge=0, le=1)
+    review_all: bool = False
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="CONTROL_LAYER_", env_ignore_empty=True, extra="forbid", populate_by_name=True
@@ -39,6 +48,7 @@ class Settings(BaseSettings):
     log_format: str = Field("readable", validation_alias="LOG_FORMAT")
     config: ControlLayerConfig = ControlLayerConfig()
     models: dict[str, Alias] = {}
+    contracts: ContractSettings = ContractSettings()
 
     @property
     def audit_path(self) -> Path:
