@@ -1,0 +1,53 @@
+"""Quantities and prices as people type them in a table."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+_CURRENCY = r"[₽$£€]|руб(?:\.|л[а-я]+)?|р\.?|rub|rur|usd|eur|gbp"
+_SIGN = re.compile(rf"(?i)^(?:{_CURRENCY}) ?| ?(?:{_CURRENCY})$")
+_FORMS = {
+    mark: re.compile(
+        rf"(?P<whole>[0-9]+|[1-9][0-9]{{0,2}}(?P<gap>[ '’{other}])[0-9]{{3}}((?P=gap)[0-9]{{3}})*)"
+        rf"([{mark}](?P<part>[0-9]+))?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+def readings(text: str) -> dict[str, Decimal]:
+    """What the text means with each decimal mark that it allows: `1,250` allows both."""
+    bare = _SIGN.sub("", " ".join(text.split()))
+    found = {mark: form.fullmatch(bare) for mark, form in _FORMS.items()}
+    return {
+        mark: Decimal(re.sub(r"\D", "", match["whole"]) + "." + (match["part"] or ""))
+        for mark, match in found.items()
+        if match
+    }
+
+
+def proven_marks(texts: Iterable[str]) -> set[tuple[str, str]]:
+    """Each separator that some number uses beyond doubt, with that number's decimal mark."""
+    return {
+        (separator, next(iter(meanings)))
+        for text in texts
+        if len(meanings := readings(text)) == 1
+        for separator in re.findall(r"\d([.,])\d", text)
+    }
+
+
+def amount(text: str, proven: set[tuple[str, str]]) -> Decimal:
+    """Raises `ValueError`, saying what is wrong with the text."""
+    meanings = readings(text)
+    if not meanings:
+        raise ValueError("is not a number of zero or more")
+    if len(set(meanings.values())) == 1:
+        return next(iter(meanings.values()))
+    marks = {mark for separator, mark in proven if re.search(rf"\d[{separator}]\d", text)}
+    if len(marks) == 1 and len({mark for _, mark in proven}) == 1:
+        return meanings[marks.pop()]
+    small, large = sorted(meanings.values())
+    plain = f"{small.normalize():f}"
+    raise ValueError(
+        f"is ambiguous. Write {large} or {plain + '0' if plain == str(small) else plain}"
+    )

@@ -1,0 +1,36 @@
+"""How tables and pictures appear in a document's text, whatever format they came from."""
+
+import itertools
+import re
+from collections.abc import Iterable
+
+PICTURE = "[picture, not read]"
+
+TOTAL = re.compile(
+    r"(?i)(итог\w*|всего|в том числе|в т\. ?ч|ндс|сумма ндс|(sub|grand )?-? ?totals?|vat)\b"
+)
+"""How a row of totals begins."""
+
+_NUMBER = re.compile(r"[-−]?[$£€]?\s?\d[\d\s.,]*(₽|р\.|руб\.?|[$£€])?")
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def row_line(cells: Iterable[str]) -> str:
+    return "\t".join(" ".join(cell.split()) for cell in cells).rstrip("\t")
+
+
+def cell_text(paragraphs: Iterable[str]) -> str:
+    """One line. Numbers that stood on separate lines must not read as one: 1 and 500."""
+    lines = [line.strip() for text in paragraphs for line in text.splitlines() if line.strip()]
+    return "".join(
+        ("; " if before[-1:].isdigit() and line[0].isdigit() else " ") + line
+        for before, line in itertools.pairwise(["", *lines])
+    ).strip()
+
+
+def carried_down(cell: str) -> str:
+    """What the later rows of a merged cell show. A shared price must not be billed in each."""
+    return "" if is_number(cell.strip()) else cell

@@ -1,0 +1,108 @@
+"""The text of a PDF, or the reason why some page of it cannot be read."""
+
+import logging
+import re
+import zlib
+from io import BytesIO
+from typing import Any
+
+import pdfplumber
+from pdfminer.pdfdocument import PDFEncryptionError
+from pdfminer.pdftypes import resolve1
+from pdfplumber.utils.exceptions import PdfminerException
+
+from control_layer._jobs.text_files import InputFileError
+from control_layer.contracts._files.kinds import SCAN_ADVICE, damaged, locked
+from control_layer.contracts._files.layout import PICTURE
+from control_layer.contracts._files.pdf_flow import flowing_text
+from control_layer.contracts._files.pdf_lines import Fragment, Line, centre_within, page_lines
+
+MAX_PAGES = 300
+MAX_PAGE_BYTES = 2 * 2**20
+MAX_PAGE_RULES = 10_000
+
+# A scanner's footer or an electronic signature's stamp does not make a scan into text.
+_MAX_STAMP_CHARS = 400
+_INVISIBLE_TEXT = re.compile(rb"\b3\s+Tr\b")
+
+# Without a handler, its remarks on fonts and colours go to standard error.
+logging.getLogger("pdfminer").addHandler(logging.NullHandler())
+
+
+def pdf_text(data: bytes, name: str) -> str:
+    if b"%%EOF" not in data[-4096:]:
+        raise damaged(name)
+    try:
+        pdf = pdfplumber.open(BytesIO(data))
+    except PdfminerException as error:
+        raise (locked if isinstance(error.args[0], PDFEncryptionError) else damaged)(name) from None
+    with pdf:
+        count = resolve1(resolve1(pdf.doc.catalog["Pages"])["Count"])
+        if count > MAX_PAGES:
+            raise InputFileError(f"{name} has {count:,} pages; the limit is {MAX_PAGES}.")
+        if len(pdf.pages) != count:
+            raise damaged(name)
+        return flowing_text(
+            [_lines(page, f"{name}, page {page.page_number},") for page in pdf.pages]
+        )
+
+
+def _lines(page: Any, where: str) -> list[Line]:
+    content = _content(page, where)
+    letters = [char for char in page.chars if char["text"].strip()]
+    pictures = [image for image in page.images if _share(page, [image]) >= 0.1]
+    if _is_scan(page, letters, content):
+        raise InputFileError(f"{where} is a scan or a picture. {SCAN_ADVICE}")
+    unmapped = [char["text"] for char in letters if char["text"].startswith(("(cid:", "\0"))]
+    if len(unmapped) > len(letters) / 50:
+        raise InputFileError(f"{where} has a font that hides its letters. Ask for the .docx.")
+    if sum(not char["upright"] for char in letters) > len(letters) / 2:
+        raise InputFileError(f"{where} lies on its side. Rotate it, or ask for the .docx.")
+    if len(page.rects) + len(page.lines) > MAX_PAGE_RULES:
+        raise InputFileError(f"{where} has more than the limit of {MAX_PAGE_RULES:,} drawn lines.")
+    lines = page_lines(page) + [
+        Line([Fragment(PICTURE, image["x0"], image["x0"])], image["top"], image["top"], page.bbox)
+        for image in pictures
+        if not any(centre_within(char, _box(image)) for char in letters)
+    ]
+    page.close()
+    return sorted(lines, key=lambda line: line.top)
+
+
+def _content(page: Any, where: str) -> bytes:
+    """The parser would unpack without limit, and take a damaged stream for an empty page."""
+    content = b""
+    for stream in map(resolve1, page.page_obj.contents):
+        filters = [kind.name for kind, _ in stream.get_filters()]
+        unpacked = b""
+        if stream.rawdata and filters[:1] == ["FlateDecode"]:
+            packed = stream.rawdata
+            if stream.decipher:
+                packed = stream.decipher(stream.objid, stream.genno, packed, stream.attrs)
+            unpacker = zlib.decompressobj()
+            unpacked = unpacker.decompress(packed, MAX_PAGE_BYTES + 1)
+            if not unpacker.eof and len(unpacked) <= MAX_PAGE_BYTES:
+                raise zlib.error("the stream ends early")
+        content += unpacked if len(unpacked) > MAX_PAGE_BYTES else stream.get_data()
+        if len(content) > MAX_PAGE_BYTES:
+            raise InputFileError(
+                f"{where} is too large once unpacked: the limit is {MAX_PAGE_BYTES >> 20} MB."
+            )
+    return content
+
+
+def _is_scan(page: Any, letters: list[Any], content: bytes) -> bool:
+    if not letters:
+        # Letters drawn as outlines are no more text than a photograph is.
+        return _share(page, page.images) > 0.05 or len(page.curves) > 50
+    # Recognised text lies unseen over its picture, and its digits cannot be trusted.
+    recognised = _INVISIBLE_TEXT.search(content) or "GlyphLess" in letters[0]["fontname"]
+    return _share(page, page.images) > 0.45 and bool(recognised or len(letters) < _MAX_STAMP_CHARS)
+
+
+def _share(page: Any, images: list[Any]) -> float:
+    return float(sum(i["width"] * i["height"] for i in images) / (page.width * page.height))
+
+
+def _box(image: Any) -> tuple[float, float, float, float]:
+    return image["x0"], image["top"], image["x1"], image["bottom"]

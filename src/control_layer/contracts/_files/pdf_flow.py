@@ -1,0 +1,68 @@
+"""Undoes a PDF's line and page breaks, so that a clause or a row is one line again."""
+
+import re
+
+from control_layer.contracts._files.layout import TOTAL, is_number
+from control_layer.contracts._files.pdf_lines import Line, unwrapped
+
+_PAGE_NUMBER = r"(?i)[-–— ]*((стр\.?|страница|page) )?{}( ?(из|of|/) ?\d+)?[-–— ]*"
+_CLAUSE = re.compile(r"(\d{1,2}(\.\d{1,2})*\.|\d{1,2}(\.\d{1,2})+|\(?\w{1,2}\)|•)\s")
+
+
+def flowing_text(pages: list[list[Line]]) -> str:
+    margins: set[tuple[str, int]] = set()
+    paragraphs: list[str] = []
+    last: Line | None = None
+    for number, page in enumerate(pages, 1):
+        lines = [line for line in page if not _is_furniture(line, number, margins)]
+        right = max((line.fragments[-1].right for line in lines if line.size), default=0)
+        for line in lines:
+            new_page = line is lines[0]
+            if last and new_page and _is_rest_of_row(last, line):
+                for cell, rest in zip(last.fragments, line.fragments, strict=True):
+                    cell.text = unwrapped(cell.text, rest.text)
+                paragraphs[-1] = last.text
+                continue
+            close = last and (new_page or line.top - last.bottom < 0.9 * line.size)
+            if last and close and _is_wrapped(last, line, right):
+                paragraphs[-1] = unwrapped(paragraphs[-1], line.text)
+            else:
+                apart = last and last.size and line.size and not close
+                paragraphs += ["", line.text] if apart else [line.text]
+            last = line
+    return "\n".join(paragraphs)
+
+
+def _is_furniture(line: Line, page_number: int, seen: set[tuple[str, int]]) -> bool:
+    """A page's number, or a header or footer that an earlier page had too."""
+    _, top, _, bottom = line.page
+    margin = 0.09 * (bottom - top)
+    if not line.size or top + margin < line.top < line.bottom < bottom - margin:
+        return False
+    repeated = (line.text, round(line.top)) in seen
+    seen.add((line.text, round(line.top)))
+    return repeated or bool(re.fullmatch(_PAGE_NUMBER.format(page_number), line.text))
+
+
+def _is_rest_of_row(row: Line, rest: Line) -> bool:
+    if row.size or rest.size or len(row.fragments) != len(rest.fragments):
+        return False
+    pairs = zip(row.fragments, rest.fragments, strict=True)
+    under_numbers = [below.text for above, below in pairs if is_number(above.text)]
+    return bool(under_numbers) and not any(under_numbers) and not TOTAL.match(rest.text.strip())
+
+
+def _is_wrapped(line: Line, following: Line, right: float) -> bool:
+    """Whether the next line's first word went there only for want of room."""
+    if not (line.size and following.size) or len(line.fragments + following.fragments) > 2:
+        return False
+    text, start = following.text, following.fragments[0]
+    if "|" in line.text + text:  # A table typed with bars: only the tail of a row is joined.
+        if text.count("|") >= line.text.count("|") or line.text.endswith("|") or text[0].isupper():
+            return False
+    elif line.text.endswith((".", ":", ";")) and (_CLAUSE.match(text) or text[0].isupper()):
+        return False
+    # No-break spaces are lost in a PDF, so a number is taken with its groups and its unit.
+    word = re.match(r"[\d\s,.№]*\S*", text)
+    width = (start.right - start.left) * (len(word[0] if word else "") + 3) / len(text)
+    return line.fragments[0].right + width > max(right, 0.8 * line.page[2])
