@@ -185,7 +185,9 @@ def test_grounding_sees_context_and_variables_but_not_examples():
     def run(note):
         model = ScriptedModel([GOOD | {"note": note}])
         examples = [("shelves", {"item": "shelves", "count": 1})]
-        layer = ControlLayer(model, schema=Order, examples=examples, checks=[grounded()])
+        layer = ControlLayer(
+            model, system_prompt="At {site}.", schema=Order, examples=examples, checks=[grounded()]
+        )
         return layer.run("two racks", context="Hall B.", variables={"site": "Тверь"})
 
     assert [run(note).ok for note in ("hall b", "тверь", "shelves")] == [True, True, False]

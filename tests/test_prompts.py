@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 import threading
 import time
 from decimal import Decimal
@@ -71,7 +72,7 @@ def test_an_edit_is_a_child_that_keeps_what_it_does_not_change(registry):
         SCHEMA,
         False,
     )
-    assert registry.get("orders/main") == second
+    assert (registry.get("orders/main"), registry.get("orders")) == (second, first)
     assert registry.lineage(third.id) == [third, second, first]
     assert registry.diff(second.id, third.id) == ""
     assert "-One.\n+Two." in registry.diff(first.id, second.id)
@@ -90,7 +91,7 @@ def test_pages_follow_one_another(registry):
         registry.get(max(starts, key=starts.count))
 
 
-@pytest.mark.parametrize("reference", ["", "%", "orders", "orders/none", "0" * 32])
+@pytest.mark.parametrize("reference", ["", "%", "order", "orders/none", "0" * 32])
 def test_an_unknown_version_is_not_found(reference):
     registry = Registry()
     registry.create("orders", "v", "Body")
@@ -375,6 +376,78 @@ def test_a_damaged_export_imports_nothing(exported, damage, cause):
         details.write_bytes(details.read_bytes()[:60])
     else:
         details.unlink()
+        body.unlink()
     with pytest.raises(ControlLayerError, match=cause):
         Registry().import_from("out")
     assert Registry().list() == []
+
+
+def test_text_rules_and_a_json_shape_hold_together_whichever_side_has_them():
+    registry = Registry()
+    rules = ResponseSchema(forbidden_phrases=["refund"])
+    for role, own, callers in (("a", SCHEMA, rules), ("b", rules, SCHEMA)):
+        registry.create(role, "v", "Extract.", schema=own)
+        model = ScriptedModel([{"я": "refund"}, {"я": "no"}])
+        assert ControlLayer(model, prompt=registry.prompt(role), schema=callers).run("x").value == {
+            "я": "no"
+        }
+
+
+@pytest.mark.parametrize("given", [{}, ""])
+def test_an_empty_example_reads_back(given):
+    registry = Registry()
+    made = registry.create("orders", "v", "Do.", examples=[(given, "y")])
+    registry.export_to("out")
+    assert (registry.list(), registry.import_from("out")) == ([made], [])
+
+
+def test_rollback_does_not_restore_a_version_that_the_code_can_no_longer_run():
+    registry = Registry()
+    registry.activate(registry.edit(registry.create("orders", "v", "{a}").id, "{b}").id, force=True)
+    registry = Registry(roles=[Role("orders", variables=["b"])])
+    with pytest.raises(ConflictError, match="does not supply"):
+        registry.rollback("orders")
+    assert registry.active("orders").body == "{b}"
+    assert registry.rollback("orders", force=True).body == "{a}"
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*")
+def test_a_fork_while_another_thread_writes_leaves_the_child_working():
+    registry, stop = Registry(), threading.Event()
+
+    def write():
+        while not stop.is_set():
+            registry.create("orders", "v", "Body")
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        for _ in range(8):
+            if (child := os.fork()) == 0:
+                signal.alarm(20)
+                registry.list(limit=1)
+                os._exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+    finally:
+        stop.set()
+        writer.join()
+
+
+def test_an_edit_changes_only_the_settings_that_it_names():
+    registry = Registry()
+    first = registry.create(
+        "orders", "v", "Do.", settings={"temperature": 1, "grounded": True, "max_output_tokens": 9}
+    )
+    assert registry.edit(
+        first.id, settings={"temperature": 0, "max_output_tokens": None}
+    ).settings == {"temperature": 0, "grounded": True}
+
+
+def test_an_export_overwrites_no_edit_and_an_import_skips_no_body(exported, tmp_path):
+    body = next(Path("out").rglob("trial*.md"))
+    body.write_text("Правка.", "utf-8")
+    with pytest.raises(ConflictError, match="was edited"):
+        Registry(f"sqlite:///{tmp_path}/source.db").export_to("out")
+    body.with_suffix(".json").unlink()
+    with pytest.raises(ControlLayerError, match="has lost"):
+        Registry().import_from("out")

@@ -77,6 +77,13 @@ def test_raw_sql_cannot_change_a_version_or_the_history(database_url):
         if database_url.startswith("sqlite")
         else "TRUNCATE prompts CASCADE",
     ]
+    statements.append(
+        f"UPDATE OR REPLACE prompts SET is_active = 1 WHERE id = '{second.id}'"
+        if database_url.startswith("sqlite")
+        else "WITH gone AS (DELETE FROM prompts RETURNING *) INSERT INTO prompts SELECT id, role, "
+        "name, 'x', parent_id, is_active, created_at, created_by, notes, schema, examples, "
+        "settings FROM gone"
+    )
     for statement in statements:
         with pytest.raises(sa.exc.IntegrityError):
             sql(database_url, statement)

@@ -75,6 +75,11 @@ class ControlLayer(Generic[T]):
     ) -> None:
         settings = load_settings()
         self.config = config = config._over(settings.config) if config else settings.config
+        if prompt is not None and (system_prompt or examples or not hasattr(prompt, "_follow")):
+            raise ConfigurationError(
+                "prompt= takes registry.prompt(role), which brings its own text and examples. "
+                "For plain text, use system_prompt= in its place."
+            )
         on_injection = "flag" if prompt and prompt._flags_injection else config.on_injection
         guard = guard or InputGuard(config.max_input_chars, on_injection=on_injection)
         self.audit = AuditLogger(config.audit_log_path or settings.audit_path)
@@ -82,11 +87,6 @@ class ControlLayer(Generic[T]):
         if prompt is None:
             fixed = Prompt(system_prompt, schema=schema, examples=examples, checks=checks)
             self._prompt: Callable[[], Prompt] = lambda: fixed
-        elif system_prompt or examples or isinstance(prompt, str):
-            raise ConfigurationError(
-                "prompt= takes registry.prompt(role), which brings its own text and examples. "
-                "For plain text, use system_prompt= in its place."
-            )
         else:
             self._prompt = prompt._follow(schema, checks)
 

@@ -1,32 +1,20 @@
 """Shows a batch: a progress bar while it runs, a summary when it ends."""
 
 import asyncio
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
 from control_layer._cli.output import print_json, print_note, print_text
+from control_layer._cli.progress import progress_bar
 from control_layer._jobs.batch import Batch, BatchSummary
 
 
 def run_batch(batch: Batch, output: Path, *, concurrency: int, as_json: bool) -> bool:
     """True if every row has a value."""
-    with Progress(
-        BarColumn(),
-        MofNCompleteColumn(),
-        TextColumn("{task.fields[failed]} failed"),
-        TimeRemainingColumn(),
-        console=Console(stderr=True),
-        disable=not sys.stderr.isatty(),
-        transient=True,
-    ) as progress:
-        bar = progress.add_task("", total=len(batch.rows), failed=0)
+    with progress_bar() as show:
 
         def advance(so_far: BatchSummary) -> None:
-            progress.update(bar, completed=so_far.ok + so_far.failed, failed=so_far.failed)
+            show(f"{so_far.failed} failed", so_far.ok + so_far.failed, so_far.total)
 
         summary = asyncio.run(batch.run(output, concurrency=concurrency, on_progress=advance))
     if as_json:

@@ -16,7 +16,7 @@ app = typer.Typer(help="Versions of prompts, and which one is active for each ro
 
 RoleArgument = Annotated[str, typer.Argument(metavar="ROLE")]
 VersionArgument = Annotated[
-    str, typer.Argument(metavar="VERSION", help="An id, a unique start of one, or ROLE/NAME.")
+    str, typer.Argument(metavar="VERSION", help="An id or its start, ROLE/NAME, or ROLE (active).")
 ]
 BodyFile = Annotated[
     Path | None, typer.Option("--file", exists=True, dir_okay=False, help="The body, in Markdown.")
@@ -38,6 +38,7 @@ Reason = Annotated[str, typer.Option(help="Why; kept in the history.", show_defa
 Expect = Annotated[
     str | None, typer.Option(metavar="VERSION", help="Refuse unless this one is still active.")
 ]
+Force = Annotated[bool, typer.Option("--force", help="Allow new placeholders.")]
 Limit = Annotated[int | None, typer.Option(min=1, max=10**9, help="At most this many, the newest.")]
 
 
@@ -60,10 +61,10 @@ def new(
     version = registry.create(
         role,
         name,
-        read_file(file) if file else starter(registry._role(role).variables),
+        read_file(file) if file else starter(registry.role(role).variables or ()),
         schema=read_schema(schema) if schema else None,
         examples=read_examples(examples) if examples else (),
-        settings=_with_settings({}, assignments),
+        settings=_settings(assignments),
         notes=notes,
     )
     _report("Created", version, as_json)
@@ -98,7 +99,7 @@ def edit(
             body,
             schema=read_schema(schema) if schema else parent.schema,
             examples=read_examples(examples) if examples else None,
-            settings=_with_settings(dict(parent.settings), assignments),
+            settings=_settings(assignments),
             notes=notes,
         )
     return _report("Created", child, as_json)
@@ -189,7 +190,7 @@ def lint(version: VersionArgument, as_json: JsonOption = False) -> None:
 def activate(
     version: VersionArgument,
     expect: Expect = None,
-    force: Annotated[bool, typer.Option("--force", help="Allow new placeholders.")] = False,
+    force: Force = False,
     reason: Reason = "",
     as_json: JsonOption = False,
 ) -> None:
@@ -203,10 +204,18 @@ def activate(
 
 @app.command()
 def rollback(
-    role: RoleArgument, expect: Expect = None, reason: Reason = "", as_json: JsonOption = False
+    role: RoleArgument,
+    expect: Expect = None,
+    force: Force = False,
+    reason: Reason = "",
+    as_json: JsonOption = False,
 ) -> None:
     """Go back to the version that was active before. Again, one further."""
-    _report("Went back to", _registry().rollback(role, expect=expect, reason=reason), as_json)
+    _report(
+        "Went back to",
+        _registry().rollback(role, expect=expect, force=force, reason=reason),
+        as_json,
+    )
 
 
 @app.command()
@@ -266,10 +275,11 @@ def _registry() -> "Registry":
     return App().registry
 
 
-def _with_settings(settings: dict[str, Any], assignments: list[str] | None) -> dict[str, Any]:
+def _settings(assignments: list[str] | None) -> dict[str, Any]:
     """A value is JSON or else a word. `null` takes the setting away."""
     from control_layer._core.values import load_json
 
+    settings: dict[str, Any] = {}
     for assignment in assignments or ():
         key, equals, written = assignment.partition("=")
         if not equals:
@@ -278,7 +288,7 @@ def _with_settings(settings: dict[str, Any], assignments: list[str] | None) -> d
             settings[key] = load_json(written)
         except ValueError:
             settings[key] = written
-    return {key: value for key, value in settings.items() if value is not None}
+    return settings
 
 
 def _report(done: str, version: "Version", as_json: bool) -> None:

@@ -10,7 +10,7 @@ from control_layer._cli.output import JsonOption, print_json, print_note, print_
 
 if TYPE_CHECKING:
     from control_layer._core.results import ControlPacket
-    from control_layer.prompts._live import RolePrompt
+    from control_layer.prompts._source import RolePrompt
 
 
 def run(
@@ -57,7 +57,7 @@ def run(
         raise typer.BadParameter("give --prompt or --system, not both.")
     if is_grounded and not (schema_file or role):
         raise typer.BadParameter("--grounded checks the fields of a value, so it needs --schema.")
-    variables = _variables(assignments or [])
+    variables = parse_variables(assignments or [])
     at_keyboard = sys.stdin is None or sys.stdin.isatty()
     if text is None and not input_file and at_keyboard and not variables:
         raise typer.BadParameter("give TEXT, pipe it in, or use --input and --output.")
@@ -101,7 +101,7 @@ def _active_prompt(role: str) -> "RolePrompt":
     return registry.pinned(registry.prompt(role).version.id)
 
 
-def _variables(assignments: list[str]) -> dict[str, str]:
+def parse_variables(assignments: list[str]) -> dict[str, str]:
     variables = {}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")

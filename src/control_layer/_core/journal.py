@@ -141,6 +141,8 @@ class Journal:
             self._held["content"] = {
                 "input": self._call.text,
                 "variables": dict(self._call.variables),
+                "context": self._call.context,
+                "constraints": list(self._call.constraints),
                 "messages": list(messages),
                 "reply": text,
             }

@@ -25,6 +25,10 @@ class Model(ABC):
         Runs on any event loop and never blocks it. Cancelling it abandons the request.
         """
 
+    def _origin(self) -> str:
+        """What tells two models of one name apart. It holds no key."""
+        return type(self).__name__
+
     def _tokenizer(self) -> str:
         """Name a tiktoken encoding or a `tokenizer.json`. Runs in a thread, and may download."""
         return self.settings.tokenizer or DEFAULT_ENCODING

@@ -9,6 +9,7 @@ from control_layer._core.config import ModelSettings
 from control_layer._core.results import ValidationResult
 from control_layer._core.schema import Shape
 from control_layer._core.validator import judge, rules_for
+from control_layer._core.values import as_text
 
 
 class Prompt:
@@ -21,18 +22,32 @@ class Prompt:
         checks: Sequence[Check],
         settings: ModelSettings | None = None,
         version: str | None = None,
-        value_shape: Shape | None = None,
+        callers_schema: object = None,
     ) -> None:
         self.builder = PromptBuilder(body, schema=schema, examples=examples)
         self.shape = self.builder._shape
-        if value_shape is not None:
-            self.shape = self.shape.followed_by(value_shape)
+        if callers_schema is not None:
+            # Both hold. One makes the value, the caller's if it can; the other acts as a check.
+            first, second = Shape(callers_schema), self.shape
+            if second.wants_json and not first.wants_json:
+                first, second = second, first
+            if first.wants_json and not second.wants_json:
+                self.builder = PromptBuilder(body, schema=callers_schema, examples=examples)
+            self.shape, checks = first, [*checks, _as_check(second)]
         self.rules = rules_for(checks, self.shape)
         self.settings = settings
         self.version = version
 
     def judge(self, text: str, finish_reason: str, sources: CheckContext) -> ValidationResult:
         return judge(text, finish_reason, self.shape, self.rules, sources)
+
+
+def _as_check(shape: Shape) -> Check:
+    def fits_the_schema(value: object, context: CheckContext) -> object:
+        verdict = judge(as_text(context.data), "stop", shape, (), context)
+        return verdict.passed or verdict.problems or verdict.message
+
+    return fits_the_schema
 
 
 class PromptSource(Protocol):

@@ -35,4 +35,4 @@ class AuditRecord(TypedDict):
     strategy_used: NotRequired[str]
     total_latency_ms: NotRequired[float]
     content: NotRequired[dict[str, Any]]
-    """Only with `audit_content`: `input`, `variables`, `messages` and `reply`."""
+    """Only with `audit_content`: what the caller gave, the `messages` and the `reply`."""

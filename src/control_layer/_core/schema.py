@@ -1,7 +1,6 @@
 """Every kind of schema that a caller may give, brought to one form."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 from typing import Annotated, Any
 
 import jsonschema_rs
@@ -44,7 +43,6 @@ class Shape:
         self.json_schema: dict[str, Any] | None = None
         self._adapter: TypeAdapter[Any] | None = None
         self._validator: jsonschema_rs.Validator | None = None
-        self._next: Shape | None = None
         if isinstance(schema, ResponseSchema):
             self.json_schema = _json_schema_of(schema)
         elif isinstance(schema, Mapping):
@@ -61,18 +59,12 @@ class Shape:
     def wants_json(self) -> bool:
         return self.json_schema is not None
 
-    def followed_by(self, other: "Shape") -> "Shape":
-        """Data must pass both, and `other` makes the value."""
-        both = copy(self)
-        both._next = other
-        return both
-
     def convert(self, data: Any, *, every_problem: bool = True) -> tuple[Any, list[Problem]]:
         """The caller's value for this JSON data, or what is wrong with the data."""
         if self._adapter is not None:
             return convert_to_type(self._adapter, data)
         if self._validator is None or self._validator.is_valid(data):
-            return self._next.convert(data) if self._next else (data, [])
+            return data, []
         if not every_problem:
             try:
                 self._validator.validate(data)

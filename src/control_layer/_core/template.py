@@ -25,6 +25,7 @@ STANDARD_SECTIONS = {
 }
 """In their order, each with the other titles that it goes by."""
 _OTHER_TITLES = {other: title for title, others in STANDARD_SECTIONS.items() for other in others}
+_OTHER_TITLES["входные данные"] = INPUT_TITLE
 
 
 def placeholders(text: str) -> list[str]:
@@ -51,7 +52,9 @@ class Section:
     @property
     def title(self) -> str:
         """In lower case, without a number; for a standard section, its English name."""
-        words = " ".join(self.heading.split()).strip("#:0123456789.) ").lower().replace("&", "and")
+        words = (
+            " ".join(self.heading.split()).strip("#*_:0123456789.) ").lower().replace("&", "and")
+        )
         return _OTHER_TITLES.get(words, words)
 
 

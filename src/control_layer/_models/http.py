@@ -97,6 +97,9 @@ class HttpModel(Model):
     def _key_header(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
 
+    def _origin(self) -> str:
+        return str(self._url.with_query(None))
+
     def _tokenizer(self) -> str:
         harmony = "gpt-oss" in self.name.lower() and not self.settings.tokenizer
         return "o200k_harmony" if harmony else super()._tokenizer()

@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import sqlalchemy as sa
 
@@ -15,6 +15,7 @@ from control_layer._store.columns import Text
 from control_layer._store.engines import create_engine
 
 _open: "weakref.WeakSet[Database]" = weakref.WeakSet()
+_FORK_WAIT_SECONDS = 2
 # Alembic keeps its state in module globals.
 _migrating = threading.Lock()
 
@@ -34,13 +35,13 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        with self._errors_named(), self._engine.connect() as connection:
+        with self._use(), self._errors_named(), self._engine.connect() as connection:
             yield connection
 
     @contextmanager
     def write(self, lock: str | None = None) -> Iterator[sa.Connection]:
         """One transaction. Those that name the same `lock` run one after another."""
-        with self._errors_named(), self._engine.begin() as connection:
+        with self._use(), self._errors_named(), self._engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             if lock is not None:
@@ -54,6 +55,9 @@ class Database:
             connection.execute(
                 sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(key, 0)))
             )
+
+    def _use(self) -> AbstractContextManager[None]:
+        return _sqlite_users.enter() if self.is_sqlite else nullcontext()
 
     def _migrate(self) -> None:
         with self.read() as connection:
@@ -82,17 +86,58 @@ class Database:
             raise StorageError(f"The database {place} cannot be used: {said}") from None
 
 
+class _SqliteUsers:
+    """Lets a fork wait until no thread is inside SQLite, whose mutexes the child would inherit."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._changed = threading.Condition()
+        self._count = 0
+        self._forking = False
+
+    @contextmanager
+    def enter(self) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._forking)
+            self._count += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._count -= 1
+                self._changed.notify_all()
+
+    def hold_back(self) -> None:
+        self._changed.acquire()
+        self._forking = True
+        self._changed.wait_for(lambda: self._count <= 0, _FORK_WAIT_SECONDS)
+
+    def let_in(self) -> None:
+        self._forking = False
+        self._changed.notify_all()
+        self._changed.release()
+
+
+_sqlite_users = _SqliteUsers()
+
+
 def _before_fork() -> None:
     """An open SQLite connection must not cross a fork: the child would share its locks."""
+    _sqlite_users.hold_back()
     for database in list(_open):
         if database.is_sqlite:
             database._engine.dispose()
 
 
 def _in_child() -> None:
+    _sqlite_users.reset()
     for database in list(_open):
         database._engine.dispose(close=False)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_in_child)
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_sqlite_users.let_in, after_in_child=_in_child
+    )

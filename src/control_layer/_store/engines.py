@@ -27,6 +27,8 @@ def create_engine(address: str, schema: str | None) -> sa.Engine:
         url = sa.make_url(address)
     except (sa.exc.ArgumentError, ValueError):
         raise ConfigurationError(f"The database URL cannot be read. Write {_FORMS}.") from None
+    if "@" in (url.host or ""):
+        raise ConfigurationError("In the database URL, write an @ in the password as %40.")
     match url.get_backend_name():
         case "sqlite" if schema is None:
             return _sqlite(url)

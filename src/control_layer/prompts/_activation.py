@@ -31,18 +31,19 @@ def lock_of(role: str) -> str:
 
 def unsupplied(version: Version, current: Version | None, role: Role | None) -> list[str]:
     """Placeholders that running callers would have no value for."""
-    if role is None and current is None:
-        return []
-    supplied = role.variables if role else current.variables if current else ()
+    supplied = role.variables if role else None
+    if supplied is None:
+        supplied = (current or version).variables
     return [name for name in version.variables if name not in supplied]
 
 
 def require_supplied(version: Version, current: Version | None, role: Role | None) -> None:
     if names := unsupplied(version, current, role):
-        source = "the role does not supply" if role else "the active version does not have"
+        in_code = role is not None and role.variables is not None
+        source = "the role does not supply" if in_code else "the active version does not have"
         raise ConflictError(
             f"{version.label} needs {', '.join(f'{{{name}}}' for name in names)}, which {source}, "
-            "so running callers would fail. Change them first, then activate with force."
+            "so running callers would fail. Change them first, then use force."
         )
 
 

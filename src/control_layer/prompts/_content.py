@@ -73,7 +73,7 @@ class Draft:
             checks=[*_grounding(settings), *checks],
             settings=ModelSettings(**settings.model_dump(exclude={"grounded", "rules"})),
             version=version,
-            value_shape=None if own is None or typed_as is None else Shape(typed_as),
+            callers_schema=None if own is None else typed_as,
         )
 
 
@@ -84,7 +84,7 @@ def checked_draft(
     if not isinstance(body, str) or not body.strip():
         raise ConfigurationError("A prompt's body is text, and not empty.")
     try:
-        chosen = plain(settings or {})
+        chosen = {k: v for k, v in plain(settings or {}).items() if v is not None}
         if isinstance(schema, ResponseSchema):
             rules = {k: v for k, v in vars(schema).items() if v != getattr(ResponseSchema(), k)}
             rules.pop("json_schema", None)
@@ -118,8 +118,8 @@ def example_pair(example: Any) -> Example:
     """From a pair, or from the stored form, which is also that of a golden case."""
     if isinstance(example, Mapping) and "expected" in example:
         text, variables = example.get("input"), example.get("variables")
-        given = {**variables, "input": text} if variables and text else variables or text
-        example = given, example["expected"]
+        given = {**variables, "input": text} if variables and text else text or variables
+        example = text if given is None else given, example["expected"]
     if (
         isinstance(example, tuple | list)
         and len(example) == 2

@@ -1,8 +1,10 @@
 """Versions as files for git: ROLE/NAME.ID.md holds the body, and ROLE/NAME.ID.json the rest."""
 
 import hashlib
+import json
 import re
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import UTC
 from graphlib import CycleError, TopologicalSorter
@@ -23,6 +25,7 @@ from control_layer.prompts._version import Version
 
 EXPORT_FORMAT = 1
 _FORMAT_KEY = "control_layer_prompt"
+_DIGESTED = ("id", "role", "name", "parent_id", "body", "schema", "examples", "settings")
 
 
 class _Details(BaseModel):
@@ -45,18 +48,31 @@ def write(folder: Path, versions: Iterable[Version]) -> None:
         stem = folder / version.role / f"{slug}.{version.id[:13]}"
         stem.parent.mkdir(parents=True, exist_ok=True)
         details = {_FORMAT_KEY: EXPORT_FORMAT, **version.to_dict(), "sha256": _digest(version)}
-        Path(f"{stem}.md").write_bytes(details.pop("body").encode())
+        body, body_file = details.pop("body"), Path(f"{stem}.md")
+        if body_file.exists() and body not in _spellings(body_file):
+            raise ConflictError(
+                f"{body_file} was edited, and an export would lose that. Move it away."
+            )
+        body_file.write_bytes(body.encode())
         Path(f"{stem}.json").write_bytes(f"{write_json(details, indent=2)}\n".encode())
 
 
 def read(folder: Path) -> list[Version]:
     versions = [
         _read_one(path)
-        for path in sorted(folder.rglob("*.json"))
+        for path in sorted(filter(Path.is_file, folder.rglob("*.json")))
         if path.with_suffix(".md").exists() or _is_ours(path)
     ]
+    for body_file in folder.rglob("*.????????-????.md"):
+        if not body_file.with_suffix(".json").exists():
+            raise InputFileError(f"{body_file} has lost the .json file that belongs beside it.")
     if not versions:
         raise NotFoundError(f"{folder} holds no exported prompts.")
+    active = Counter(role for role, _ in {(v.role, v.id) for v in versions if v.is_active})
+    if twice := [role for role, count in active.items() if count > 1]:
+        raise ConflictError(
+            f'Two exported versions of {twice[0]!r} have "is_active": true. Keep one.'
+        )
     return versions
 
 
@@ -139,6 +155,8 @@ def _spellings(path: Path) -> Iterable[str]:
 
 
 def _digest(version: Version) -> str:
-    fixed = version.to_dict()
-    del fixed["is_active"]
-    return hashlib.sha256(write_json(fixed).encode()).hexdigest()
+    """Part of the export's format: neither the fields nor their spelling may change."""
+    stored = version.to_dict()
+    return hashlib.sha256(
+        json.dumps([stored[name] for name in _DIGESTED], default=str).encode()
+    ).hexdigest()

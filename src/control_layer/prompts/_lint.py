@@ -61,7 +61,11 @@ def _placeholders(parts: list[Section], role: Role | None) -> Iterator[str]:
                     f"The placeholder {{{name}}} is in the static part, where it defeats prompt "
                     "caches and gives data the weight of instructions. Move it under '## Input'."
                 )
-            if role and name not in (*role.variables, INPUT_VARIABLE):
+            if (
+                role
+                and role.variables is not None
+                and name not in (*role.variables, INPUT_VARIABLE)
+            ):
                 yield f"The role does not supply the placeholder {{{name}}}."
 
 

@@ -4,19 +4,14 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from control_layer._core.checks import Check
 from control_layer._core.errors import ControlLayerError, NotFoundError
-from control_layer._core.prompt import Prompt
 from control_layer._logs import log
 from control_layer._store.database import Database
 from control_layer._store.tables.prompts import IS_ACTIVE, prompts
 from control_layer.prompts import _rows
-from control_layer.prompts._role import Role
 from control_layer.prompts._version import Version
 
 _POLL_SECONDS = 0.5
@@ -72,7 +67,9 @@ class Watcher:
         with self._database.read() as connection:
             for role, version_id in connection.execute(query).all():
                 if version_id != self.versions[role].id:
-                    self.versions[role] = _rows.find(connection, version_id)
+                    version = _rows.find(connection, version_id)
+                    version._compile()  # a newer release may have stored settings unknown here
+                    self.versions[role] = version
 
     def _start(self) -> None:
         alive = weakref.ref(self)
@@ -99,37 +96,3 @@ def _restart_in_child() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_restart_in_child)
-
-
-@dataclass(frozen=True)
-class RolePrompt:
-    """What `ControlLayer(prompt=)` takes: a version, with its role's definition."""
-
-    _version: Callable[[], Version]
-    _role: Role
-
-    @property
-    def version(self) -> Version:
-        """The one that a call would use now."""
-        return self._version()
-
-    @property
-    def _flags_injection(self) -> bool:
-        return self._role.on_injection == "flag"
-
-    def _follow(self, schema: object, checks: Sequence[Check]) -> Callable[[], Prompt]:
-        all_checks = [*self._role.checks, *checks]
-
-        def compiled(version: Version) -> Prompt:
-            return version._compile(all_checks, version=version.id, typed_as=schema)
-
-        latest = compiled(self._version())
-
-        def current() -> Prompt:
-            nonlocal latest
-            prompt, version = latest, self._version()
-            if prompt.version != version.id:
-                latest = prompt = compiled(version)
-            return prompt
-
-        return current

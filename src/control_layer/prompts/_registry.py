@@ -19,15 +19,16 @@ from control_layer.prompts._activation import Cause, lock_of
 from control_layer.prompts._content import Draft, checked_draft
 from control_layer.prompts._diff import diff
 from control_layer.prompts._lint import LintReport, lint
-from control_layer.prompts._live import RolePrompt, Watcher
+from control_layer.prompts._live import Watcher
 from control_layer.prompts._role import Role, roles_named
+from control_layer.prompts._source import RolePrompt
 from control_layer.prompts._version import Activation, Version
 
 UNCHANGED: Any = object()
 
 
 class Registry:
-    """A `version` argument is an id, a unique start of one, or `ROLE/NAME`."""
+    """A `version` is an id, a unique start of one, `ROLE/NAME`, or `ROLE` (the active one)."""
 
     def __init__(
         self,
@@ -73,13 +74,16 @@ class Registry:
         notes: str = "",
         created_by: str | None = None,
     ) -> Version:
-        """A child that takes from its parent whatever is not given. It is not activated."""
+        """A child that takes from its parent whatever is not given. It is not activated.
+
+        Settings change one by one, and None removes one.
+        """
         parent = self.get(version)
         draft = checked_draft(
             parent.body if body is None else body,
             parent.schema if schema is UNCHANGED else schema,
             parent.examples if examples is None else examples,
-            parent.settings if settings is None else settings,
+            {**parent.settings, **(settings or {})},
         )
         name = parent.name if name is None else name
         child = _rows.new_version(
@@ -98,8 +102,7 @@ class Registry:
 
     def get(self, version: str) -> Version:
         reference = version.id if isinstance(version, Version) else str(version)
-        if "/" in reference:
-            self._seed(reference.partition("/")[0])
+        self._seed(reference.partition("/")[0])
         with self._database.read() as connection:
             return _rows.find(connection, reference)
 
@@ -107,6 +110,8 @@ class Registry:
         self, role: str | None = None, *, limit: int | None = None, before: str | None = None
     ) -> builtins.list[Version]:
         """Newest first. For the next page, give the last version of this one as `before`."""
+        if limit is not None and limit < 0:
+            raise ConfigurationError("limit cannot be negative.")
         query = prompts.select().order_by(*_rows.NEWEST_FIRST).limit(limit)
         if role is not None:
             self._seed(role)
@@ -139,15 +144,26 @@ class Registry:
         )
 
     def rollback(
-        self, role: str, *, expect: str | None = None, reason: str = "", by: str | None = None
+        self,
+        role: str,
+        *,
+        expect: str | None = None,
+        force: bool = False,
+        reason: str = "",
+        by: str | None = None,
     ) -> Version:
         """Go back to the version that was active before; called again, one further."""
         expected = None if expect is None else self.get(expect)
         with self._database.write(lock_of(role)) as connection:
             _activation.require_expected(_rows.active(connection, role), expected)
-            _activation.step_back(connection, role, Cause(kind="rollback", by=by, reason=reason))
+            _activation.step_back(
+                connection, role, Cause(kind="rollback", by=by, reason=reason, forced=force)
+            )
             restored = _rows.active(connection, role)
-        assert restored is not None
+            assert restored is not None
+            # With no code to ask, a version that was active before is taken to run still.
+            if not force:
+                _activation.require_supplied(restored, None, self._roles.get(role))
         self._watcher.refresh()
         return restored
 
@@ -219,18 +235,27 @@ class Registry:
         self._seed(role)
         watcher = self._watcher
         watcher.watch(role)
-        return RolePrompt(lambda: watcher.versions[role], self._role(role))
+        return RolePrompt(lambda: watcher.versions[role], self.role(role))
 
     def pinned(self, version: str) -> RolePrompt:
         """For a layer that stays on one version, active or not."""
         found = self.get(version)
-        return RolePrompt(lambda: found, self._role(found.role))
+        return RolePrompt(lambda: found, self.role(found.role))
 
-    def _role(self, name: str) -> Role:
+    def draft(self, role: str, draft: Draft) -> RolePrompt:
+        """For a layer that tries unstored content. Its results name the version "draft"."""
+        checked = checked_draft(draft.body, draft.schema, draft.examples, draft.settings)
+        unsaved = _rows.new_version(role, "draft", checked, parent_id=None, notes="", by=None)
+        unsaved = replace(unsaved, id="draft")
+        return RolePrompt(lambda: unsaved, self.role(role))
+
+    def role(self, name: str) -> Role:
+        """Its definition in code, or an empty one."""
         return self._roles.get(name) or Role(name)
 
     def _activate(self, version: str, expect: str | None, cause: Cause) -> Version:
         wanted = self.get(version)
+        wanted._compile()
         expected = None if expect is None else self.get(expect)
         with self._database.write(lock_of(wanted.role)) as connection:
             _rows.find(connection, wanted.id)  # it may have been deleted meanwhile

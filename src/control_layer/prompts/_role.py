@@ -16,10 +16,11 @@ from control_layer.prompts._content import Draft
 class Role:
     name: str
     _: KW_ONLY
-    variables: Sequence[str] = ()
-    """What the code supplies. No version may be activated that asks for more."""
+    variables: Sequence[str] | None = None
+    """What the code supplies. If given, no version may be activated that asks for more."""
     checks: Sequence[Check] = ()
-    scorer: Callable[..., Any] | None = None
+    scorer: Callable[[Any, Any], Any] | None = None
+    """For evals: a function of the expected and the actual value."""
     on_injection: Literal["block", "flag"] = "block"
     default: Draft | None = None
     """Stored and activated on first use, if the role has no active version."""

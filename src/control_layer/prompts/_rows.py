@@ -25,8 +25,10 @@ def select(connection: sa.Connection, query: sa.Select[Any]) -> list[Version]:
 
 
 def find(connection: sa.Connection, reference: str) -> Version:
-    """By id, a unique start of one, or ROLE/NAME, which is the newest version of that name."""
+    """By id, a unique start of one, ROLE/NAME (the newest so named) or ROLE (the active one)."""
     role, slash, name = reference.partition("/")
+    if not slash and (current := active(connection, role)):
+        return current
     if slash:
         named = prompts.select().where(prompts.c.role == role, prompts.c.name == name)
         found = select(connection, named.order_by(*NEWEST_FIRST).limit(1))
@@ -39,7 +41,7 @@ def find(connection: sa.Connection, reference: str) -> Version:
             f"More than one version's id starts with {reference!r}. Give more of it."
         )
     if not found:
-        raise NotFoundError(f"There is no version {reference!r}. Give an id or ROLE/NAME.")
+        raise NotFoundError(f"There is no version {reference!r}. Give an id, ROLE/NAME or ROLE.")
     return found[0]
 
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from control_layer._core.builder import INPUT_VARIABLE
 from control_layer._core.exchange import Message
 from control_layer._core.template import placeholders
-from control_layer.prompts._content import Draft, example_pair
+from control_layer.prompts._content import Draft
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,9 @@ class Version(Draft):
 
 def version_of(row: sa.Row[Any]) -> Version:
     stored = row._asdict()
-    stored["examples"] = [example_pair(case) for case in stored["examples"]]
+    stored["examples"] = [
+        (case.get("variables", case.get("input")), case["expected"]) for case in stored["examples"]
+    ]
     return Version(**stored)
 
 

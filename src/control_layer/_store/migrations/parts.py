@@ -18,12 +18,13 @@ def refuse(name: str, table: str, event: str, message: str, when: str = "") -> N
         op.execute(f"{head} {condition} BEGIN SELECT RAISE(ABORT, '{message}'); END")
         return
     op.execute(
-        f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
-        f"RAISE integrity_constraint_violation USING MESSAGE = '{message}'; END $$"
+        f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT "
+        f"AS $$ BEGIN IF {when or 'true'} THEN "
+        f"RAISE integrity_constraint_violation USING MESSAGE = '{message}'; "
+        "END IF; RETURN coalesce(NEW, OLD); END $$"
     )
     each = "STATEMENT" if event == "TRUNCATE" else "ROW"
-    condition = f"WHEN ({when})" if when else ""
-    op.execute(f"{head} FOR EACH {each} {condition} EXECUTE FUNCTION {name}()")
+    op.execute(f"{head} FOR EACH {each} EXECUTE FUNCTION {name}()")
 
 
 def freeze(table: str, key: str, columns: Sequence[str], message: str) -> None:

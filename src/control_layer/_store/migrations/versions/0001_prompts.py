@@ -24,6 +24,7 @@ def upgrade() -> None:
         sa.Column("schema", sa.Text),
         sa.Column("examples", sa.Text, nullable=False),
         sa.Column("settings", sa.Text, nullable=False),
+        sqlite_with_rowid=False,
     )
     op.create_index("prompts_by_time", "prompts", ["created_at", "id"])
     op.create_index("prompts_by_role", "prompts", ["role", "created_at", "id"])
@@ -52,13 +53,28 @@ def upgrade() -> None:
     op.create_index("prompt_activations_by_version", "prompt_activations", ["version_id"])
     append_only("prompt_activations", "number")
 
+    _guard_rows()
+
+
+def _guard_rows() -> None:
+    """Foreign keys alone would let a row be deleted and put back with other text."""
+    kept = (
+        "EXISTS (SELECT 1 FROM prompt_activations WHERE version_id = OLD.id) "
+        "OR EXISTS (SELECT 1 FROM prompts WHERE parent_id = OLD.id)"
+    )
+    message = "a prompt version that was active or has children cannot be deleted"
+    refuse("prompts_no_delete", "prompts", "DELETE", message, kept)
     if op.get_bind().dialect.name == "sqlite":
-        # Its foreign keys hold only on connections that ask for them.
-        refuse(
-            "prompts_no_delete",
-            "prompts",
-            "DELETE",
-            "a prompt version that was active or has children cannot be deleted",
-            "EXISTS (SELECT 1 FROM prompt_activations WHERE version_id = OLD.id) "
-            "OR EXISTS (SELECT 1 FROM prompts WHERE parent_id = OLD.id)",
+        # OR REPLACE would settle a clash in the unique index by deleting the active version.
+        second = (
+            "NEW.is_active AND EXISTS "
+            "(SELECT 1 FROM prompts WHERE role = NEW.role AND is_active AND id <> NEW.id)"
         )
+        for event in ("INSERT", "UPDATE"):
+            refuse(
+                f"prompts_one_active_on_{event.lower()}",
+                "prompts",
+                event,
+                "a role has one active version",
+                second,
+            )

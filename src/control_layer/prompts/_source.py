@@ -1,0 +1,43 @@
+"""A stored prompt as a layer takes it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from control_layer._core.checks import Check
+from control_layer._core.prompt import Prompt
+from control_layer.prompts._role import Role
+from control_layer.prompts._version import Version
+
+
+@dataclass(frozen=True)
+class RolePrompt:
+    """What `ControlLayer(prompt=)` takes: a version, with its role's definition."""
+
+    _version: Callable[[], Version]
+    _role: Role
+
+    @property
+    def version(self) -> Version:
+        """The one that a call would use now."""
+        return self._version()
+
+    @property
+    def _flags_injection(self) -> bool:
+        return self._role.on_injection == "flag"
+
+    def _follow(self, schema: object, checks: Sequence[Check]) -> Callable[[], Prompt]:
+        all_checks = [*self._role.checks, *checks]
+
+        def compiled(version: Version) -> Prompt:
+            return version._compile(all_checks, version=version.id, typed_as=schema)
+
+        latest = compiled(self._version())
+
+        def current() -> Prompt:
+            nonlocal latest
+            prompt, version = latest, self._version()
+            if prompt.version != version.id:
+                latest = prompt = compiled(version)
+            return prompt
+
+        return current
