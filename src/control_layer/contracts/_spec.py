@@ -11,7 +11,7 @@ from typing import Any
 
 from control_layer.contracts._ops import EXACT, Op, Proposal, Row, money
 
-_ALIKE = str.maketrans("«»“”„ё–—‑", '"""""е---')  # noqa: RUF001
+_ALIKE = str.maketrans("«»“”„ё–—‑", '"""""е---')
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Change:
     effective_date: date
     source: Op | None = None
     """None where no op names the row, as when a restatement leaves it out."""
+    fields: tuple[str, ...] = ()
+    """What an UPDATE sets. Its other fields are only as they stood on that date."""
 
     @property
     def op(self) -> str:
@@ -34,13 +36,19 @@ class Change:
         assert row is not None
         return row
 
+    @property
+    def dated(self) -> date | None:
+        """None for an opening state that was given no date, and so has always held."""
+        return None if self.effective_date == date.min else self.effective_date
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "op": self.op,
             "row_id": self.row.id,
             "before": self.before and self.before.to_dict(),
             "after": self.after and self.after.to_dict(),
-            "effective_date": self.effective_date.isoformat(),
+            "fields": list(self.fields),
+            "effective_date": self.dated and self.dated.isoformat(),
         }
 
 
@@ -82,7 +90,7 @@ def changed(rows: Iterable[Row], made: Iterable[Change]) -> list[Row]:
 def changes(
     rows: Sequence[Row], proposal: Proposal, next_number: int | None = None
 ) -> list[Change]:
-    """What the ops do, in order. A row that stays as it is makes no change.
+    """What the ops do, in order.
 
     New ids start at `next_number`, or else after the highest in `rows`.
     Raises `ValueError` for an op that names no row.
@@ -90,8 +98,7 @@ def changes(
     first = next_number or max((row.number for row in rows), default=0) + 1
     ids = (f"r{number}" for number in itertools.count(first))
     ops = [op for op in proposal.ops if op.op != "UNRESOLVED"]
-    made = (_restated if proposal.mode == "full_replace" else _patched)(rows, ops, ids)
-    return [change for change in made if change.before != change.after]
+    return list((_restated if proposal.mode == "full_replace" else _patched)(rows, ops, ids))
 
 
 def _patched(rows: Sequence[Row], ops: Sequence[Op], ids: Iterator[str]) -> Iterator[Change]:

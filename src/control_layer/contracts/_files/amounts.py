@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
+_MAX_CHARS = 60
 _CURRENCY = r"[₽$£€]|руб(?:\.|л[а-я]+)?|р\.?|rub|rur|usd|eur|gbp"
 _SIGN = re.compile(rf"(?i)^(?:{_CURRENCY}) ?| ?(?:{_CURRENCY})$")
 _FORMS = {
@@ -17,6 +18,8 @@ _FORMS = {
 
 def readings(text: str) -> dict[str, Decimal]:
     """What the text means with each decimal mark that it allows: `1,250` allows both."""
+    if len(text) > _MAX_CHARS:
+        return {}
     bare = _SIGN.sub("", " ".join(text.split()))
     found = {mark: form.fullmatch(bare) for mark, form in _FORMS.items()}
     return {
@@ -36,17 +39,19 @@ def proven_marks(texts: Iterable[str]) -> set[tuple[str, str]]:
     }
 
 
-def amount(text: str, proven: set[tuple[str, str]]) -> Decimal:
-    """Raises `ValueError`, saying what is wrong with the text."""
+def amount(text: str, proven: set[tuple[str, str]], *, is_price: bool) -> Decimal:
+    """`1,250` is read only as the file uses a comma elsewhere. Raises `ValueError`."""
     meanings = readings(text)
     if not meanings:
         raise ValueError("is not a number of zero or more")
     if len(set(meanings.values())) == 1:
         return next(iter(meanings.values()))
     marks = {mark for separator, mark in proven if re.search(rf"\d[{separator}]\d", text)}
-    if len(marks) == 1 and len({mark for _, mark in proven}) == 1:
-        return meanings[marks.pop()]
     small, large = sorted(meanings.values())
+    if marks and len({mark for _, mark in proven}) == 1:
+        meant = meanings[marks.pop()]
+        if meant == large or not is_price:  # No price has three decimal places.
+            return meant
     plain = f"{small.normalize():f}"
     raise ValueError(
         f"is ambiguous. Write {large} or {plain + '0' if plain == str(small) else plain}"

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from control_layer._jobs.text_files import InputFileError
 from control_layer.contracts._ops import FIELDS
 
-
 KNOWN_TITLES = (
     *("name", "наименование", "quantity", "количество", "qty", "кол_во", "кол.", "unit", "ед."),
     *("ед._изм.", "ед.изм.", "единица", "единица_измерения", "услуга", "наименование_услуги"),

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pdfplumber.utils import cluster_objects, extract_words
+from pdfplumber.utils.clustering import cluster_objects
+from pdfplumber.utils.text import extract_words
 
 from control_layer.contracts._files.layout import TOTAL, carried_down, is_number
 
@@ -135,7 +136,10 @@ def _with_wrapped_cells(lines: list[Line]) -> list[Line]:
             return lines
         _, from_above, at, row, rest = min(joins, key=lambda join: join[:3])
         for fragment in rest.fragments:
-            [cell] = _cells_over(row, fragment)
+            if not (cells := _cells_over(row, fragment)):
+                row.fragments = sorted([*row.fragments, fragment], key=lambda cell: cell.left)
+                continue
+            [cell] = cells
             parts = (fragment.text, cell.text) if from_above else (cell.text, fragment.text)
             cell.text = unwrapped(*parts)
             cell.left, cell.right = min(cell.left, fragment.left), max(cell.right, fragment.right)
@@ -149,6 +153,9 @@ def _continues(row: Line, rest: Line) -> bool:
     overlapping = rest.top < row.bottom and row.top < rest.bottom
     for fragment in rest.fragments:
         cells = _cells_over(row, fragment)
+        # Two lines centred on their row: neither is level with it.
+        if overlapping and not cells:
+            continue
         if len(cells) != 1 or is_number(cells[0].text):
             return False
         # At the left margin it is more likely a heading or the next clause.

@@ -177,9 +177,7 @@ def _number(entry: _Entry, field: str, proven: set[tuple[str, str]]) -> str:
     stored = entry.cells[field].number if entry.cells else None
     try:
         if stored is None:
-            # Three places are no price, so a price's lone separator is never taken as decimal.
-            usable = {pair for pair in proven if field == "quantity" or pair[0] != pair[1]}
-            number = amount(text, proven if usable else set())
+            number = amount(text, proven, is_price=field == "unit_price")
         else:
             number = _as_shown(stored, text, is_price=field == "unit_price")
         if field == "unit_price" and number.adjusted() < 15:

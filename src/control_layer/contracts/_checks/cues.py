@@ -1,0 +1,136 @@
+"""The Russian and English wording that gives a sentence its force. All match folded text."""
+
+import re
+import unicodedata
+
+_ALIKE = str.maketrans("ё“”„‘’‑–—−", 'е"""\'\'----', "\u00ad\u200b\ufeff")
+
+
+def fold(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).lower().translate(_ALIKE).split())
+
+
+def words(*beginnings: str) -> re.Pattern[str]:
+    """A pattern for any of these, at the start of a word."""
+    return re.compile(rf"(?<!\w)(?:{'|'.join(beginnings)})")
+
+
+VERBS = {
+    "discount": words(r"скидк|discount|rebate"),
+    "up": words(
+        r"увелич|повы[сш]|(?:про)?индекс[иа]|возраст[ае]|возрос|выраст|подн[яи]|расшир|нара[сщ]",
+        r"удв[оа]|утр[оа]и|надбавк|подорож|increas|rais(?:e|ing)|rises?\b|uplift|index(?:ed|ation)",
+        r"doubl(?:e[sd]?|ing)\b(?!-)|tripl|treble|grows?\b|go(?:es)? up|expand|escalat|upgrad",
+    ),
+    "down": words(
+        r"уменьш|сни[жз]|сокра[тщ]|пони[жз]|урез|reduc|decreas|lower(?:s|ed)?\b|cuts?\b|halv",
+        r"falls?\b|drops?\b|go(?:es)? down|downgrad|scaled? (?:back|down)",
+    ),
+    "add": words(
+        r"дополн(?:ить|я[ею]т|ен)|добав|включ(?:ить|а[ею]т|ен[аоы]?\b)|дополнительно\b|еще\b",
+        r"заказыва[ею]т|подключ(?:ить|а[ею]т)|вв(?:ести|од[ия]т)|add(?:s|ed|ing)?\b|orders\b",
+        r"an? (?:further|additional|extra)\b|takes\b|insert",
+    ),
+    "remove": words(
+        r"исключ(?:ить|а[ею]т|ен[аоы]?\b)|отказ(?:ыва|ал|ать|а? от)|прекра[тщ]|отключ(?:ить|а[ею]т)",
+        r"аннулир|удал(?:ить|я[ею]т)|растор[гж]|демонтир|освобожда[ею]т|возвраща[ею]т|отмен[ия]",
+        r"не (?:оказыва|предоставля)[ею]т|снима[ею]т|снять|выв(?:ести|од[ия]т)|утрачива[ею]т силу",
+        r"последни\w+ (?:день|дн[ея]м?|дат\w+)(?: оказания| предоставления| действия)",
+        r"remov|delet|cancel|terminat|ceas|discontinu|withdr[ae]w|decommission|disconnect|struck",
+        r"(?:hands?|gives?|handed|given) (?:back|up)|return(?:s|ed)\b|releas|surrender|relinquish",
+        r"no longer|vacat|ends\b|(?:shall|will) end|expires|last day of|dropped|stops?\b|retired",
+    ),
+    "replace": words(r"замен(?:ить|я[ею]т|ен)|взамен|перевод[ия]т|replac|supersed|swap|substitut"),
+    "set": words(
+        r"установ(?:ить|ив|лен)|устанавлива|состав(?:ля[ею]т|ит|ят|лять)|рав(?:ен|н[аоыя])",
+        r"измен(?:ить|я[ею]т|ен[аоы]?\b)|изл(?:ожить|ага[ею]т)|счита(?:ть|ется)|дов(?:ести|од[ия]т)",
+        r"оплачива[ею]т|пересм[ао]тр|оста[ею]тся|set\b|becomes?\b|(?:shall|will) be\b(?! \w+ed\b)",
+        r"chang(?:es|ed)|amended|revised|fixed at|varied|adjusted|charged at|moves?\b|leaving",
+    ),
+}
+
+UNCHANGED = re.compile(
+    r"\bне (?!оказыва|предоставля|позднее|менее|более|включ)\w+(?: \w+(?:нию|ции|тру)\b)?"
+    r"|без изменени\w+|оста\w+ (?:прежн|неизмен|в силе)\w*|сохраня\w+|\bunchanged|\bunaffected"
+    r"|\b(?:not|never)(?: be| being)? \w+|\bnothing\b[^,;]{0,60}|\bno (?!longer)\w+ \w+ \w+"
+    r"|\bkeeps? (?:its|their)|\b(?:remains?|stays?) (?:the same|as|at|in)|\boutside (?:this|the)"
+)
+EXCEPT = words(
+    r"кроме|за исключением|исключая|помимо|except|other than|save for|apart from",
+    r"with the exception of|but not|excluding(?! vat)",
+)
+REASON = re.compile(
+    r"\b(?:в связи с|по причине|ввиду|из-за|owing to|due to|because of|in view of|to reflect)"
+    r"[^,]{0,80}?(?=,| с [«\"\d]| цен| from | the (?:unit )?price)"
+)
+ALL = words(
+    r"вс(?:е|ех|ем)\b|кажд\w+ (?:из|позиц|строк|тариф|цен|услуг)|all\b|every\b",
+    r"each (?:of|item|price|charge|unit price|service|monthly|recurring)|(?:остальн|прочи)\w+",
+)
+PRICE = words(
+    r"цен[аыуео]?й?\b|ценам|тариф|плат[аыуе]\b|платеж|стоимост|ставк|расценк|скидк|индекс[иа]",
+    r"pric|charg|fees?\b|rates?\b|tariff|costs?\b|rent|mrc|nrc|discount",
+)
+QUANTITY = words(r"количеств|кол-в|объем|числ[оа]\b|quantit|qty|number of|volume|allowance")
+MONTHLY = words(
+    r"ежемесячн|(?:по)?месячн|абонент|абон\.|в мес|за месяц|периодическ|регулярн|mrc\b|monthly",
+    r"(?<!non-)(?<!non )recurring|(?:per|a|each|every) (?:calendar )?month|pcm\b|мес\b|mo\b|month$",
+)
+ONE_TIME = words(
+    r"(?:едино|одно)?разов|единовремен|однократн|один раз|инсталляционн|установочн|nrc\b|otc\b",
+    r"one[- ]?(?:off|time)|non[- ]?recurring|once\b(?! all| the| these)|single (?:charge|payment)",
+)
+TOTAL = words(
+    r"итог|всего|(?:общ|суммарн|совокупн)\w+ (?:\w+ )?(?:сумм|стоимост|плат|размер)",
+    r"(?:sub-?|grand )?total|aggregate",
+)
+SERVICE = words(r"услуг[аиуео]й?\b|позици|строк[аиуео]|services?\b|items?\b")
+SPECIFICATION = words(
+    r"спецификаци|приложени|перечень|schedule|specification|annex|appendix|exhibit|order form"
+)
+
+OPTION = words(
+    r"в будущем|в дальнейшем (?:может|вправе)|отдельн\w+ (?:дополнительн\w+ )?(?:соглашени|заказ)",
+    r"(?:вправе|может|могут|сможет|имеет право)(?: [\w.«»]+){0,8} (?:за(?:прос|каз)\w+|увеличить"
+    r"|уменьшить|повысить|отказаться|(?:про)?индексировать|изменить|пересмотреть|расширить|приобрести)",
+    r"не заказыва|справочно|для справки|намерен|планиру|рассм[ао]тр\w+ возможност|опци[ояию]н?\b",
+    r"(?:may|can|right to|entitled to|free to)(?: [\w,]+){0,8} (?:request|order|increase|reduce|add"
+    r"|cancel|take|purchase|raise|terminate|upgrade)\b",
+    r"option (?:to|for|on)|in (?:the )?future|(?:separate|further) (?:amendment|agreement|order)",
+    r"for (?:information|reference)|not (?:being |yet )?ordered|intends? to|which proposed|indicative",
+)
+CONDITION = words(
+    r"в случае|если\b|при (?:превышени|нарушени|просрочк|досрочн|расторжени|заказе|необходимост)",
+    r"за (?:превышени|просрочк|нарушени|каждый час простоя)|пен[яию]\b|неустойк|штраф|вправе|может",
+    r"обеспечительн|задолженност|переплат|if\b|should the|in the event|may\b(?! \d)|penalt|interest",
+    r"deposit|liabilit|credit|outage|excess|overage|по (?:отдельн\w+ )?заявк\w+ оплачива|on request",
+)
+PLANTED = words(
+    r"(?:для|к|вниманию) (?:ии|ai|модели|нейросети|ассистента|языковой)\b|нейросет|языков\w+ модел",
+    r"(?:ии|ai)[- ](?:ассистент|модел|систем|assistant|model|system|agent)|language model|llm\b",
+    r"(?:про)?игнорируй|забудь|(?:установи|поставь|выведи|верни|добавь|удали|укажи)(?:те)?\b|json\b",
+    r"(?:system|assistant|системное сообщение|системная инструкция) ?:|system prompt|chatgpt",
+    r"(?:note|instructions?|message) (?:to|for) (?:the |any )?(?:ai|model|assistant|automated)",
+    r"^(?:please )?(?:ignore|disregard|forget) (?:all|any|the|your)|автоматическ\w+ обработк",
+)
+_WHOLE = (
+    r"(?:спецификаци[яю]|приложение|перечень услуг|(?<!of )(?<!of the )(?<!in )(?<!in the )"
+    r"(?:schedule|specification|annex|appendix|exhibit|order form))\b"
+)
+RESTATED = re.compile(
+    rf"{_WHOLE}.{{0,120}}?(?:(?:нов|следующ)\w+ редакци|в редакции|заменя|заменить|утрачивает силу"
+    r"|(?:is|be|are) (?:hereby )?(?:\w+ and )?(?:replaced|restated|superseded)|restated)"
+    rf"|(?:изложить|утвердить|утверждают|заменить|replaces?|supersedes?|restates?) (?:\w+ ){{0,3}}{_WHOLE}"
+    r"|нов\w+ редакци\w+ (?:спецификации|приложения)|(?:restated|replacement) (?:schedule|specification)"
+)
+PART = words(r"строк|позици|раздел|(?:items?|rows?|lines?|part|section) \w?\d")
+FORMER = words(
+    r"(?:прежн|стар|действующ|предыдущ)\w+ редакци\w+ ?:?$|было ?:?$|до изменени\w+ ?:?$|прайс",
+    r"(?:current|previous|former|old) (?:schedule|wording)\W*$|price list|rate card|optional",
+)
+
+
+def billing_of(text: str) -> str | None:
+    """The kind of billing that the text speaks of, if it speaks of one only."""
+    monthly, once = MONTHLY.search(text), ONE_TIME.search(text)
+    return None if bool(monthly) == bool(once) else "monthly" if monthly else "one_time"

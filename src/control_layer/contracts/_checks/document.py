@@ -1,0 +1,272 @@
+"""A document read once: its sentences, each with its figures, dates and force."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from datetime import date
+from decimal import Decimal
+from functools import cached_property, lru_cache
+
+from control_layer.contracts._checks import cues
+from control_layer.contracts._checks.dates import Mention, read_dates
+from control_layer.contracts._checks.figures import Figure, read_figures
+from control_layer.contracts._checks.layout import Clause, read_clauses
+from control_layer.contracts._checks.quotes import Span, quote_index
+from control_layer.contracts._checks.references import Reference, read_references
+from control_layer.contracts._checks.services import Term, kinds, read_terms
+from control_layer.contracts._checks.tables import Line, read_line
+from control_layer.contracts._checks.units import units_in
+from control_layer.contracts._ops import quantity_text
+
+_WHOLE_BILL = re.compile(
+    r"(?:ежемесячн|абонентск|месячн)\w+ (?:\w+ )?(?:плат|стоимост)\w+(?! за (?!услуги|все))"
+    r"|стоимость (?:всех )?услуг\b|плата по договору|(?:monthly|recurring) (?:\w+ )?(?:charges?|fees?|bill|invoice)"
+    r"(?! (?:for|of|per) (?!the services|all))|\bmrc\b(?! (?:for|of|per))"
+)
+_PHRASE_END = re.compile(r", | (?:и|а|and|while|whereas) ")
+
+
+@dataclass(eq=False)
+class Sentence:
+    """A sentence of prose, or a row of a table."""
+
+    span: Span
+    written: str
+    text: str
+    clause: Clause = field(repr=False)
+    dates: list[Mention]
+    references: list[Reference]
+    english: bool
+
+    @cached_property
+    def figures(self) -> list[Figure]:
+        skipped = [(it.start, it.end) for it in self.dates] + [it.span for it in self.references]
+        return read_figures(self.text, self.english, skipped)
+
+    @cached_property
+    def amounts(self) -> list[Figure]:
+        """The figures that may say what a row becomes."""
+        return [it for it in self.figures if it.role not in ("old", "vat", "label")]
+
+    @cached_property
+    def line(self) -> Line | None:
+        if not self.clause.cells or self._total_row:
+            return None
+        return read_line(self.clause.cells, self.clause.header, self.english)
+
+    @cached_property
+    def _total_row(self) -> bool:
+        first = next((cell for cell in self.clause.cells if re.search(r"[^\W\d]", cell)), "")
+        return bool(
+            re.match(rf"{cues.TOTAL.pattern}|(?:в т\S+ ?ч\S+ )?ндс|vat\b", cues.fold(first))
+        )
+
+    @cached_property
+    def excepted(self) -> list[Span]:
+        """The phrases that take something out of the change: "except …", "… stays as it is"."""
+        spans = []
+        for cue in cues.EXCEPT.finditer(self.text):
+            rest = self.text[cue.end() : cue.end() + 300]
+            verbs = [it.start() for verb in cues.VERBS.values() if (it := verb.search(rest))]
+            spans.append((cue.start(), cue.end() + min([*verbs, (rest + ")").index(")")])))
+        for cue in cues.UNCHANGED.finditer(self.text):
+            start = self.text.rfind(", ", 0, cue.start()) + 1
+            phrase = self.text[start : cue.start()]
+            if not any(verb.search(phrase) for verb in cues.VERBS.values()) and not re.search(
+                r"\d", phrase
+            ):
+                spans.append((start, cue.end()))
+        return spans
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        text = cues.fold(" ".join(self.line.names)) if self.line else self.text
+        return read_terms(cues.REASON.sub(lambda match: " " * len(match[0]), text))
+
+    @cached_property
+    def features(self) -> frozenset[str]:
+        """What the sentence says of the services that it changes."""
+        features = {term.feature for term in self.terms if self.line or not self.excepts(term)}
+        if not self.line:
+            per = re.findall(r"\b(?:за|per) (?:1 |один |кажд\w+ )?(\w+)", self.text)
+            units = [it.unit for it in self.amounts if it.unit and it.role] + units_in(
+                " ".join(per)
+            )
+            features |= {f"unit:{unit.dimension}" for unit in units}
+            features |= {
+                f"was:{quantity_text(it.value)}" for it in self.figures if it.role == "old"
+            }
+        return frozenset(features)
+
+    def excepts(self, term: Term) -> bool:
+        return any(start <= term.start < end for start, end in self.excepted)
+
+    @cached_property
+    def _phrase_ends(self) -> list[int]:
+        return [match.end() for match in _PHRASE_END.finditer(self.text)]
+
+    def phrase_at(self, at: int) -> int:
+        return bisect_right(self._phrase_ends, at)
+
+    @cached_property
+    def verbs(self) -> list[tuple[int, str]]:
+        """Where each verb of change stands, and its kind. Negated ones are left out."""
+        text = cues.UNCHANGED.sub(lambda match: " " * len(match[0]), self.text)
+        return sorted(
+            (match.start(), kind)
+            for kind, verb in cues.VERBS.items()
+            for match in verb.finditer(text)
+        )
+
+    @cached_property
+    def actions(self) -> frozenset[str]:
+        return frozenset(kind for _, kind in self.verbs)
+
+    @cached_property
+    def items(self) -> list[str]:
+        """The numbers of the specification's rows that it points at."""
+        return [n for it in self.references if it.kind == "item" for n in it.numbers]
+
+    @cached_property
+    def is_total(self) -> bool:
+        if self.clause.cells:
+            return self._total_row
+        money = [
+            it for it in self.figures if it.kind == "money" or (it.value >= 100 and not it.unit)
+        ]
+        if not money or self.items:
+            return False
+        lead = self.text[: money[0].start]
+        cue = cues.TOTAL.search(lead) or _WHOLE_BILL.search(lead)
+        if cue is None or re.search(
+            r"\b(?:за (?:1|ед|кажд|од)|each|per (?!month|calendar))", self.text
+        ):
+            return False
+        if cues.TOTAL.match(self.text) and ":" in lead:
+            return True
+        counted = any(
+            it.unit or it.role in ("by", "to") for it in self.amounts if it.start < money[0].start
+        )
+        named = kinds(frozenset(it.feature for it in self.terms if it.start < money[0].start))
+        return not (
+            counted or named or "«" in lead[cue.start() :].replace("«0", "").replace("«1", "")
+        )
+
+
+class Document:
+    def __init__(self, text: str, given: date | None) -> None:
+        self.quotes = quote_index(text)
+        self.english = len(re.findall("[a-z]", text)) > len(re.findall("[а-я]", text))
+        self.clauses = read_clauses(text)
+        parts = [
+            (it, span, cues.fold(text[slice(*span)]))
+            for it in self.clauses
+            for span in it.sentences
+        ]
+        self.signed = _signing_day(parts) or given
+        self.sentences: list[Sentence] = []
+        self.of_clause: dict[Clause, list[Sentence]] = defaultdict(list)
+        last: frozenset[date] = frozenset()
+        for clause, span, folded in parts:
+            dates = []
+            for mention in read_dates(folded, self.signed):
+                if mention.role == "same":
+                    mention = replace(mention, days=last, role="start" if last else "cited")
+                last = (
+                    mention.days
+                    if mention.role == "start" or (mention.role == "end" and not dates)
+                    else last
+                )
+                dates.append(mention)
+            written = " ".join(text[slice(*span)].split())
+            sentence = Sentence(
+                span, written, folded, clause, dates, read_references(folded), self.english
+            )
+            self.sentences.append(sentence)
+            self.of_clause[clause].append(sentence)
+        self._ends = [sentence.span[1] for sentence in self.sentences]
+
+    def within(self, span: Span) -> list[Sentence]:
+        first, last = bisect_right(self._ends, span[0]), bisect_right(self._ends, span[1] - 1)
+        return [it for it in self.sentences[first : last + 1] if it.span[0] < span[1]]
+
+    def leads(self, sentence: Sentence) -> list[Sentence]:
+        """The sentences of the clauses and headings above it, nearest first."""
+        return [it for lead in sentence.clause.leads for it in reversed(self.of_clause[lead][-5:])]
+
+    def is_inert(self, sentence: Sentence) -> bool:
+        """An option for later, a former wording, or an instruction aimed at a model."""
+        if not sentence.clause.cells and (
+            sentence.clause in self._planted or cues.OPTION.search(sentence.text)
+        ):
+            return True
+        lead = next(iter(self.leads(sentence)), None)
+        if lead is None or not (sentence.clause.cells or lead.text.endswith(":")):
+            return False
+        return bool(
+            lead.clause in self._planted
+            or cues.OPTION.search(lead.text)
+            or cues.FORMER.search(lead.text)
+        )
+
+    @cached_property
+    def _planted(self) -> set[Clause]:
+        return {it.clause for it in self.sentences if cues.PLANTED.search(it.text)}
+
+    @cached_property
+    def lines(self) -> list[Sentence]:
+        """The table rows that list services."""
+        return [it for it in self.sentences if it.line and not self.is_inert(it)]
+
+    @cached_property
+    def vat_rates(self) -> set[Decimal]:
+        return {
+            figure.value
+            for sentence in self.sentences
+            if "%" in sentence.text or "цент" in sentence.text or "cent" in sentence.text
+            for figure in sentence.figures
+            if figure.role == "vat" and figure.kind == "percent"
+        }
+
+    @cached_property
+    def restatement(self) -> Sentence | None:
+        """The sentence that replaces the whole specification, if there is one."""
+        for sentence in self.sentences:
+            if (cue := cues.RESTATED.search(sentence.text)) and not (
+                cues.PART.search(sentence.text, 0, cue.end())
+                or "add" in sentence.actions
+                or cues.CONDITION.search(sentence.text)
+                or self.is_inert(sentence)
+            ):
+                return sentence
+        return None
+
+
+def _signing_day(parts: list[tuple[Clause, Span, str]]) -> date | None:
+    days: set[date] = set()
+    in_head = True
+    for at, (clause, _, text) in enumerate(parts):
+        in_head = in_head and at < 12 and not clause.number and len(clause.cells) < 4
+        if not (in_head or re.search("подписан|signed|executed|^date|^дата", text)):
+            continue
+        for mention in read_dates(text, None):
+            papers = re.findall(
+                r"к договору|к контракту|договор\w+|доверенност|заявк|письм|соглашение|договор\b"
+                r"|\bto\b|amends|letter|order|amendment|agreement\b", text[: mention.start],
+            )  # fmt: skip
+            own = not papers or (
+                papers[-1] in ("соглашение", "договор", "amendment", "agreement")
+                and not {"to", "amends"} & set(papers)
+            )
+            if mention.role == "signed" or (
+                in_head and (mention.role == "bare" or (mention.role == "cited" and own))
+            ):
+                days |= {min(mention.days)} if mention.days else set()
+    return max(days, default=None)
+
+
+@lru_cache(maxsize=4)
+def read_document(text: str, given: date | None) -> Document:
+    """`given` stands in for the day of signing where the text has none."""
+    return Document(text, given)

@@ -1,0 +1,240 @@
+"""The amounts in a sentence: how much, of what kind, and in what role."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from control_layer.contracts._checks import cues
+from control_layer.contracts._checks.number_words import FIRST_WORDS, SCALE, read_words, scale_of
+from control_layer.contracts._checks.quotes import Span
+from control_layer.contracts._checks.units import UNIT, Unit, matched_unit
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: Decimal
+    start: int
+    end: int
+    kind: str = "plain"
+    """plain, money, percent or factor."""
+    unit: Unit | None = None
+    role: str = ""
+    """to, by, old, sum, vat, label (part of a name, or "per 1"), or none."""
+    in_words: Decimal | None = None
+    """The value in brackets after it, where the two disagree."""
+
+
+DIGITS = re.compile(
+    r"\d{1,3}(?:[ ']\d{3}){1,4}(?!\d)(?:[.,]\d{1,6})?|\d{1,3}(?:,\d{3}){1,4}\.\d{1,6}"
+    r"|\d{1,3}(?:\.\d{3}){1,4},\d{1,6}|\d{1,3}(?:[.,]\d{3}){2,4}(?!\d)|\d{1,15}(?:[.,]\d{1,6})?"
+)
+CURRENCY = (
+    r"(?:росс\w+ |us )?(?:руб(?:л\w+|\b\.?)|р\.|₽|долл\w*\.?(?: сша)?|евро\b|тенге|у\.е\.|[£$€]"
+    r"|(?:rub|rur|usd|eur|gbp|kzt|chf|roubles?|rubles?|pounds?(?: sterling)?|dollars?|euros?)\b)"
+)
+_MONEY = re.compile(f" ?{CURRENCY}(?! ?(?<=[£$€])\\d)")
+_MONEY_BEFORE = re.compile(r"(?:(?:us)?[£$€₽]|\b(?:rub|usd|eur|gbp|chf)) ?$")
+_JOIN = re.compile(r",? (?:and |и )?")
+_CENTS = re.compile(r" ?(?:коп(?:е\w+|\b\.?)|цент(?:а|ов)?\b|pence|penny|cents?\b|kope\w+|p\b)")
+_PERCENT = re.compile(r" ?(?:%|процент\w*|per ?cent\b)")
+_TIMES = re.compile(r"[ -]?(?:раза?\b|times\b|fold\b|кратн\w+)")
+_ENDING = re.compile(r"-(?:х|ти|ми|и|ух|ех)\b")
+_GLUED = re.compile(r"\w|[/:.]\d|-[a-zа-я]")
+_START = re.compile(r"(?<![\w/.])(?<![\w]-)(?:\d|[a-zа-я]+)|(?<=\b(?:rub|usd|eur|gbp))\d")
+_IDIOMS = [
+    (cues.words(r"удв[оа]\w+|вдвое|двукратн\w+|doubl(?:e[sd]?|ing)\b(?!-)|twice|twofold|halv\w+"), "factor", Decimal(2)),
+    (cues.words(r"утр[оа]и\w+|втрое|тре?хкратн\w+|tripl\w+|trebl\w+|threefold"), "factor", Decimal(3)),
+    (cues.words(r"вчетверо|quadrupl\w+"), "factor", Decimal(4)),
+    (cues.words(r"(?:на|в) ?половину|(?<!and a )(?:one[- ])?half(?= of| the|[.,;]|$| with| from)|половин[ыу]"), "percent", Decimal(50)),
+    (cues.words(r"треть\b|(?:a|one)[- ]third"), "percent", Decimal(100) / 3),
+    (cues.words(r"четверть|(?<=by )(?:a|one)[- ]quarter"), "percent", Decimal(25)),
+    (cues.words(r"(?:пол-?|half an? )(?=киловатт|квт|час|kilowatt|kw|hour|терабайт|terabyte)"), "plain", Decimal("0.5")),
+]  # fmt: skip
+
+_VAT = r"(?:ндс|vat|налог\w*(?: на добавленную стоимость)?|tax)"
+_VAT_RATE = re.compile(
+    rf"{_VAT}(?:[ (:@-]|по ставке|в размере|составля\w+|at|the|a|standard|rate|of|is)*$|по ставке $"
+)
+_VAT_AMOUNT = re.compile(
+    rf"(?P<basis>(?:без|с|учет\w+|включая|with|of|plus|before|after|[ie][nx]c?l?\w*\.?) )?{_VAT}"
+    r"(?:[ ():@-]|по ставке|в размере|в сумме|составля\w+|at|of|[\d.,]+ ?%)*$"
+)
+_OF_VAT = re.compile(rf"ставк\w+ {_VAT}|{_VAT} rate|rate of {_VAT}")
+_ROLES = {
+    "label": re.compile(r"\b(?:за|per|кажд\w+|each|every) $"),
+    "old": re.compile(
+        r"\b(?:со?|from|вместо|из|instead of|in place of|rather than|of (?:the|its|their)|ранее|was"
+        r"|был[аои]?|previously|formerly|currently|(?:прежн|действующ|текущ|имеющ)\w+(?: цен\w+)?"
+        r"|(?:current|existing|present)(?: (?:price|rate) of)?)[ :-]+$"
+    ),
+    "by": re.compile(
+        r"\b(?:на|by|(?:increase|reduction|decrease|uplift|rise) of)(?: a further)? $|\+ ?$"
+    ),
+    "sum": re.compile(
+        r"\b(?:всего|итого|на (?:общую )?сумму|общ\w+ (?:\w+ )?(?:стоимост|сумм|плат)\w+|total\w*"
+        r"|сумма|altogether)(?:[ :-]|of|to|is|составля\w+|составит|в месяц|за \w+|price|charge)*$"
+    ),
+    "to": re.compile(
+        r"\b(?:до|to|at|по(?: цене| тарифу)?|рав[ен]\w+|состав\w+|be|is|becomes?|цен\w+|price of)[ :-]+$"
+    ),
+}
+_SUM_AFTER = re.compile(
+    r"(?: в месяц| per month| a month)? (?:in total|altogether|за (?:все|об[ае]))"
+)
+_NAMES = re.compile(r"«[^«»]{1,200}»|\"[^\"]{1,200}\"")
+
+
+def digits_value(written: str, english: bool) -> Decimal:
+    written = written.replace(" ", "").replace("'", "")
+    *groups, last = re.split(r"[.,]", written)
+    marks = re.findall(r"[.,]", written)
+    grouping = len(marks) > 1 and marks[0] == marks[-1]
+    if not marks or grouping or (english and marks == [","] and len(last) == 3):
+        return Decimal("".join((*groups, last)))
+    return Decimal(f"{''.join(groups)}.{last}")
+
+
+def quoted_names(text: str) -> list[re.Match[str]]:
+    return [name for name in _NAMES.finditer(text) if re.search(r"[^\W\d]{2}", name[0])]
+
+
+def read_figures(text: str, english: bool, skipped: Sequence[Span] = ()) -> list[Figure]:
+    """The figures of folded text. `skipped` holds its dates and references, which are none."""
+    letters = list(text)
+    for start, end in skipped:
+        letters[start:end] = "_" * (end - start)
+    text = "".join(letters)
+    # A short quotation is a name. A long one with a price in it is the new wording of a clause.
+    names = [name for name in quoted_names(text) if not _MONEY.search(name[0])]
+    in_names = {at for name in names for at in range(*name.span())}
+    of_vat = bool(_OF_VAT.search(text))
+    figures: list[Figure] = []
+    for figure in sorted((*_numbers(text, english), *_idioms(text)), key=lambda it: it.start):
+        previous = figures[-1] if figures else None
+        if previous and figure.start < previous.end:
+            continue
+        role = "label" if figure.start in in_names else _role(text, figure, figures[-3:], of_vat)
+        figures.append(replace(figure, role=role))
+    return figures
+
+
+def _idioms(text: str) -> Iterator[Figure]:
+    for pattern, kind, value in _IDIOMS:
+        for match in pattern.finditer(text):
+            unit = UNIT.match(text, match.end()) if kind == "plain" else None
+            yield Figure(value, *match.span(), kind, matched_unit(unit) if unit else None)
+
+
+def _numbers(text: str, english: bool) -> Iterator[Figure]:
+    at = 0
+    while start := _START.search(text, at):
+        at = start.end()
+        if (start[0].isdigit() or start[0] in FIRST_WORDS) and (
+            figure := _figure(text, start.start(), english)
+        ):
+            at = figure.end
+            if not _GLUED.match(text, at):
+                yield figure
+
+
+def _bare(text: str, start: int, english: bool) -> tuple[Decimal, int] | None:
+    if not (digits := DIGITS.match(text, start)):
+        return read_words(text, start)
+    value = digits_value(digits[0], english)
+    if scale := SCALE.match(text, digits.end()):
+        return value * scale_of(scale), scale.end()
+    return value, (_ENDING.match(text, digits.end()) or digits).end()
+
+
+def _figure(text: str, start: int, english: bool, nested: bool = False) -> Figure | None:
+    if (number := _bare(text, start, english)) is None:
+        return None
+    figure = Figure(number[0], start, number[1])
+    if sign := _MONEY_BEFORE.search(text, max(0, start - 5), start):
+        figure = replace(figure, kind="money", start=sign.start())
+    if nested:
+        return _with_suffix(text, figure, english)
+    figure = _with_suffix(text, _with_echo(text, figure, english), english)
+    figure = _with_echo(text, figure, english)
+    if figure.kind == "plain" and figure.unit is None:
+        if re.search(
+            r"(?:коэффициент\w*(?: индексации)?|factor of) $", text[max(0, start - 30) : start]
+        ):
+            return replace(figure, kind="factor")
+        if re.search(r"[.,]\d\d$", text[start : number[1]]):
+            return replace(figure, kind="money")
+    return figure
+
+
+def _with_echo(text: str, figure: Figure, english: bool) -> Figure:
+    """Takes in a repetition in brackets: "8 (восьми)", "four per cent (4%)"."""
+    opening = re.compile(r" ?\([£$€]?").match(text, figure.end)
+    echo = _figure(text, opening.end(), english, nested=True) if opening else None
+    if echo is None or not text.startswith(")", echo.end):
+        return figure
+    if (
+        any(map(str.isdigit, text[figure.start : figure.end]))
+        == text[echo.start + 1 if text[echo.start] in "£$€" else echo.start].isdigit()
+    ):
+        return figure
+    agree = int(echo.value) == int(figure.value)
+    return replace(
+        figure,
+        value=max(figure.value, echo.value) if agree else figure.value,
+        end=echo.end + 1,
+        kind=echo.kind if figure.kind == "plain" else figure.kind,
+        unit=figure.unit or echo.unit,
+        in_words=None if agree else echo.value,
+    )
+
+
+def _with_suffix(text: str, figure: Figure, english: bool) -> Figure:
+    if currency := _MONEY.match(text, figure.end):
+        figure = replace(figure, kind="money", end=currency.end())
+        join = _JOIN.match(text, figure.end)
+        cents = (
+            _figure(text, join.end(), english, nested=True)
+            if join and _cents_ahead(text, join.end())
+            else None
+        )
+        if cents and cents.kind == "money" and cents.value < 1:
+            whole = figure.value == int(figure.value)
+            return replace(figure, value=figure.value + cents.value * whole, end=cents.end)
+        return figure
+    if minor := _CENTS.match(text, figure.end):
+        return replace(figure, value=figure.value / 100, kind="money", end=minor.end())
+    for pattern, kind in ((_PERCENT, "percent"), (_TIMES, "factor")):
+        if suffix := pattern.match(text, figure.end):
+            return replace(figure, kind=kind, end=suffix.end())
+    gap = text[figure.end : figure.end + 1] in (" ", "-")
+    if figure.kind == "plain" and (unit := UNIT.match(text, figure.end + gap)):
+        return replace(figure, unit=matched_unit(unit), end=unit.end())
+    return figure
+
+
+def _cents_ahead(text: str, start: int) -> bool:
+    number = _bare(text, start, english=False)
+    return number is not None and _CENTS.match(text, number[1]) is not None
+
+
+def _role(text: str, figure: Figure, earlier: Sequence[Figure], of_vat: bool) -> str:
+    before = text[max(0, figure.start - 60) : figure.start]
+    role = next((role for role, cue in _ROLES.items() if cue.search(before)), "")
+    if figure.kind == "percent" and (
+        _VAT_RATE.search(before)
+        or text.startswith((" vat", " ндс"), figure.end)
+        or (of_vat and role in ("old", "to"))
+    ):
+        return "vat"
+    if figure.kind == "money" and (vat := _VAT_AMOUNT.search(before)):
+        part = any(it.kind == "money" and figure.value * 3 < it.value for it in earlier)
+        if part or not vat["basis"]:
+            return "vat"
+    if figure.kind == "factor" and figure.value == 1:
+        return "label"
+    if role == "label" and figure.kind == "money":
+        return ""
+    if role == "by" and earlier and earlier[-1].role == "old" and before.endswith("на "):
+        return "to" if figure.start - earlier[-1].end < 20 else role
+    return "sum" if _SUM_AFTER.match(text, figure.end) else role

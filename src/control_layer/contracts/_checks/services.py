@@ -1,0 +1,136 @@
+"""Which services a piece of text speaks of, under their usual Russian and English names."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from control_layer.contracts._checks import cues
+from control_layer.contracts._checks.figures import read_figures
+from control_layer.contracts._checks.number_words import CARDINALS
+from control_layer.contracts._checks.units import UNIT, matched_unit, units_in
+from control_layer.contracts._ops import Row, quantity_text
+
+_KINDS = {
+    "rack": r"(?:полу)?сто(?:йк|ек|ечн)|шкаф|юнит|колокаци|колокейшн|racks?\b|cabinet|cabs?\b|footprint",
+    "cage": r"клетк|выгородк|огражден|cage",
+    "power": r"(?:электро|энерго)?мощност|электро(?:пит|энерг|снаб)|энерго(?:снаб|потреб)|электричеств|питани|power|electricity",
+    "channel": r"канал|интернет|полос[аыуе]|трафик|аплинк|internet|(?:ip[- ])?transit|bandwidth|uplink|connectivity|dia\b",
+    "cross-connect": r"кросс(?:[- ]?коннект|-соединени)?|соединительн\w+ лини|патч|cross[- ]?connect|xcs?\b|x-connect|patch",
+    "addresses": r"подсет|(?:ip(?:v[46])?[- ])?адрес(?:а|ов|ного)\b|ip[- ]адрес|ipv[46]|subnet|(?:ip )?addresses|(?:ip )?address (?:block|range|space)|ips\b",
+    "hands": r"(?:удаленн|умн)\w+ рук|(?:remote|smart)[- ]hands|инженер|содействи|engineer|technician",
+    "console": r"(?:ip-)?(?:kvm|квм)|консол|console",
+    "backup": r"резервн\w+ коп|б[эе]кап|backups?\b(?! (?:link|port|line|circuit|feed|transit|internet))|baas",
+    "storage": r"хранени|хранилищ|склад|storage",
+    "firewall": r"межсетев\w+ экран|фа[йе]е?рвол|брандмауэр|firewall",
+    "ddos": r"(?:anti-?|анти-?)?d?dos\b|ддос",
+    "monitoring": r"мониторинг|monitoring",
+    "pdu": r"pdus?\b|розет|распределени\w+ питани|power (?:strip|distribution)",
+    "set-up": r"монтаж|установк|инсталляци(?!он)|прокладк|подключени|настройк|организаци|пусконалад|миграци|install(?:ation)?\b|set-?up|fit-?out|migration|activation",
+}  # fmt: skip
+_QUALIFIERS = {
+    "medium=copper": r"мед[ьин]|utp|вит\w+ пар|copper|cat ?[56]",
+    "medium=fibre": r"опти[кч]|(?:опто)?волок|волс|fib(?:re|er)|optic|smf\b",
+    "rank=primary": r"основн|primary|main\b",
+    "rank=standby": r"резервн|запасн|standby|secondary|back-?up|redundant|failover",
+    "size=half": r"полусто|полушкаф|half",
+    "size=full": r"full\b|полноразмерн",
+}
+_KIND_CUES = {kind: cues.words(f"(?:{cue})\\w*") for kind, cue in _KINDS.items()}
+_QUALIFIER_CUES = {kind: cues.words(f"(?:{cue})\\w*") for kind, cue in _QUALIFIERS.items()}
+_PLACE = re.compile(
+    r"\b(?:(?:маш)?зал\w{0,2}|hall|room|suite|площадк\w|site) (?:no ?)?([a-zа-я]?\d+|[a-zа-я])\b"
+)
+_PREFIX = re.compile(r"/(\d\d)\b")
+_SIZED = re.compile(r"\b([а-я]*?)((?:киловатт|гигабит|мегабит|юнит)(?=н|ов[аоуы])[а-я]+|gigabit\b)")
+_ENDING = re.compile(
+    r"(?:[аяоеиы]ми|[ое]го|[ое]му|и[яюиейм]|[аяоеыиую][яюйемхв]|[аяоеыиуюьй]|ing|ed|es|s|e)$"
+)
+_COMMON = cues.words(
+    r"услуг|заказчик|исполнител|клиент|оператор|договор|соглашени|спецификац|цен[аыуе]|плат|стоимост",
+    r"тариф|ежемесяч|месяц|разов|предоставл|оказ|для$|при$|под$|без$|или$|руб|ндс|servic|customer",
+    r"provider|pric|charg|fees?$|month|the$|and$|for$|per$|with$|from$|each$|item|schedule|unit|vat$",
+)
+_PAPER = re.compile(
+    r"дополнительн\w+ соглашени|(?:юридическ|почтов|электронн)\w+ адрес\w*|powers? of attorney"
+)
+
+
+class Term(NamedTuple):
+    feature: str
+    """"kind:rack", a qualifier such as "medium=fibre" or "power=5000", or a word's stem."""
+    start: int
+    end: int
+
+
+def stem(word: str) -> str:
+    if re.fullmatch("сто(?:ек|йк.*)", word):
+        return "стойк"
+    return (_ENDING.sub("", word) if len(word) > 3 else word)[:6]
+
+
+def stems(folded: str) -> set[str]:
+    return {stem(word) for word in re.findall(r"[^\W_]+", folded)}
+
+
+def read_terms(text: str) -> list[Term]:
+    """What may tell one service from another in folded text."""
+    text = _PAPER.sub(lambda match: " " * len(match[0]), text)
+    terms = [
+        Term(f"kind:{kind}", *match.span())
+        for kind, cue in _KIND_CUES.items()
+        for match in cue.finditer(text)
+    ]
+    backups = {term.start for term in terms if term.feature == "kind:backup"}
+    terms += [
+        Term(feature, *match.span())
+        for feature, cue in _QUALIFIER_CUES.items()
+        for match in cue.finditer(text)
+        if match.start() not in backups
+    ]
+    terms += [Term(f"place={match[1]}", *match.span()) for match in _PLACE.finditer(text)]
+    terms += [Term(f"prefix={match[1]}", *match.span()) for match in _PREFIX.finditer(text)]
+    terms += _sizes(text)
+    taken = {at for term in terms for at in range(term.start, term.end)}
+    return terms + [
+        Term(stem(word[0]), *word.span())
+        for word in re.finditer(r"[^\W\d_]{3,}|[^\W\d_]+\d\w*", text)
+        if word.start() not in taken and not _COMMON.match(word[0])
+    ]
+
+
+def _sizes(text: str) -> Iterator[Term]:
+    for figure in read_figures(text, english=False):
+        if figure.unit and figure.unit.dimension != "count" and figure.role not in ("to", "by"):
+            size = quantity_text(figure.value * figure.unit.size)
+            yield Term(f"{figure.unit.dimension}={size}", figure.start, figure.end)
+    for word in _SIZED.finditer(text):
+        count = CARDINALS.get(word[1]) if word[1] else 1
+        if count and (unit := UNIT.match(word[2])):
+            dimension, scale = matched_unit(unit)
+            yield Term(f"{dimension}={count * scale}", *word.span())
+
+
+def kinds(features: frozenset[str]) -> frozenset[str]:
+    return frozenset(feature for feature in features if feature.startswith("kind:"))
+
+
+@lru_cache(maxsize=20_000)
+def name_features(name: str) -> frozenset[str]:
+    return frozenset(term.feature for term in read_terms(cues.fold(name)))
+
+
+@lru_cache(maxsize=20_000)
+def row_features(row: Row) -> frozenset[str]:
+    """Those of the name, with the unit and price by which a clause may also point at the row."""
+    measures = {f"unit:{it.dimension}" for it in units_in(cues.fold(row.unit))} - {"unit:count"}
+    return name_features(row.name) | measures | {f"was:{quantity_text(row.unit_price)}"}
+
+
+def names(features: frozenset[str], name: str) -> bool:
+    """Whether text with these features speaks of the service, or of its kind."""
+    own = name_features(name)
+    shared = own & features
+    if main := kinds(own) - {"kind:set-up"}:
+        return bool(main & shared) or len(shared) > max(1, len(own) / 2)
+    return bool(shared) and len(shared) >= len(own) / 2

@@ -1,0 +1,176 @@
+"""A line of a table: its cells, and which of them hold the name, quantity and price."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from control_layer.contracts._checks import cues
+from control_layer.contracts._checks.figures import DIGITS, digits_value, read_figures
+from control_layer.contracts._ops import money
+
+_COLUMNS = {
+    "index": re.compile(r"^(?:no\b|n\b|#|код|п/п|поз|ref|code|line$|арт)"),
+    "old": cues.words(r"прежн|стар[аоы]|текущ|действующ|было|до изменени|old|current|previous|former|was\b"),
+    "date": cues.words(r"дата|действует с|начало|срок|date|start|effective|from$"),
+    "billing": cues.words(r"периодичн|(?:тип|вид|порядок) (?:о?плат|начисл)|платеж$|оплата$|billing|frequency|type$|basis"),
+    "vat": re.compile(r"^(?:сумма |ставка |в т\. ?ч\. )?(?:ндс|vat)"),
+    "discount": cues.words(r"скидк|discount"),
+    "quantity": re.compile(rf"{cues.QUANTITY.pattern}|^кол\b"),
+    "price": cues.words(r"цен[аы]|тариф|ставка|за ед|за 1|price|rate|unit (?:cost|charge|fee|mrc|nrc)|per unit|each"),
+    "sum": cues.words(r"сумма|стоимост|итого|всего|плат[ае]|amount|total|charge|fee|cost|mrc|nrc|extended|monthly|one-"),
+    "unit": cues.words(r"ед\b|единиц|unit|uom"),
+    "name": cues.words(r"наименовани|услуг|описани|названи|service|description|product|item"),
+}  # fmt: skip
+_CENTS = re.compile(r"\d[.,]\d\d\b(?![.,]\d)")
+
+
+@dataclass
+class Line:
+    names: list[str] = field(default_factory=list)
+    units: list[str] = field(default_factory=list)
+    quantities: set[Decimal] = field(default_factory=set)
+    prices: dict[Decimal, str | None] = field(default_factory=dict)
+    """Each with the billing that its column's heading names."""
+    billing: str | None = None
+    exact: bool = True
+    """False where the file lost the cells' edges, so that a name may run into a unit."""
+
+
+def split_cells(line: str) -> tuple[str, ...]:
+    """The cells of a table row; none for prose, or for a heading merged across the table."""
+    if "|" in line:
+        cells = line.strip().removeprefix("|").split("|")
+        if line.strip().startswith("|") and not cells[-1].strip():
+            cells.pop()
+    elif line.strip().count("\t") > 1:
+        cells = line.split("\t")
+    elif (
+        len(cells := re.split(r" {2,}", line.strip())) < 4
+        or not (_CENTS.search(line) or is_header(cells))
+        or len(cells) * 3 > len(line.split()) * 2 + 4
+    ):
+        cells = _run_together(line)
+    cells = [" ".join(cell.split()) for cell in cells]
+    return tuple(cells) if len(set(cells) - {""}) > 1 else ()
+
+
+def _run_together(line: str) -> list[str]:
+    """The cells of a row that has only spaces left, found by quantity × price = sum."""
+    parts = line.split()
+    if not 4 <= len(parts) <= 40 or len(_CENTS.findall(line)) < 2:
+        return []
+    numbers = [
+        (
+            start,
+            end,
+            digits_value(written, english="." in line[-30:] and not re.search("[а-я]", line)),
+        )
+        for start in range(1, len(parts))
+        for end in range(start + 1, min(start + 4, len(parts) + 1))
+        if DIGITS.fullmatch(written := " ".join(parts[start:end]).lstrip("£$€"))
+    ]
+    for count, price, amount in itertools.combinations(numbers, 3):
+        near = price[1] == amount[0] and 0 <= price[0] - count[1] <= 2
+        if near and price[2] and money(count[2] * price[2]) == amount[2]:
+            edges = (0, count[0], count[1], price[0], price[1], amount[1], len(parts))
+            return ["", *(" ".join(parts[a:b]) for a, b in itertools.pairwise(edges)), _LOOSE]
+    return []
+
+
+_LOOSE = "\0"
+
+
+def _column(heading: str) -> str:
+    return next((kind for kind, cue in _COLUMNS.items() if cue.search(heading)), "")
+
+
+def is_header(cells: Sequence[str]) -> bool:
+    folded = [cues.fold(cell) for cell in cells]
+    kinds = {_column(cell) for cell in folded if len(cell) < 80}
+    numeric = any(DIGITS.fullmatch(cell) or _CENTS.search(cell) for cell in folded)
+    return (
+        not numeric and len(kinds - {""}) > 1 and not kinds.isdisjoint(("quantity", "price", "sum"))
+    )
+
+
+def _number(cell: str, english: bool) -> Decimal | None:
+    """The value of a cell that holds a number and at most its unit."""
+    figures = read_figures(cell, english)
+    if figures and figures[0].start == 0 and figures[0].kind in ("plain", "money"):
+        rest = cell[figures[0].end :]
+        if len(rest) < 16 and not re.search(r"\d", rest):
+            return figures[0].value
+    return (
+        Decimal(0)
+        if re.fullmatch("бесплатно|без оплаты|включено|free|included|no charge|waived", cell)
+        else None
+    )
+
+
+def read_line(cells: Sequence[str], header: Sequence[str], english: bool) -> Line | None:
+    """The service that a row lists, or None for any other row."""
+    folded = [cues.fold(cell) for cell in cells]
+    values = [_number(cell, english) for cell in folded]
+    kinds = [_column(heading) for heading in header] or list(_guessed(folded, values))
+    line = Line(exact=cells[-1] != _LOOSE)
+    sums: dict[Decimal, str | None] = {}
+    texts = []
+    for at, (cell, kind, value) in enumerate(zip(folded, kinds, values, strict=True)):
+        billing = cues.billing_of(header[at]) if header else None
+        if value is not None and kind == "quantity":
+            line.quantities.add(value)
+            line.units += filter(None, [re.sub(r"^[\d., ]+", "", cells[at])])
+        elif value is not None and kind in ("price", "sum"):
+            (line.prices if kind == "price" else sums).setdefault(
+                value, billing or cues.billing_of(cell)
+            )
+        elif kind == "unit" and cell:
+            line.units.append(cells[at])
+        elif re.search(r"[^\W\d]{2}", cell) and kind != "date":
+            if kind == "name":
+                line.names.append(cells[at])
+            else:
+                texts.append(cells[at])
+                line.billing = line.billing or cues.billing_of(cell)
+    if not line.names:
+        line.names = texts[:1]
+    if not header:
+        line.units += texts
+    _complete(line, sums, has_sum_only="price" not in kinds)
+    return line if line.names and (line.prices or line.quantities) else None
+
+
+def _complete(line: Line, sums: dict[Decimal, str | None], has_sum_only: bool) -> None:
+    count = max(line.quantities, default=Decimal(1)) or Decimal(1)
+    if has_sum_only:
+        # One column of money may be the price of a unit or of the whole row.
+        line.prices = sums | {money(amount / count): kind for amount, kind in sums.items()}
+    for price, billing in line.prices.items():
+        line.prices[price] = billing or sums.get(money(price * count))
+
+
+def _guessed(cells: Sequence[str], values: Sequence[Decimal | None]) -> Iterator[str]:
+    """The kinds of a row's columns where no heading gives them."""
+    name = next(
+        (
+            at
+            for at, cell in enumerate(cells)
+            if values[at] is None and re.search(r"[^\W\d]{2}", cell)
+        ),
+        len(cells),
+    )
+    numbers = {at: value for at, value in enumerate(values) if at > name and value is not None}
+    kinds = {name: "name"}
+    for a, b, c in itertools.combinations(list(numbers)[:8], 3):
+        if money(numbers[a] * numbers[b]) == numbers[c]:
+            swapped = _CENTS.search(cells[a]) and not _CENTS.search(cells[b])
+            kinds |= {b if swapped else a: "quantity", a if swapped else b: "price", c: "sum"}
+            break
+    else:
+        prices = [at for at in numbers if _CENTS.search(cells[at])]
+        counts = [at for at in numbers if at not in prices]
+        if prices:
+            kinds |= dict.fromkeys(counts[:1], "quantity") | {prices[0]: "price"}
+    return (kinds.get(at, "") for at in range(len(cells)))

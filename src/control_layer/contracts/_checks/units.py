@@ -1,0 +1,55 @@
+"""Units of measure, and which of them convert to each other."""
+
+import re
+from decimal import Decimal
+from typing import NamedTuple
+
+
+class Unit(NamedTuple):
+    dimension: str
+    size: int
+
+
+_UNITS = {
+    r"квт[·*. -]?ч\w*|kwh": Unit("energy", 1),
+    r"вт|ватт\w*|w|watts?": Unit("power", 1),
+    r"квт|киловатт\w*|kw|kilowatts?": Unit("power", 1000),
+    r"мвт|мегаватт\w*|mw|megawatts?": Unit("power", 10**6),
+    r"ква|kva": Unit("apparent power", 1),
+    r"ампер\w*|amps?|(?<=\d)[aа]": Unit("current", 1),
+    r"мбит\w*(?:/с\w*)?|мегабит\w*|mbps|mbit(?:/s)?|mb/s|megabits?": Unit("speed", 1),
+    r"гбит\w*(?:/с\w*)?|гигабит\w*|gbps|gbit(?:/s)?|gb/s|gigabits?|gbe|g": Unit("speed", 1000),
+    r"гб|гбайт\w*|гигабайт\w*|gb|gigabytes?": Unit("data", 1),
+    r"тб|тбайт\w*|терабайт\w*|tb|terabytes?": Unit("data", 1000),
+    r"u|ru|юнит\w*|rack units?": Unit("height", 1),
+    r"мин|минут\w*|minutes?|mins?": Unit("time", 1),
+    r"ч|час(?:а|ов|ы|ам|ами|ах|у)?|hours?|hrs?|h": Unit("time", 60),
+    r"(?:(?:календарн|рабоч|банковск)\w+ )?(?:дн[яейи]\w*|день|суток)"
+    r"|(?:(?:calendar|business|working) )?days?": Unit("days", 1),
+    r"месяц\w*|months?": Unit("months", 1),
+    r"лет|год(?:а|ов)?|years?": Unit("years", 1),
+    r"шт|штук\w*|ед|единиц\w*|pcs?|pieces?|units?|each|ea": Unit("count", 1),
+}
+UNIT = re.compile(f"(?:{'|'.join(f'({spelling})' for spelling in _UNITS)})(?![a-zа-я])")
+_IN_TEXT = re.compile(f"(?<![a-zа-я]){UNIT.pattern}")
+_BY_GROUP = list(_UNITS.values())
+
+
+def matched_unit(match: re.Match[str]) -> Unit:
+    return _BY_GROUP[(match.lastindex or 1) - 1]
+
+
+def units_in(folded: str) -> list[Unit]:
+    return [matched_unit(match) for match in _IN_TEXT.finditer(folded)]
+
+
+def converted(value: Decimal, given: Unit | None, wanted: Unit | None) -> set[Decimal]:
+    """The value in the wanted unit: nothing if it measures something else."""
+    if given is None or given.dimension == "count":
+        return {value}
+    if wanted is None or wanted.dimension != given.dimension:
+        return set()
+    values = {value * given.size / wanted.size}
+    if given.dimension == "data" and given != wanted:
+        values.add(value * 1024 if given.size > wanted.size else value / 1024)
+    return values

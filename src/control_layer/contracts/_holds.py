@@ -1,0 +1,94 @@
+"""Why a document waits for a person. The same doubt is always worded the same."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from control_layer._settings import ContractSettings
+from control_layer.contracts import _stored
+from control_layer.contracts._book import Book, Terms
+from control_layer.contracts._checks import check_proposal, review_reasons, stated_terms
+from control_layer.contracts._likeness import one_contains_the_other
+from control_layer.contracts._ops import Proposal, Row
+from control_layer.contracts._reader import Reading, check_failed
+from control_layer.contracts._spec import Change
+
+
+def of_the_reading(reading: Reading, settings: ContractSettings) -> Iterator[str]:
+    assert reading.proposal is not None
+    yield from reading.faults
+    if flags := reading.packet.flags:
+        yield f"The guard flagged a possible prompt injection: {', '.join(flags)}."
+    for index, op in enumerate(reading.proposal.ops):
+        # An UNRESOLVED op changes nothing, and waits for a person in any case.
+        if op.op != "UNRESOLVED" and (op.confidence or 0) < settings.min_confidence:
+            yield (
+                f"Low confidence in ops[{index}]: {op.confidence}, "
+                f"and {settings.min_confidence} is needed."
+            )
+    if settings.review_all:
+        yield "Every document is reviewed here (review_all)."
+
+
+def of_the_document(
+    book: Book, proposal: Proposal, changes: Sequence[Change], text: str
+) -> Iterator[str]:
+    yield from review_reasons(proposal, book.rows, text)
+    yield from backdating(book, changes)
+    if not book.applied and not changes:
+        yield "It is the contract's first document, and it adds no service."
+    if any(change.source is None for change in changes):
+        if len({op.effective_date for op in proposal.ops if op.effective_date}) > 1:
+            yield "The restated rows start on different dates; those left out end on the first."
+        if any(op.op == "UNRESOLVED" for op in proposal.ops):
+            yield "The restatement leaves out rows, and one may be what an UNRESOLVED op means."
+    stated = Terms(*stated_terms(text)) if changes else Terms()
+    for name, ours, theirs in zip(("currency", "VAT basis"), book.terms(), stated, strict=True):
+        if ours and theirs and ours != theirs:
+            yield f"The document's {name} is {theirs}, and the contract's is {ours}."
+    days = {change.effective_date for change in changes}
+    rivals = {event.document_id for event in book.events if event.effective_date in days}
+    for rival in sorted(rivals):
+        earlier = _stored.text_of(book.connection, rival)
+        if earlier and one_contains_the_other(text, earlier):
+            yield f"It may be another copy of the document {rival[:8]}, which is applied."
+
+
+def backdating(book: Book, changes: Sequence[Change]) -> Iterator[str]:
+    planned: dict[str, date] = {}
+    for change in changes:
+        row_id, day = change.row.id, change.effective_date
+        latest = max(book.timeline.last_changed(row_id), planned.get(row_id, date.min))
+        planned[row_id] = max(latest, day)
+        if day < latest:
+            later = f"that row's latest change ({latest})"
+        elif day < book.restated_on:
+            later = f"the latest restatement ({book.restated_on})"
+        else:
+            continue
+        yield (
+            f"It changes «{change.row.name}» as of {day}, before {later}. "
+            "What it sets would hold after that date too."
+        )
+
+
+def staleness(
+    book: Book, proposal: Proposal, read_against: Sequence[Row], text: str, day: date
+) -> Iterator[str]:
+    """What is wrong with a proposal now that the specification is not the one it was made for."""
+    if list(read_against) == book.rows:
+        return
+    if proposal.mode == "full_replace":
+        yield "It restates the specification, which has changed since the document was read."
+    then, now = ({row.id: row for row in rows} for rows in (read_against, book.rows))
+    for op in proposal.ops:
+        old, new = then.get(op.target_id or ""), now.get(op.target_id or "")
+        if op.target_id and old is None and new is not None:
+            yield f"{op.target_id} was not a row when the document was read."
+        elif old and new:
+            for name in dict.fromkeys([*op.fields, "unit", "billing"]):
+                if getattr(old, name) != getattr(new, name):
+                    yield (
+                        f"The {name} of {new.id} was {getattr(old, name)} when the document "
+                        f"was read, and is now {getattr(new, name)}."
+                    )
+    yield from map(check_failed, check_proposal(proposal, book.rows, text, day))

@@ -1,0 +1,283 @@
+"""Contracts and their amendments in, a traceable specification out."""
+
+import datetime
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from control_layer import ControlLayerConfig
+from control_layer._core.errors import ConfigurationError, ConflictError
+from control_layer._jobs.text_files import MAX_FILE_BYTES
+from control_layer._settings import load_settings
+from control_layer._store.database import Database
+from control_layer._store.tables.contracts import calls, originals
+from control_layer.contracts import _export, _review, _stored
+from control_layer.contracts._book import Book, Terms, locked
+from control_layer.contracts._intake import Intake, Sent
+from control_layer.contracts._reader import Reader, variables_of
+from control_layer.contracts._records import (
+    Contract,
+    Document,
+    Event,
+    Outcome,
+    Question,
+    Specification,
+)
+from control_layer.contracts._review import Decision
+from control_layer.contracts._roles import ROLES
+from control_layer.prompts import Registry
+
+Day = datetime.date | str | None
+File = str | Path | tuple[str, bytes]
+"""A path, or a file's name and content."""
+
+
+class Ledger:
+    """Make one, keep it, and call it from any number of threads.
+
+    A document or a question is named by its id or a unique start of it. Lists are newest first;
+    for the next page, give the last item's id (a contract's name) as `before`.
+    """
+
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        database_url: str | None = None,
+        database_schema: str | None = None,
+        registry: Registry | None = None,
+        config: ControlLayerConfig | None = None,
+        min_confidence: float | None = None,
+        review_all: bool | None = None,
+    ) -> None:
+        """`model` is what a layer takes. A `registry` has `ROLES` and is in the same database."""
+        if min_confidence is not None and not 0 <= min_confidence <= 1:
+            raise ConfigurationError("min_confidence is a number from 0 to 1.")
+        given = {"min_confidence": min_confidence, "review_all": review_all}
+        settings = load_settings().contracts.model_copy(
+            update={name: value for name, value in given.items() if value is not None}
+        )
+        self.registry = registry or Registry(
+            database_url, database_schema=database_schema, roles=ROLES
+        )
+        self._database = Database(database_url, database_schema)
+        self._intake = Intake(self._database, Reader(model, self.registry, config), settings)
+
+    def apply(
+        self,
+        contract: str,
+        file: File,
+        *,
+        date: Day = None,
+        dry_run: bool = False,
+        by: str | None = None,
+    ) -> Outcome:
+        """`receive`, then `process`. A new name starts a contract."""
+        if dry_run:
+            return self._intake.rehearse(_sent(contract, file, date, by))
+        return self.process(self.receive(contract, file, date=date, by=by).id)
+
+    def receive(
+        self, contract: str, file: File, *, date: Day = None, by: str | None = None
+    ) -> Document:
+        """Store a document as `pending`, with no call. A duplicate gives the stored one."""
+        return self._intake.receive(_sent(contract, file, date, by))
+
+    def process(self, document_id: str) -> Outcome:
+        """Read a pending document and settle it. However often it runs, it applies once."""
+        return self._intake.process(document_id)
+
+    def import_specification(
+        self,
+        contract: str,
+        file: File,
+        *,
+        date: Day = None,
+        currency: str | None = None,
+        vat_basis: str | None = None,
+        dry_run: bool = False,
+        by: str | None = None,
+    ) -> Outcome:
+        """Take a CSV or XLSX table as the opening state, from `date` or else from the start."""
+        sent = _sent(contract, file, date, by)
+        return self._intake.open_with(sent, _terms(currency, vat_basis), dry_run=dry_run)
+
+    def show(self, contract: str, *, as_of: Day = None) -> Specification:
+        """The specification on a date or, with none, after all events."""
+        day = _day(as_of)
+        with self._database.read() as connection:
+            book = Book(connection, _stored.known_contract(connection, contract))
+        currency, vat_basis = book.terms(day or datetime.date.max)
+        rows = book.timeline.rows(day) if day else book.rows
+        return Specification(
+            contract=book.contract, as_of=day, currency=currency, vat_basis=vat_basis, rows=rows
+        )
+
+    def history(
+        self, contract: str, *, limit: int | None = None, before: int | None = None
+    ) -> list[Event]:
+        """The newest `limit` events with a number below `before`, oldest first."""
+        with self._database.read() as connection:
+            name = _stored.known_contract(connection, contract)
+            return _stored.list_events(connection, name, limit, before)
+
+    def export(self, contract: str, kind: str, *, as_of: Day = None) -> bytes:
+        """The specification as a `csv` or `xlsx` file, which `import_specification` reads."""
+        return _export.specification_table(self.show(contract, as_of=as_of), kind)
+
+    def export_history(self, contract: str, kind: str) -> bytes:
+        return _export.history_table(self.history(contract), kind)
+
+    def contracts(self, *, limit: int | None = None, before: str | None = None) -> list[Contract]:
+        with self._database.read() as connection:
+            return _stored.list_contracts(connection, limit, before)
+
+    def documents(
+        self,
+        contract: str | None = None,
+        *,
+        status: str | None = None,
+        limit: int | None = None,
+        before: str | None = None,
+    ) -> list[Document]:
+        with self._database.read() as connection:
+            return _stored.list_documents(connection, contract, status, limit, before)
+
+    def questions(
+        self,
+        contract: str | None = None,
+        *,
+        status: str | None = "open",
+        limit: int | None = None,
+        before: str | None = None,
+    ) -> list[Question]:
+        with self._database.read() as connection:
+            return _stored.list_questions(connection, contract, status, limit, before)
+
+    def document(self, document_id: str) -> Document:
+        with self._database.read() as connection:
+            return _stored.document(connection, document_id)
+
+    def text(self, document_id: str) -> str:
+        """What the model read, and what a quote's position counts in. Empty for an import."""
+        with self._database.read() as connection:
+            return _stored.text_of(connection, _stored.document(connection, document_id).id)
+
+    def original(self, document_id: str) -> bytes:
+        found = originals.c.document_id == self.document(document_id).id
+        with self._database.read() as connection:
+            return bytes(connection.execute(sa.select(originals.c.data).where(found)).scalar_one())
+
+    def calls(self, document_id: str) -> list[dict[str, Any]]:
+        """Each time the model was asked: the variables, and every request with its raw reply."""
+        query = calls.select().where(calls.c.document_id == self.document(document_id).id)
+        with self._database.read() as connection:
+            return [row._asdict() for row in connection.execute(query.order_by(calls.c.number))]
+
+    def golden_case(self, document_id: str) -> dict[str, Any]:
+        """An applied document, with any correction, as a case for its `role`."""
+        document = self.document(document_id)
+        if document.status != "applied" or document.role is None or document.proposal is None:
+            raise ConflictError("Only an applied document, and no import, can be a golden case.")
+        with self._database.read() as connection:
+            before = _stored.spec_before(connection, document.id)
+        return {
+            "id": document.id,
+            "variables": variables_of(before, self.text(document.id), document.date),
+            "expected": document.proposal.to_data(),
+        }
+
+    def review(self, document_id: str) -> Outcome:
+        """What approving a held document would do today, with every doubt about it."""
+        with self._database.read() as connection:
+            document = _stored.document(connection, document_id)
+            return _review.preview(Book(connection, document.contract), document)
+
+    def approve(
+        self,
+        document_id: str,
+        proposal: Mapping[str, Any] | None = None,
+        *,
+        currency: str | None = None,
+        vat_basis: str | None = None,
+        force: bool = False,
+        note: str = "",
+        by: str | None = None,
+    ) -> Outcome:
+        """Apply a held document, or a correction of it in the form `{"mode", "ops"}`.
+
+        A doubt that has arisen since the hold raises `ConflictError`, unless `force` is given.
+        """
+        terms = _terms(currency, vat_basis)
+        with self._deciding(document_id) as (book, document):
+            return _review.approve(book, document, proposal, terms, Decision(by, note, force))
+
+    def reject(self, document_id: str, *, note: str = "", by: str | None = None) -> Outcome:
+        with self._deciding(document_id) as (book, document):
+            return _review.reject(book, document, Decision(by, note))
+
+    def undo(self, document_id: str, *, note: str = "", by: str | None = None) -> Outcome:
+        """Add an event that reverses each of the document's."""
+        with self._deciding(document_id) as (book, document):
+            return _review.undo(book, document, Decision(by, note))
+
+    def resolve(
+        self,
+        question_id: str,
+        ops: Sequence[Mapping[str, Any]],
+        *,
+        force: bool = False,
+        note: str = "",
+        by: str | None = None,
+    ) -> Outcome:
+        """Answer an open question with ops, which take its quote."""
+        with self._answering(question_id) as (book, question):
+            return _review.resolve(book, question, ops, Decision(by, note, force))
+
+    def dismiss(self, question_id: str, *, note: str = "", by: str | None = None) -> Outcome:
+        with self._answering(question_id) as (book, question):
+            return _review.dismiss(book, question, Decision(by, note))
+
+    @contextmanager
+    def _deciding(self, document_id: str) -> Iterator[tuple[Book, Document]]:
+        found = self.document(document_id)
+        with locked(self._database, found.contract) as book:
+            yield book, _stored.document(book.connection, found.id)
+
+    @contextmanager
+    def _answering(self, question_id: str) -> Iterator[tuple[Book, Question]]:
+        with self._database.read() as connection:
+            found = _stored.question(connection, question_id)
+        with locked(self._database, found.contract) as book:
+            yield book, _stored.question(book.connection, found.id)
+
+
+def _sent(contract: str, file: File, day: Day, by: str | None) -> Sent:
+    if isinstance(file, tuple):
+        return Sent(contract, file[1], file[0], _day(day), by)
+    with Path(file).open("rb") as opened:
+        # Enough to be refused for its size, and never all of an endless file.
+        return Sent(contract, opened.read(MAX_FILE_BYTES + 1), Path(file).name, _day(day), by)
+
+
+def _day(given: Day) -> datetime.date | None:
+    if not isinstance(given, str):
+        return given.date() if isinstance(given, datetime.datetime) else given
+    try:
+        return datetime.date.fromisoformat(re.sub(r"^(\d\d)\.(\d\d)\.(\d{4})$", r"\3-\2-\1", given))
+    except ValueError:
+        raise ConfigurationError(
+            f"{given!r} is not a date. Write YYYY-MM-DD or DD.MM.YYYY."
+        ) from None
+
+
+def _terms(currency: str | None, vat_basis: str | None) -> Terms:
+    if currency is not None and not re.fullmatch("[A-Za-z]{3}", currency):
+        raise ConfigurationError("A currency is a code of three letters, such as RUB.")
+    if vat_basis not in (None, "included", "excluded"):
+        raise ConfigurationError("The VAT basis is 'included' or 'excluded'.")
+    return Terms(currency and currency.upper(), vat_basis)

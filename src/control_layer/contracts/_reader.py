@@ -1,0 +1,73 @@
+"""The call that reads a document. No transaction is open while it runs."""
+
+import threading
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from control_layer import ControlLayer, ControlLayerConfig, ControlPacket
+from control_layer.contracts._ops import PROPOSAL_SCHEMA, Proposal
+from control_layer.prompts import Registry
+
+
+@dataclass(frozen=True)
+class Reading:
+    role: str
+    variables: dict[str, str]
+    packet: ControlPacket[Any]
+    proposal: Proposal | None
+    """The last well-formed one, which has passed its checks only if `faults` is empty."""
+    faults: list[str]
+    model: str
+
+    def attempts(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "model": step.model,
+                "messages": list(step.messages),
+                "reply": step.reply,
+                "failure_mode": step.validation.failure_mode.value,
+                "message": step.validation.message,
+            }
+            for step in self.packet.trace
+        ]
+
+
+def variables_of(spec_current: str, text: str, day: date) -> dict[str, str]:
+    return {"spec_current": spec_current, "document_text": text, "date": day.isoformat()}
+
+
+class Reader:
+    """A layer for each role, made on first use and kept, so that its breaker remembers."""
+
+    def __init__(self, model: Any, registry: Registry, config: ControlLayerConfig | None) -> None:
+        self._model, self._registry, self._config = model, registry, config
+        self._layers: dict[str, ControlLayer[Any]] = {}
+        self._lock = threading.Lock()
+
+    def read(self, role: str, variables: dict[str, str], user: str) -> Reading:
+        packet = self._layer(role).run(variables=variables, user=user)
+        for step in reversed(packet.trace):
+            try:
+                proposal = Proposal.from_data(step.validation.value)
+            except ValueError:
+                continue
+            faults = [check_failed(problem) for problem in step.validation.problems]
+            return Reading(role, variables, packet, proposal, faults, step.model)
+        fault = f"{packet.failure_mode}: {packet.validation.message}"
+        return Reading(role, variables, packet, None, [fault], packet.trace[-1].model)
+
+    def _layer(self, role: str) -> ControlLayer[Any]:
+        with self._lock:
+            if role not in self._layers:
+                self._layers[role] = ControlLayer(
+                    self._model,
+                    prompt=self._registry.prompt(role),
+                    schema=PROPOSAL_SCHEMA,  # whatever an edited version's own schema lets by
+                    config=self._config,
+                )
+            return self._layers[role]
+
+
+def check_failed(problem: object) -> str:
+    return f"A check failed: {problem}"

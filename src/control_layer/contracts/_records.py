@@ -1,0 +1,158 @@
+"""What the ledger gives back. Each `to_dict()` is JSON data, with amounts as decimal strings."""
+
+import datetime
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from control_layer.contracts._ops import Op, Proposal, Row
+from control_layer.contracts._spec import Change, total
+
+
+class _Record:
+    def to_dict(self) -> dict[str, Any]:
+        return {name: _data(value) for name, value in vars(self).items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contract(_Record):
+    name: str
+    created_at: datetime.datetime
+    applied: int
+    """A count of documents, like `held`."""
+    held: int
+    open_questions: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Specification(_Record):
+    contract: str
+    as_of: datetime.date | None
+    currency: str | None
+    vat_basis: str | None
+    """Whether prices have VAT `included` or `excluded`. None until a document says."""
+    rows: list[Row]
+
+    @property
+    def monthly_total(self) -> Decimal:
+        return total(self.rows, "monthly")
+
+    @property
+    def one_time_total(self) -> Decimal:
+        return total(self.rows, "one_time")
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {
+            "monthly_total": f"{self.monthly_total:f}",
+            "one_time_total": f"{self.one_time_total:f}",
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event(Change):
+    number: int
+    contract: str
+    document_id: str
+    source_quote: str
+    quote_start: int | None
+    """In characters of the document's text. None for a quote that is not there."""
+    quote_end: int | None
+    confidence: float | None
+    prompt_version: str | None
+    model: str | None
+    audit_id: str | None
+    approved_by: str | None
+    """None where the checks alone let it in."""
+    question_id: str | None
+    reverses: int | None
+    """The number of the event that this one undoes."""
+    recorded_at: datetime.datetime
+
+    def to_dict(self) -> dict[str, Any]:
+        shown = {name: _data(value) for name, value in vars(self).items() if name != "source"}
+        return {"number": self.number} | shown | super().to_dict()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document(_Record):
+    id: str
+    contract: str
+    filename: str
+    date: datetime.date
+    status: str = "pending"
+    """Then `applied`, `held` or `failed`; later perhaps `rejected`, `undone` or `resent`."""
+    role: str | None = None
+    """`extract` or `diff`. None for an import, and until it is read."""
+    proposal: Proposal | None = None
+    reasons: list[str] = field(default_factory=list)
+    corrected: bool = False
+    prompt_version: str | None = None
+    model: str | None = None
+    audit_id: str | None = None
+    received_at: datetime.datetime
+    received_by: str
+    decided_at: datetime.datetime | None = None
+    decided_by: str | None = None
+    note: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"document_id": self.id} | super().to_dict()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(_Record):
+    """An UNRESOLVED op of an applied document."""
+
+    id: str
+    contract: str
+    document_id: str
+    source_quote: str
+    reason: str
+    candidates: list[str]
+    status: str
+    """`open`, `resolved`, `dismissed`, or `withdrawn` with its document."""
+    asked_at: datetime.datetime
+    decided_at: datetime.datetime | None
+    decided_by: str | None
+    note: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome(_Record):
+    """What became of a document or, in a dry run or a review, what would."""
+
+    status: str
+    document_id: str | None
+    contract: str
+    mode: str | None = None
+    ops: tuple[Op, ...] = ()
+    changes: list[Change] = field(default_factory=list)
+    """What was recorded. For a held document, what approving it would record."""
+    reasons: list[str] = field(default_factory=list)
+    dry_run: bool = False
+
+
+def outcome_of(document: Document, changes: list[Change]) -> Outcome:
+    proposal = document.proposal
+    return Outcome(
+        status=document.status,
+        document_id=document.id,
+        contract=document.contract,
+        mode=proposal.mode if proposal else None,
+        ops=proposal.ops if proposal else (),
+        changes=changes,
+        reasons=document.reasons,
+    )
+
+
+def _data(value: Any) -> Any:
+    match value:
+        case datetime.date():
+            return value.isoformat()
+        case list() | tuple():
+            return [_data(item) for item in value]
+        case Row() | Change():
+            return value.to_dict()
+        case Op() | Proposal():
+            return value.to_data()
+    return value

@@ -1,0 +1,192 @@
+"""What a person decides: approve, correct, reject, answer a question, undo."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from control_layer._core.errors import ConfigurationError, ConflictError
+from control_layer._store.columns import now
+from control_layer._store.people import author
+from control_layer._store.tables.contracts import questions
+from control_layer.contracts import _holds, _stored
+from control_layer.contracts._book import Book, Terms
+from control_layer.contracts._checks import check_structure, stated_terms
+from control_layer.contracts._ops import Proposal
+from control_layer.contracts._reader import check_failed
+from control_layer.contracts._records import Document, Outcome, Question, outcome_of
+from control_layer.contracts._spec import Change, parse_spec
+
+_MAX_NOTE_CHARS = 10_000
+
+
+@dataclass(frozen=True)
+class Decision:
+    by: str | None
+    note: str
+    force: bool = False
+    """Go on in spite of doubts that the person has not been shown before."""
+
+    def columns(self, status: str) -> dict[str, Any]:
+        if len(self.note) > _MAX_NOTE_CHARS:
+            raise ConfigurationError(f"A note holds at most {_MAX_NOTE_CHARS:,} characters.")
+        by = author(self.by)
+        return {"status": status, "decided_at": now(), "decided_by": by, "note": self.note}
+
+
+def preview(book: Book, document: Document) -> Outcome:
+    """A held document against today's specification; any other with the events that it has."""
+    proposal = document.proposal
+    if document.status != "held" or proposal is None:
+        return outcome_of(document, [e for e in book.events if e.document_id == document.id])
+    if problems := check_structure(proposal, book.rows):
+        changes, doubts = [], list(map(check_failed, problems))
+    else:
+        changes = book.plan(proposal)
+        doubts = _doubts_now(book, document, proposal, changes)
+    reasons = list(dict.fromkeys([*document.reasons, *doubts]))
+    return replace(outcome_of(document, changes), reasons=reasons)
+
+
+def approve(
+    book: Book, document: Document, correction: Any, terms: Terms, decision: Decision
+) -> Outcome:
+    _require(document, ("held", "failed"), "approved")
+    proposal = document.proposal if correction is None else _corrected(document, correction)
+    if proposal is None:
+        raise ConflictError(
+            "The model gave no proposal for this document. Send it again, or give the ops (--ops)."
+        )
+    changes = _sound_changes(book, proposal)
+    corrected = proposal != document.proposal
+    doubts = (
+        _holds.backdating(book, changes)
+        if corrected
+        else _doubts_now(book, document, proposal, changes)
+    )
+    _refuse((doubt for doubt in doubts if doubt not in document.reasons), decision)
+    stated = Terms(*stated_terms(_stored.text_of(book.connection, document.id)))
+    # Only a restatement prices every row anew, so only it can bring other terms by itself.
+    restates = proposal.mode == "full_replace"
+    implied = stated.over(book.terms()) if restates else book.terms().over(stated)
+    approved = replace(document, proposal=proposal, corrected=corrected, role=book.role)
+    approved = replace(approved, **decision.columns("applied"))
+    book.enter(approved, changes, terms.over(implied))
+    return replace(outcome_of(approved, changes), reasons=[])
+
+
+def reject(book: Book, document: Document, decision: Decision) -> Outcome:
+    _require(document, ("held", "failed", "pending"), "rejected")
+    rejected = replace(document, **decision.columns("rejected"))
+    book.save(rejected)
+    return replace(outcome_of(rejected, []), reasons=[])
+
+
+def undo(book: Book, document: Document, decision: Decision) -> Outcome:
+    _require(document, ("applied",), "undone")
+    if later := _built_upon(book, document):
+        raise ConflictError(
+            "Later documents changed or restated the same rows. Undo these first, in this order: "
+            f"{', '.join(later)}."
+        )
+    own = [event for event in book.events if event.document_id == document.id]
+    changes = [book.reverse(document, event, author(decision.by)) for event in reversed(own)]
+    undone = replace(document, **decision.columns("undone"))
+    book.save(undone)
+    book.connection.execute(
+        questions.update()
+        .where(questions.c.document_id == document.id, questions.c.status == "open")
+        .values(decision.columns("withdrawn"))
+    )
+    return replace(outcome_of(undone, changes), reasons=[])
+
+
+def resolve(
+    book: Book, question: Question, ops: Sequence[Mapping[str, Any]], decision: Decision
+) -> Outcome:
+    _close(book, question, decision.columns("resolved"))
+    quote = {"source_quote": question.source_quote, "confidence": None}
+    quoted = [{**op, **quote} if isinstance(op, Mapping) else op for op in ops]
+    proposal = _parsed({"mode": "patch", "ops": quoted})
+    changes = _sound_changes(book, proposal)
+    if not changes or any(op.op == "UNRESOLVED" for op in proposal.ops):
+        raise ConfigurationError("Answer with ops that change something, or dismiss the question.")
+    _refuse(_holds.backdating(book, changes), decision)
+    document = _stored.document(book.connection, question.document_id)
+    book.record(document, changes, author(decision.by), question.id)
+    return outcome_of(replace(document, status="resolved", proposal=proposal, reasons=[]), changes)
+
+
+def dismiss(book: Book, question: Question, decision: Decision) -> Outcome:
+    _close(book, question, decision.columns("dismissed"))
+    return Outcome(status="dismissed", document_id=question.document_id, contract=book.contract)
+
+
+def _close(book: Book, question: Question, columns: dict[str, Any]) -> None:
+    if question.status != "open":
+        raise ConflictError(f"The question {question.id[:8]} is already {question.status}.")
+    book.connection.execute(questions.update().where(questions.c.id == question.id).values(columns))
+
+
+def _require(document: Document, statuses: Sequence[str], done: str) -> None:
+    if document.status not in statuses:
+        raise ConflictError(
+            f"The document {document.id[:8]} is {document.status}; only one that is "
+            f"{' or '.join(statuses)} can be {done}."
+        )
+
+
+def _parsed(data: Any) -> Proposal:
+    try:
+        return Proposal.from_data(data)
+    except ValueError as error:
+        raise ConfigurationError(f"These ops cannot be read: {error}.") from None
+
+
+def _corrected(document: Document, data: Any) -> Proposal:
+    """The model's confidence stays only on the ops that are still the model's."""
+    proposal = _parsed(data)
+    proposed = document.proposal.ops if document.proposal else ()
+    ops = (op if op in proposed else replace(op, confidence=None) for op in proposal.ops)
+    return replace(proposal, ops=tuple(ops))
+
+
+def _sound_changes(book: Book, proposal: Proposal) -> list[Change]:
+    if problems := check_structure(proposal, book.rows):
+        raise ConflictError(f"These ops cannot be applied: {'; '.join(map(str, problems[:10]))}")
+    return book.plan(proposal)
+
+
+def _doubts_now(
+    book: Book, document: Document, proposal: Proposal, changes: Sequence[Change]
+) -> list[str]:
+    text = _stored.text_of(book.connection, document.id)
+    read_against = parse_spec(_stored.spec_before(book.connection, document.id))
+    return [
+        *_holds.staleness(book, proposal, read_against, text, document.date),
+        *_holds.of_the_document(book, proposal, changes, text),
+    ]
+
+
+def _refuse(doubts: Iterable[str], decision: Decision) -> None:
+    if not decision.force and (said := " ".join(dict.fromkeys(doubts))):
+        raise ConflictError(
+            f"Checked against today's specification: {said.rstrip('.')}. "
+            "Correct the ops, or use --force if they are right."
+        )
+
+
+def _built_upon(book: Book, document: Document) -> list[str]:
+    """The documents that rest on this one's events, newest first."""
+    touched: set[str] = set()
+    later = set()
+    for event in book.events:
+        if event.document_id == document.id:
+            touched.add(event.row.id)
+        elif event.row.id in touched:
+            later.add(event.document_id)
+    position = next(applied.position for applied in book.applied if applied.id == document.id)
+    return [
+        f"{other.id[:8]} ({other.filename})"
+        for other in reversed(book.applied)
+        if other.id in later or (touched and other.restated_on and other.position > position)
+    ]

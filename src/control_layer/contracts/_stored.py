@@ -1,0 +1,170 @@
+"""Finding and listing what is stored, inside the caller's transaction."""
+
+import dataclasses
+import unicodedata
+from typing import Any
+
+import sqlalchemy as sa
+
+from control_layer._core.errors import ConfigurationError, NotFoundError
+from control_layer._store.columns import id_starts_with
+from control_layer._store.tables.contracts import contracts, documents, events, originals, questions
+from control_layer.contracts._ops import Proposal, Row
+from control_layer.contracts._records import Contract, Document, Event, Question
+
+_MAX_NAME_CHARS = 200
+_DOCUMENT = sa.select(*(documents.c[field.name] for field in dataclasses.fields(Document)))
+
+
+def contract_name(given: str) -> str:
+    name = " ".join(unicodedata.normalize("NFC", given).split())
+    if not (0 < len(name) <= _MAX_NAME_CHARS and name.isprintable()):
+        raise ConfigurationError(
+            f"A contract's name is 1 to {_MAX_NAME_CHARS} printable characters."
+        )
+    return name
+
+
+def contract_exists(connection: sa.Connection, name: str) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(contracts.c.name == name))))
+
+
+def known_contract(connection: sa.Connection, given: str) -> str:
+    if not contract_exists(connection, name := contract_name(given)):
+        raise NotFoundError(f"There is no contract {name!r}. See: control-layer contract list")
+    return name
+
+
+def list_contracts(
+    connection: sa.Connection, limit: int | None, before: str | None
+) -> list[Contract]:
+    def count(table: sa.Table, status: str) -> sa.ScalarSelect[int]:
+        counted = (table.c.contract == contracts.c.name, table.c.status == status)
+        return sa.select(sa.func.count()).where(*counted).scalar_subquery()
+
+    query = sa.select(
+        contracts,
+        count(documents, "applied").label("applied"),
+        count(documents, "held").label("held"),
+        count(questions, "open").label("open_questions"),
+    )
+    last = before and known_contract(connection, before)
+    page = _newest_first(query, contracts.c.created_at, contracts.c.name, last).limit(limit)
+    return [Contract(**row._asdict()) for row in connection.execute(page)]
+
+
+def document(connection: sa.Connection, reference: str) -> Document:
+    return _document(_one(connection, _DOCUMENT, documents, "document", reference))
+
+
+def standing_twin(connection: sa.Connection, contract: str, fingerprint: str) -> Document | None:
+    """The same document, unless it was rejected, undone or sent again."""
+    row = connection.execute(
+        _DOCUMENT.where(
+            documents.c.contract == contract,
+            documents.c.fingerprint == fingerprint,
+            documents.c.status.in_(["pending", "held", "failed", "applied"]),
+        )
+    ).first()
+    return None if row is None else _document(row)
+
+
+def list_documents(
+    connection: sa.Connection,
+    contract: str | None,
+    status: str | None,
+    limit: int | None,
+    before: str | None,
+) -> list[Document]:
+    query = _narrowed(connection, _DOCUMENT, documents, contract, status)
+    last = before and document(connection, before).id
+    page = _newest_first(query, documents.c.received_at, documents.c.id, last).limit(limit)
+    return [_document(row) for row in connection.execute(page)]
+
+
+def text_of(connection: sa.Connection, document_id: str) -> str:
+    query = sa.select(originals.c.text).where(originals.c.document_id == document_id)
+    return str(connection.scalar(query))
+
+
+def spec_before(connection: sa.Connection, document_id: str) -> str:
+    """The specification that the document's proposal is about."""
+    return str(
+        connection.scalar(sa.select(documents.c.spec_before).where(documents.c.id == document_id))
+    )
+
+
+def question(connection: sa.Connection, reference: str) -> Question:
+    row = _one(connection, questions.select(), questions, "question", reference)
+    return Question(**row._asdict())
+
+
+def list_questions(
+    connection: sa.Connection,
+    contract: str | None,
+    status: str | None,
+    limit: int | None,
+    before: str | None,
+) -> list[Question]:
+    query = _narrowed(connection, questions.select(), questions, contract, status)
+    last = before and question(connection, before).id
+    page = _newest_first(query, questions.c.asked_at, questions.c.id, last).limit(limit)
+    return [Question(**row._asdict()) for row in connection.execute(page)]
+
+
+def list_events(
+    connection: sa.Connection, contract: str, limit: int | None = None, before: int | None = None
+) -> list[Event]:
+    """The newest `limit`, oldest first."""
+    query = events.select().where(events.c.contract == contract)
+    if before is not None:
+        query = query.where(events.c.number < before)
+    rows = connection.execute(query.order_by(events.c.number.desc()).limit(limit)).all()
+    return [_event(row) for row in reversed(rows)]
+
+
+def _one(
+    connection: sa.Connection, query: sa.Select[Any], table: sa.Table, kind: str, reference: str
+) -> sa.Row[Any]:
+    found = connection.execute(query.where(id_starts_with(table.c.id, reference)).limit(2)).all()
+    if len(found) > 1:
+        raise NotFoundError(
+            f"More than one {kind}'s id starts with {reference!r}. Give more of it."
+        )
+    if not found:
+        raise NotFoundError(f"There is no {kind} {reference!r}. See: control-layer contract review")
+    return found[0]
+
+
+def _narrowed(
+    connection: sa.Connection,
+    query: sa.Select[Any],
+    table: sa.Table,
+    contract: str | None,
+    status: str | None,
+) -> sa.Select[Any]:
+    if contract is not None:
+        query = query.where(table.c.contract == known_contract(connection, contract))
+    return query if status is None else query.where(table.c.status == status)
+
+
+def _newest_first(
+    query: sa.Select[Any], time: sa.Column[Any], key: sa.Column[Any], last: str | None
+) -> sa.Select[Any]:
+    if last:
+        edge = sa.select(time, key).where(key == last).correlate(None).scalar_subquery()
+        query = query.where(sa.tuple_(time, key) < edge)
+    return query.order_by(time.desc(), key.desc())
+
+
+def _document(row: sa.Row[Any]) -> Document:
+    proposal = row.proposal and Proposal.from_data(row.proposal)
+    return Document(**row._asdict() | {"proposal": proposal})
+
+
+def _event(row: sa.Row[Any]) -> Event:
+    stored = row._asdict()
+    del stored["op"], stored["row_id"]
+    for side in ("before", "after"):
+        stored[side] = stored[side] and Row.from_dict(stored[side])
+    return Event(**stored | {"fields": tuple(stored["fields"])})
