@@ -2,6 +2,9 @@
 
 from functools import cached_property
 
+from control_layer.contracts._scoring import as_a_reply, chain_cases
+from control_layer.evals import Case, Evals
+from control_layer.evals._bench import Progress
 from control_layer.prompts import Registry
 
 
@@ -11,3 +14,28 @@ class App:
     @cached_property
     def registry(self) -> Registry:
         return Registry()
+
+    def evals(
+        self,
+        model: str | None = None,
+        *,
+        concurrency: int = 8,
+        on_progress: Progress | None = None,
+        by: str | None = None,
+    ) -> Evals:
+        return Evals(
+            self.registry,
+            model,
+            concurrency=concurrency,
+            on_progress=on_progress,
+            by=by,
+            read_folder=chain_cases,
+        )
+
+    def case_from_document(self, document_id: str) -> tuple[str | None, Case]:
+        """A reviewed document's role, and the case that it makes."""
+        ledger = self.ledger
+        case = ledger.golden_case(document_id)
+        return ledger.document(document_id).role, Case(
+            id=case["id"], variables=case["variables"], expected=as_a_reply(case["expected"])
+        )

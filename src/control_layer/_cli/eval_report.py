@@ -1,0 +1,130 @@
+"""Runs and comparisons as Markdown, which reads as well in a terminal as in a pull request."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from control_layer._core.values import as_text
+
+_CASES_SHOWN = 10
+_VALUE_CHARS = 600
+_FIGURES = {
+    "F1": "{f1:.3f}",
+    "Precision": "{precision:.3f}",
+    "Recall": "{recall:.3f}",
+    "Exact match": "{exact_match:.0%}",
+    "Valid at first attempt": "{first_attempt_valid_rate:.0%}",
+    "Valid in the end": "{valid_rate:.0%}",
+    "Calls": "{calls}",
+    "Tokens in, out": "{input_tokens:,}, {output_tokens:,}",
+}
+
+
+def run_report(run: Mapping[str, Any]) -> str:
+    lines = [
+        f"## Version {run['version_id'][:8]} on {run['cases']} cases (run {run['id'][:8]})",
+        "",
+    ]
+    if not run["complete"]:
+        lines += [
+            f"Incomplete: {run['missing']} calls have no answer. Run it again to finish.",
+            *_block([run["trouble"]]),
+        ]
+    lines += _table(["", _code(run["setup"]["model"])], _figures(run))
+    fields = [
+        [_code(name), *(f"{s[k]:.3f}" for k in ("precision", "recall", "f1"))]
+        for name, s in run["by_field"].items()
+    ]
+    lines += _table(["Field", "Precision", "Recall", "F1"], fields)
+    if (confidence := run["confidence"]) and confidence["auc"] is not None:
+        lines += [
+            f"Confidence averages {confidence['mean_when_right']:.2f} when right and "
+            f"{confidence['mean_when_wrong']:.2f} when wrong; AUC {confidence['auc']:.2f} (0.5 predicts nothing).",
+            "",
+        ]
+    missed = sorted(
+        (result for result in run["results"] if result["f1"] < 1), key=lambda r: r["f1"]
+    )
+    for result in missed[:_CASES_SHOWN]:
+        answers = [
+            ("actual", s["value"] if s["ok"] else f"{s['failure_mode']}: {s['message']}")
+            for s in result["samples"][:3]
+        ]
+        lines += _case(result, f"F1 {result['f1']:.2f}", answers)
+    return "\n".join([*lines, *_more(missed), *_left_out(run)]).rstrip()
+
+
+def comparison_report(comparison: Mapping[str, Any], outcome: str = "") -> str:
+    old, new = comparison["old"], comparison["new"]
+    low, high = comparison["interval"]
+    lines = [f"## Verdict: {comparison['verdict']}", "", _inert(comparison["explanation"]), ""]
+    lines += [f"**{_inert(outcome)}**", ""] if outcome else []
+    lines += _table(
+        ["", f"Old {old['version_id'][:8]}", f"New {new['version_id'][:8]}"], _figures(old, new)
+    )
+    lines += [
+        f"Difference in F1: {comparison['difference']:+.3f} (90% interval {low:+.3f} to {high:+.3f}).",
+        "",
+    ]
+    for title in ("regressed", "improved"):
+        if cases := comparison[title]:
+            lines += [f"### {title.capitalize()}: {len(cases)}", ""]
+        for case in cases[:_CASES_SHOWN]:
+            answers = [
+                (side, case[side]["failure"] or case[side]["actual"]) for side in ("old", "new")
+            ]
+            lines += _case(case, f"F1 {case['old']['f1']:.2f} to {case['new']['f1']:.2f}", answers)
+        lines += _more(cases)
+    return "\n".join([*lines, *_left_out(comparison)]).rstrip()
+
+
+def _figures(*summaries: Mapping[str, Any]) -> list[list[str]]:
+    rows = [[name, *(form.format_map(s) for s in summaries)] for name, form in _FIGURES.items()]
+    if all(summary["cost"] is not None for summary in summaries):
+        rows.append(["Cost", *(f"${summary['cost']:.4f}" for summary in summaries)])
+    return rows
+
+
+def _case(case: Mapping[str, Any], change: str, answers: Sequence[tuple[str, Any]]) -> list[str]:
+    shown = [
+        ("input", case.get("input") or case["variables"]),
+        ("expected", case["expected"]),
+        *answers,
+    ]
+    heading = f"{_code(case['id'])}{' (critical)' if case.get('critical') else ''}: {change}"
+    return [heading, *_block(f"{label:<9}{_shortened(as_text(value))}" for label, value in shown)]
+
+
+def _left_out(report: Mapping[str, Any]) -> list[str]:
+    reasons = [f"{case_id}: {reason}" for case_id, reason in report["left_out"].items()]
+    return [f"Left out: {len(reasons)}", *_block(reasons[:_CASES_SHOWN])] if reasons else []
+
+
+def _more(cases: Sequence[Any]) -> list[str]:
+    return [f"And {len(cases) - _CASES_SHOWN} more; --json gives all.", ""] * (
+        len(cases) > _CASES_SHOWN
+    )
+
+
+def _table(header: list[str], rows: Sequence[list[str]]) -> Iterator[str]:
+    widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
+    for row in (header, ["-" * width for width in widths], *rows):
+        yield f"| {' | '.join(map(str.ljust, row, widths))} |"
+    yield ""
+
+
+def _block(lines: Iterable[str]) -> list[str]:
+    """Indented, so that nothing in a user's text is read as Markdown."""
+    return ["", *(f"    {' '.join(line.splitlines())}" for line in lines), ""]
+
+
+def _code(text: str) -> str:
+    return f"`{re.sub(r'[`|]', '_', ' '.join(text.split()))}`"
+
+
+def _inert(text: str) -> str:
+    return re.sub(r"([\\`*<>\[\]@])", r"\\\1", " ".join(text.split()))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _VALUE_CHARS else f"{text[:_VALUE_CHARS]}…"

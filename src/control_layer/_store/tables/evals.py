@@ -1,0 +1,50 @@
+import sqlalchemy as sa
+
+from control_layer._store.columns import Id, Json, Moment, Serial, Text
+from control_layer._store.tables import metadata
+from control_layer._store.tables.prompts import prompts
+
+golden_cases = sa.Table(
+    "golden_cases",
+    metadata,
+    sa.Column("number", Serial, primary_key=True),
+    sa.Column("role", Text, nullable=False),
+    sa.Column("case_id", Text, nullable=False),
+    sa.Column("content", Json, nullable=False),
+    sa.Column("saved_at", Moment, nullable=False),
+    sa.Column("saved_by", Text, nullable=False),
+    sa.Index("golden_cases_by_id", "role", "case_id", unique=True),
+)
+
+eval_runs = sa.Table(
+    "eval_runs",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("version_id", Id, sa.ForeignKey(prompts.c.id, ondelete="CASCADE"), nullable=False),
+    sa.Column("role", Text, nullable=False),
+    # Equal for runs of the same version, set-up, cases and repeats.
+    sa.Column("key", Text, nullable=False),
+    sa.Column("setup", Json, nullable=False),
+    sa.Column("repeats", sa.Integer, nullable=False),
+    sa.Column("cases", Json, nullable=False),
+    sa.Column("left_out", Json, nullable=False),
+    sa.Column("summary", Json),
+    sa.Column("started_at", Moment, nullable=False),
+    sa.Column("started_by", Text, nullable=False),
+    sa.Index("eval_runs_by_key", "key"),
+    sa.Index("eval_runs_by_version", "version_id", "started_at"),
+    sa.Index("eval_runs_by_time", "started_at"),
+)
+
+eval_samples = sa.Table(
+    "eval_samples",
+    metadata,
+    sa.Column("run_id", Id, sa.ForeignKey("eval_runs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("case_id", Text, primary_key=True),
+    sa.Column("repeat", sa.Integer, primary_key=True),
+    # Equal for samples of the same version, set-up, question and repeat.
+    sa.Column("key", Text, nullable=False),
+    sa.Column("content", Json, nullable=False),
+    sa.Column("taken_at", Moment, nullable=False),
+    sa.Index("eval_samples_by_key", "key"),
+)

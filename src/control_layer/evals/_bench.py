@@ -1,0 +1,88 @@
+"""Sending cases through the same layer as production, with no fallbacks."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version as installed
+from typing import Any, TypeVar
+
+from control_layer._core.config import ControlLayerConfig
+from control_layer._core.errors import MissingVariableError
+from control_layer._core.model import Model
+from control_layer._core.template import require
+from control_layer._jobs.batch import WORTH_ANOTHER_RUN
+from control_layer._jobs.runner import run_each
+from control_layer._layer import ControlLayer
+from control_layer.evals._case import Case, digest
+from control_layer.evals._run import Sample
+from control_layer.prompts import Role, Version
+from control_layer.prompts._source import RolePrompt
+
+Progress = Callable[[str, int, int], None]
+"""Told what is being done, how much of it is done, and of how much."""
+
+Tag = TypeVar("Tag")
+
+_LIMITS_THAT_SHAPE_A_RESULT = {"max_attempts", "total_tokens", "max_input_chars", "on_injection"}
+
+
+@dataclass(frozen=True)
+class Bench:
+    model: Model
+    """An object, never an alias, so that no fallback comes with it."""
+    config: ControlLayerConfig
+    concurrency: int
+
+    def setup(self, role: Role) -> dict[str, Any]:
+        """All but the version that shapes a result. Samples are reused only if it is the same."""
+        return {
+            "model": self.model.name,
+            "served_by": self.model._origin(),
+            "settings": {k: v for k, v in vars(self.model.settings).items() if v is not None},
+            "limits": self.config.model_dump(include=_LIMITS_THAT_SHAPE_A_RESULT),
+            "checks": digest([role.on_injection, *map(_fingerprint, role.checks)])[:12],
+            "release": installed("control-layer"),
+        }
+
+    def ask(
+        self,
+        prompt: RolePrompt,
+        work: Iterable[tuple[Tag, Case]],
+        on_sample: Callable[[Tag, Sample], None],
+    ) -> None:
+        layer: ControlLayer[Any] = ControlLayer(self.model, prompt=prompt, config=self.config)
+
+        async def call(item: tuple[Tag, Case]) -> Sample:
+            return Sample.of(await layer.arun(item[1].input, variables=item[1].variables))
+
+        asyncio.run(
+            run_each(
+                work,
+                call,
+                concurrency=self.concurrency,
+                on_result=lambda item, sample: on_sample(item[0], sample),
+            )
+        )
+
+
+def is_outage(sample: Sample) -> bool:
+    """Such a call says nothing about the prompt."""
+    return sample.failure_mode in WORTH_ANOTHER_RUN
+
+
+def require_variables(version: Version, cases: Sequence[Case]) -> None:
+    """Before any call is paid for."""
+    needed = version.variables
+    for case in cases:
+        try:
+            require(needed, {k: v for k, v in case.variables.items() if v is not None})
+        except MissingVariableError as error:
+            raise MissingVariableError(f"The case {case.id!r} lacks a variable. {error}") from None
+
+
+def _fingerprint(check: Any) -> str:
+    with suppress(OSError, TypeError):
+        return inspect.getsource(check)
+    return repr(check).partition(" at 0x")[0]

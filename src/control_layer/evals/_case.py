@@ -1,0 +1,105 @@
+"""A golden case: a question, and the answer that is wanted."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from control_layer._core.builder import INPUT_VARIABLE, Example
+from control_layer._core.errors import ConfigurationError
+from control_layer._core.reply import write_json
+from control_layer._core.values import as_text, fold, plain
+
+MAX_CASES = 100_000
+_MAX_ID_CHARS = 200
+
+
+def digest(data: object) -> str:
+    return hashlib.sha256(write_json(plain(data)).encode()).hexdigest()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    id: str = ""
+    """Left empty, it is made from the question."""
+    input: str = ""
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    expected: Any
+    critical: bool = False
+    """A version that does worse on this case is never promoted."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.input, str) or not isinstance(self.variables, Mapping):
+            raise ConfigurationError("A case's input is text, and its variables are an object.")
+        if not (self.input.strip() or self.variables):
+            raise ConfigurationError("A case needs an input or variables.")
+        if not isinstance(self.critical, bool):
+            raise ConfigurationError("A case's critical is true or false.")
+        try:
+            object.__setattr__(self, "expected", plain(self.expected))
+            write_json(self.to_dict())
+        except (ValueError, RecursionError) as error:
+            raise ConfigurationError(f"A case holds only JSON data: {error}") from None
+        object.__setattr__(self, "id", str(self.id).strip() or digest(self._question)[:12])
+        if len(self.id) > _MAX_ID_CHARS or not self.id.isprintable():
+            raise ConfigurationError(
+                f"A case's id is one line of up to {_MAX_ID_CHARS} characters."
+            )
+
+    def to_dict(self) -> dict[str, Any]:
+        optional = {
+            "input": self.input,
+            "variables": plain(self.variables),
+            "critical": self.critical,
+        }
+        given = {name: value for name, value in optional.items() if value}
+        return {"id": self.id, **given, "expected": self.expected}
+
+    @property
+    def _question(self) -> list[Any]:
+        return [self.input, sorted(self.variables.items())]
+
+    @property
+    def _example(self) -> Example:
+        text = {INPUT_VARIABLE: self.input} if self.input else {}
+        return {**self.variables, **text} if self.variables else self.input, self.expected
+
+
+def case_of(data: object) -> Case:
+    if not isinstance(data, Mapping) or "expected" not in data:
+        raise ConfigurationError('A case is {"id", "input" or "variables", "expected"}.')
+    known = ("id", "input", "variables", "critical")
+    return Case(expected=data["expected"], **{k: data[k] for k in known if data.get(k) is not None})
+
+
+def gist(example: Example) -> tuple[str, ...]:
+    """Equal for questions that differ only in case, spacing, or the names of their variables."""
+    given = example[0]
+    values = given.values() if isinstance(given, Mapping) else [given]
+    return tuple(sorted(filter(None, (fold(as_text(value)) for value in values))))
+
+
+def with_unique_ids(cases: Iterable[Case]) -> list[Case]:
+    by_id: dict[str, Case] = {}
+    for case in cases:
+        if by_id.setdefault(case.id, case) != case:
+            raise ConfigurationError(f"Two different cases have the id {case.id!r}.")
+        if len(by_id) > MAX_CASES:
+            raise ConfigurationError(f"A golden set holds at most {MAX_CASES:,} cases.")
+    return list(by_id.values())
+
+
+def fair_cases(
+    cases: Iterable[Case], examples: Iterable[Example]
+) -> tuple[list[Case], dict[str, str]]:
+    """The cases that prove something, and by id why each of the others does not."""
+    taken = {gist(example): "it is one of the version's examples" for example in examples}
+    left_out = {}
+    # A critical case goes first, so that it is never the one left out as a repeat.
+    for case in sorted(listed := list(cases), key=lambda case: not case.critical):
+        if reason := taken.get(key := gist(case._example)):
+            left_out[case.id] = reason
+        else:
+            taken[key] = f"it repeats the case {case.id}"
+    kept = [case for case in listed if case.id not in left_out]
+    return kept, left_out

@@ -1,0 +1,236 @@
+"""Try a version on a golden set before it goes live."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from control_layer._core.checks import CheckContext
+from control_layer._core.config import ControlLayerConfig
+from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._core.values import as_text
+from control_layer._models.names import ModelLike, model_for
+from control_layer._settings import load_settings
+from control_layer._store.people import author
+from control_layer.evals import _search
+from control_layer.evals._bench import Bench, Progress, is_outage, require_variables
+from control_layer.evals._case import Case, digest, fair_cases, with_unique_ids
+from control_layer.evals._comparison import Comparison, Promotion, refusal
+from control_layer.evals._golden import FolderReader, GoldenSets
+from control_layer.evals._run import Run, Sample
+from control_layer.evals._run_store import RunStore, Slot
+from control_layer.evals._scores import Scorer, score_leaves
+from control_layer.prompts import Registry, Version
+from control_layer.prompts._activation import Cause
+
+Golden: TypeAlias = str | Path | Sequence[Case] | None
+"""A path, the cases themselves, or None for the role's stored set."""
+
+MAX_REPEATS = 100
+
+
+@dataclass(frozen=True)
+class Improvement:
+    version: Version
+    """The fork with the best examples found. It is not active."""
+    comparison: Comparison
+    """Against the active version, on cases that the search never saw."""
+    calls: int
+    """Spent on the search."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "version": self.version.to_dict(),
+            "search_calls": self.calls,
+            **self.comparison.to_dict(),
+        }
+
+
+class Evals:
+    def __init__(
+        self,
+        registry: Registry | None = None,
+        model: ModelLike | None = None,
+        *,
+        config: ControlLayerConfig | None = None,
+        concurrency: int = 8,
+        on_progress: Progress | None = None,
+        by: str | None = None,
+        read_folder: FolderReader | None = None,
+    ) -> None:
+        self._settings = load_settings()
+        self._registry = registry or Registry()
+        self._model = self._settings.model if model is None else model
+        self._config = config._over(self._settings.config) if config else self._settings.config
+        self._concurrency = concurrency
+        self._on_progress: Progress = on_progress or (lambda *_: None)
+        self._by = author(by)
+        self._store = RunStore(self._registry._database)
+        self.golden = GoldenSets(self._registry, read_folder)
+
+    def run(
+        self, version: str, golden: Golden = None, *, repeats: int = 1, fresh: bool = False
+    ) -> Run:
+        """Samples of the same version, set-up and question are reused, unless `fresh`."""
+        if not 1 <= repeats <= MAX_REPEATS:
+            raise ConfigurationError(f"repeats is from 1 to {MAX_REPEATS}.")
+        found = self._registry.get(version)
+        cases, left_out = fair_cases(self._cases(found.role, golden), found.examples)
+        if not cases:
+            raise ConfigurationError(f"Every case is one of the examples of {found.label}.")
+        require_variables(found, cases)
+        bench = self._bench()
+        setup = bench.setup(self._registry.role(found.role))
+        run_id = self._store.open(found, setup, cases, left_out, repeats, fresh=fresh, by=self._by)
+        slots = {(case.id, repeat): case for repeat in range(repeats) for case in cases}
+        keys = {
+            slot: digest([found.id, setup, case._question, slot[1]]) for slot, case in slots.items()
+        }
+        if not fresh:
+            self._store.reuse(run_id, keys)
+        done = self._store.taken(run_id)
+        troubles = []
+
+        def keep(slot: Slot, sample: Sample) -> None:
+            if is_outage(sample):
+                troubles.append(sample.message)
+            else:
+                self._store.add(run_id, slot, keys[slot], sample)
+            done.add(slot)
+            self._on_progress(found.label, len(done), len(slots))
+
+        if waiting := [(slot, case) for slot, case in slots.items() if slot not in done]:
+            self._on_progress(found.label, len(done), len(slots))
+            bench.ask(self._registry.pinned(found.id), waiting, keep)
+        run = replace(self.get(run_id), trouble=next(iter(troubles), ""))
+        self._store.save_summary(run)
+        return run
+
+    def get(self, run_id: str) -> Run:
+        """A stored run, by its id or a unique start of it, scored by the role's scorer."""
+        full_id, role = self._store.role_of(run_id)
+        return self._store.load(full_id, self._scorer(role))
+
+    def runs(
+        self,
+        role: str | None = None,
+        *,
+        versions: Sequence[str] | None = None,
+        limit: int = 50,
+        offset: int = 0,
+    ) -> list[dict[str, Any]]:
+        """The figures of stored runs, newest first."""
+        return self._store.headlines(role, versions, limit, offset)
+
+    def compare(
+        self, old: str, new: str, golden: Golden = None, *, repeats: int = 1, fresh: bool = False
+    ) -> Comparison:
+        """The verdict is on `new`."""
+        first, second = self._registry.get(old), self._registry.get(new)
+        if first.role != second.role:
+            raise ConfigurationError(f"{first.label} and {second.label} are of different roles.")
+        cases = self._cases(first.role, golden)
+        require_variables(second, cases)
+        return Comparison(
+            *(self.run(v.id, cases, repeats=repeats, fresh=fresh) for v in (first, second))
+        )
+
+    def promote(
+        self,
+        version: str,
+        golden: Golden = None,
+        *,
+        repeats: int = 1,
+        fresh: bool = False,
+        accept_unclear: bool = False,
+    ) -> Promotion:
+        """Compare with the active version, and activate only if this one is better."""
+        candidate = self._registry.get(version)
+        active = self._active(candidate.role)
+        if active.id == candidate.id:
+            raise ConflictError(f"{candidate.label} is active already.")
+        comparison = self.compare(active.id, candidate.id, golden, repeats=repeats, fresh=fresh)
+        return self._activate_on(comparison, accept_unclear=accept_unclear)
+
+    def improve(
+        self, role: str, golden: Golden = None, *, budget: int = 200, examples: int = 8
+    ) -> Improvement:
+        """Fork the active version with the best examples that `budget` calls can find."""
+        if budget < 1 or examples < 1:
+            raise ConfigurationError("budget and examples are 1 or more.")
+        active, scorer = self._active(role), self._scorer(role)
+        cases, _ = fair_cases(self._cases(role, golden), active.examples)
+        require_variables(active, cases)
+        searched, held_out = _search.split(cases, budget)
+        half = len(searched) // 2
+        # A case that is an example goes unscored, so a critical one must not become one.
+        pool = [
+            case for case in searched[half:] if not case.critical and self._passes(active, case)
+        ]
+        if not pool:
+            raise ConfigurationError(
+                "No case can be an example: each is critical, or fails the version's own checks."
+            )
+        search = _search.Search(
+            self._bench(),
+            lambda chosen: self._registry.draft(
+                role, replace(active, examples=[c._example for c in chosen])
+            ),
+            scorer,
+            budget,
+            self._on_progress,
+        )
+        best = search.best(_search.candidates(pool, examples, budget, scorer), searched[:half])
+        fork = self._registry.edit(
+            active.id,
+            name="improved",
+            examples=[case._example for case in best],
+            notes=f"Examples found by search: {', '.join(case.id for case in best)}"[:2000],
+            created_by=self._by,
+        )
+        return Improvement(fork, self.compare(active.id, fork.id, held_out), search.spent)
+
+    def _activate_on(self, comparison: Comparison, *, accept_unclear: bool) -> Promotion:
+        if not (reason := refusal(comparison, accept_unclear=accept_unclear)):
+            cause = Cause(
+                kind="promotion",
+                by=self._by,
+                reason=f"F1 {comparison.difference:+.3f}",
+                gate="better" if comparison.verdict == "better" else "accepted_unclear",
+                evidence=comparison._record(),
+            )
+            try:
+                self._registry._activate(
+                    comparison.new.version_id, comparison.old.version_id, cause
+                )
+            except ConflictError as error:
+                reason = str(error)
+        return Promotion(comparison, reason)
+
+    def _passes(self, version: Version, case: Case) -> bool:
+        prompt = version._compile(self._registry.role(version.role).checks)
+        sources = CheckContext(
+            case.input, variables={k: as_text(v) for k, v in case.variables.items()}
+        )
+        verdict = prompt.judge(as_text(case.expected), "stop", sources)
+        return verdict.passed and not verdict.repairs
+
+    def _cases(self, role: str, golden: Golden) -> list[Case]:
+        if isinstance(golden, str | Path):
+            return self.golden.read(role, golden)
+        if cases := self.golden.cases(role) if golden is None else with_unique_ids(golden):
+            return cases
+        raise NotFoundError(
+            f"The role {role!r} has no golden cases. Add some with 'golden import'."
+        )
+
+    def _active(self, role: str) -> Version:
+        if (active := self._registry.active(role)) is None:
+            raise NotFoundError(f"The role {role!r} has no active version to compare with.")
+        return active
+
+    def _scorer(self, role: str) -> Scorer:
+        return self._registry.role(role).scorer or score_leaves
+
+    def _bench(self) -> Bench:
+        return Bench(model_for(self._model, self._settings.models), self._config, self._concurrency)

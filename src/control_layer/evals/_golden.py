@@ -1,0 +1,139 @@
+"""The golden sets that are stored in the database, one for each role."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from control_layer._audit.logger import AuditLogger
+from control_layer._core.checks import CheckContext
+from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._jobs.text_files import InputFileError, read_text
+from control_layer._settings import load_settings
+from control_layer._store.columns import now
+from control_layer._store.people import author
+from control_layer._store.tables.evals import golden_cases
+from control_layer.evals._case import MAX_CASES, Case, case_of, with_unique_ids
+from control_layer.evals._case_files import parse_cases
+from control_layer.prompts import Registry
+
+FolderReader = Callable[[str, Path | None], Iterable[Case]]
+"""A role's cases in a folder or, given None, the ones that its set starts with."""
+
+
+class GoldenSets:
+    def __init__(self, registry: Registry, read_folder: FolderReader | None) -> None:
+        self._registry = registry
+        self._database = registry._database
+        self._read_folder = read_folder
+
+    def cases(self, role: str, *, limit: int | None = None, offset: int = 0) -> list[Case]:
+        """In the order in which they were added."""
+        self._seed(role)
+        query = sa.select(golden_cases.c.content).where(golden_cases.c.role == role)
+        with self._database.read() as connection:
+            stored = connection.scalars(
+                query.order_by(golden_cases.c.number).limit(limit).offset(offset)
+            )
+            return [case_of(content) for content in stored]
+
+    def sizes(self) -> dict[str, int]:
+        query = sa.select(golden_cases.c.role, sa.func.count()).group_by(golden_cases.c.role)
+        with self._database.read() as connection:
+            return dict(sorted((role, count) for role, count in connection.execute(query)))
+
+    def add(
+        self, role: str, cases: Iterable[Case], *, replace: bool = False, by: str | None = None
+    ) -> list[Case]:
+        """Store all or none, and return those that were new or, with `replace`, changed."""
+        self._seed(role)
+        return self._store(role, with_unique_ids(cases), replace, author(by))
+
+    def remove(self, role: str, case_id: str) -> None:
+        """Runs that saw the case keep their copy of it."""
+        with self._database.write(f"golden/{role}") as connection:
+            if not connection.execute(golden_cases.delete().where(_is(role, case_id))).rowcount:
+                raise NotFoundError(f"The golden set of {role!r} has no case {case_id!r}.")
+
+    def read(self, role: str, path: str | Path) -> list[Case]:
+        """The cases in a JSONL or CSV file, or a folder of contract chains. Nothing is stored."""
+        if not Path(path).is_dir():
+            with Path(path).open("rb") as file:
+                return self.parse(role, read_text(file, str(path)), str(path))
+        if not (cases := list(self._read_folder(role, Path(path))) if self._read_folder else []):
+            raise InputFileError(
+                f"The folder {path} has no cases for {role!r}. Give a JSONL or CSV file."
+            )
+        return with_unique_ids(cases)
+
+    def parse(self, role: str, text: str, name: str) -> list[Case]:
+        return parse_cases(text, name, self._registry.active(role))
+
+    def from_call(self, audit_id: str, *, use_reply: bool = True) -> tuple[str | None, Case]:
+        """An audited call's role, and its question with the value that it gave, or with None."""
+        last = AuditLogger(load_settings().audit_path).call(audit_id)[-1]
+        if (content := last.get("content")) is None:
+            raise NotFoundError(
+                "That call's content was not kept. Set audit_content = true for later ones."
+            )
+        if content.get("context") or content.get("constraints"):
+            raise ConfigurationError(
+                "That call had context or constraints, which a case cannot hold."
+            )
+        stored = last["prompt_version"] not in (None, "draft")
+        return self._registry.get(last["prompt_version"]).role if stored else None, Case(
+            id=f"call-{last['audit_id'][:12]}",
+            input=content["input"],
+            variables=content["variables"],
+            expected=self._value_of(last) if use_reply else None,
+        )
+
+    def _value_of(self, line: dict[str, Any]) -> Any:
+        content = line["content"]
+        if not line["passed"] or line["prompt_version"] in (None, "draft"):
+            raise ConfigurationError(
+                "That call gave no value under a stored version. Give the expected one."
+            )
+        prompt = self._registry.pinned(line["prompt_version"])._follow(None, ())()
+        sources = CheckContext(content["input"], variables=content["variables"])
+        verdict = prompt.judge(content["reply"], "stop", sources)
+        if not verdict.passed:
+            raise ConfigurationError("That call's reply no longer passes. Give the expected value.")
+        return verdict.value
+
+    def _seed(self, role: str) -> None:
+        if self._read_folder is None:
+            return
+        with self._database.read() as connection:
+            if connection.scalar(sa.select(sa.exists().where(golden_cases.c.role == role))):
+                return
+        if starters := list(self._read_folder(role, None)):
+            self._store(role, starters, False, "control-layer")
+
+    def _store(self, role: str, cases: list[Case], replace: bool, by: str) -> list[Case]:
+        with self._database.write(f"golden/{role}") as connection:
+            query = sa.select(golden_cases.c.content).where(golden_cases.c.role == role)
+            stored = {content["id"]: case_of(content) for content in connection.scalars(query)}
+            changed = [case for case in cases if stored.get(case.id) != case]
+            if len(stored.keys() | {case.id for case in changed}) > MAX_CASES:
+                raise ConfigurationError(f"A golden set holds at most {MAX_CASES:,} cases.")
+            for case in changed:
+                values = {"content": case.to_dict(), "saved_at": now(), "saved_by": by}
+                if case.id not in stored:
+                    connection.execute(
+                        golden_cases.insert().values(role=role, case_id=case.id, **values)
+                    )
+                elif replace:
+                    connection.execute(
+                        golden_cases.update().where(_is(role, case.id)).values(values)
+                    )
+                else:
+                    raise ConflictError(
+                        f"The set already has another case {case.id!r}. Use replace, or another id."
+                    )
+        return changed
+
+
+def _is(role: str, case_id: str) -> sa.ColumnElement[bool]:
+    return sa.and_(golden_cases.c.role == role, golden_cases.c.case_id == case_id)

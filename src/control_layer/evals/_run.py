@@ -1,0 +1,160 @@
+"""One version on one set of cases: what the model gave, and what that scores."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from functools import cached_property
+from statistics import fmean, median
+from typing import Any
+
+from control_layer._core.results import ControlPacket
+from control_layer._core.values import plain
+from control_layer.evals._case import Case
+from control_layer.evals._scores import Counts, Score, Scorer, score_with, total
+from control_layer.evals._statistics import confidence_report
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """One call. Its fields are stored, so they only grow."""
+
+    ok: bool
+    value: Any
+    failure_mode: str
+    message: str
+    attempts: int
+    replies: list[str | None]
+    input_tokens: int
+    output_tokens: int
+    cost: str | None
+    latency_ms: float
+    audit_id: str
+
+    @classmethod
+    def of(cls, packet: ControlPacket[Any]) -> "Sample":
+        return cls(
+            ok=packet.ok,
+            value=plain(packet.value),
+            failure_mode=packet.failure_mode.value,
+            message=packet.validation.message,
+            attempts=packet.attempts,
+            replies=[step.reply for step in packet.trace if step.reply is not None],
+            input_tokens=packet.usage.input_tokens,
+            output_tokens=packet.usage.output_tokens,
+            cost=None if packet.usage.cost is None else str(packet.usage.cost),
+            latency_ms=packet.total_latency_ms,
+            audit_id=packet.audit_id,
+        )
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    case: Case
+    samples: Sequence[Sample]
+    scores: Sequence[Score]
+
+    @classmethod
+    def scored(cls, case: Case, samples: Sequence[Sample], scorer: Scorer) -> "CaseResult":
+        scores = [score_with(scorer, case.expected, s.value, answered=s.ok) for s in samples]
+        return cls(case, samples, scores)
+
+    @cached_property
+    def counts(self) -> Counts:
+        return total(score.counts for score in self.scores)
+
+    @property
+    def marks(self) -> list[float]:
+        """F1 for each sample. A failed call gets 0 even where nothing was wanted."""
+        return [
+            score.counts.f1 * sample.ok
+            for sample, score in zip(self.samples, self.scores, strict=True)
+        ]
+
+    @property
+    def f1(self) -> float:
+        return fmean(self.marks)
+
+    @property
+    def worst(self) -> Sample:
+        return self.samples[self.marks.index(min(self.marks))]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.case.to_dict() | {"f1": self.f1, "samples": [vars(s) for s in self.samples]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    id: str
+    version_id: str
+    role: str
+    setup: dict[str, Any]
+    """The model and all else but the version that shapes a reply."""
+    repeats: int
+    results: Sequence[CaseResult]
+    """For each case that has at least one sample."""
+    left_out: dict[str, str]
+    missing: int
+    """Samples that were never taken, as during an outage."""
+    started_at: datetime
+    started_by: str
+    trouble: str = ""
+
+    @property
+    def complete(self) -> bool:
+        return not self.missing
+
+    @property
+    def f1(self) -> float:
+        return float(self.summary["f1"])
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return {"complete": self.complete, "missing": self.missing, **summarise(self.results)}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "version_id": self.version_id,
+            "role": self.role,
+            "setup": self.setup,
+            "repeats": self.repeats,
+            "started_at": self.started_at.isoformat(),
+            "started_by": self.started_by,
+            **self.summary,
+            "trouble": self.trouble,
+            "left_out": self.left_out,
+            "results": [result.to_dict() for result in self.results],
+        }
+
+
+def summarise(results: Sequence[CaseResult]) -> dict[str, Any]:
+    samples = [sample for result in results for sample in result.samples]
+    scores = [score for result in results for score in result.scores]
+    counts = total(result.counts for result in results) if samples else Counts(wanted=1)
+    groups = sorted({group for score in scores for group in score.by_group})
+    costs = [Decimal(sample.cost) for sample in samples if sample.cost is not None]
+
+    def share(passed: Sequence[bool]) -> float:
+        return fmean(passed) if passed else 0.0
+
+    return {
+        "cases": len(results),
+        "precision": counts.precision,
+        "recall": counts.recall,
+        "f1": counts.f1,
+        "valid_rate": share([sample.ok for sample in samples]),
+        "first_attempt_valid_rate": share([s.ok and len(s.replies) == 1 for s in samples]),
+        "exact_match": share([mark == 1 for result in results for mark in result.marks]),
+        "by_field": {
+            g: total(s.by_group[g] for s in scores if g in s.by_group).to_dict() for g in groups
+        },
+        "confidence": confidence_report([pair for score in scores for pair in score.confidences]),
+        "failures": dict(Counter(sample.failure_mode for sample in samples if not sample.ok)),
+        "calls": sum(sample.attempts for sample in samples),
+        "input_tokens": sum(sample.input_tokens for sample in samples),
+        "output_tokens": sum(sample.output_tokens for sample in samples),
+        "cost": sum(costs) if costs else None,
+        "median_latency_ms": median(s.latency_ms for s in samples) if samples else None,
+    }

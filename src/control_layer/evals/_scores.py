@@ -1,0 +1,111 @@
+"""How near an actual value is to the expected one."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from control_layer._core.errors import ConfigurationError
+from control_layer._core.values import leaves
+
+Scorer = Callable[[Any, Any], "Score | float"]
+
+
+class Counts(NamedTuple):
+    right: float = 0
+    given: float = 0
+    wanted: float = 0
+
+    @property
+    def precision(self) -> float:
+        return self.right / self.given if self.given else float(not self.wanted)
+
+    @property
+    def recall(self) -> float:
+        return self.right / self.wanted if self.wanted else float(not self.given)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.right / (self.given + self.wanted) if self.given or self.wanted else 1.0
+
+    def to_dict(self) -> dict[str, float]:
+        return {"precision": self.precision, "recall": self.recall, "f1": self.f1, **self._asdict()}
+
+
+def total(counts: Iterable[Counts]) -> Counts:
+    return Counts(*map(sum, zip(*counts, strict=True)))
+
+
+class Item(NamedTuple):
+    """One thing that a value states: a field, an op. Two match if group and content are equal."""
+
+    group: str
+    content: Hashable
+    confidence: float | None = None
+
+
+@dataclass(frozen=True)
+class Score:
+    by_group: Mapping[str, Counts]
+    confidences: list[tuple[float, bool]] = field(default_factory=list)
+    """Each stated confidence, and whether that item was right."""
+
+    @classmethod
+    def of(cls, expected: Iterable[Item], actual: Iterable[Item]) -> "Score":
+        """Match items whatever their order. Each expected one is matched at most once."""
+        unmatched = Counter(item[:2] for item in expected)
+        wanted = Counter(group for group, _ in unmatched.elements())
+        given: Counter[str] = Counter()
+        right: Counter[str] = Counter()
+        confidences = []
+        for item in actual:
+            matches = unmatched[item[:2]] > 0
+            unmatched[item[:2]] -= 1
+            given[item.group] += 1
+            right[item.group] += matches
+            if item.confidence is not None:
+                confidences.append((float(item.confidence), matches))
+        return cls({g: Counts(right[g], given[g], wanted[g]) for g in wanted | given}, confidences)
+
+    @property
+    def counts(self) -> Counts:
+        return total(self.by_group.values())
+
+
+def score_leaves(expected: Any, actual: Any) -> Score:
+    """A top-level `confidence` that the label lacks is not a field, but a claim about the rest."""
+    confidence = None
+    if isinstance(actual, dict) and isinstance(expected, dict) and "confidence" not in expected:
+        stated = actual.get("confidence")
+        if type(stated) in (int, float) and 0 <= stated <= 1:  # type: ignore[operator]
+            confidence, actual = stated, {k: v for k, v in actual.items() if k != "confidence"}
+    return Score.of(_leaf_items(expected, None), _leaf_items(actual, confidence))
+
+
+def _leaf_items(value: Any, confidence: float | None) -> Iterable[Item]:
+    for path, leaf in leaves(value):
+        if leaf is not None:
+            group = ".".join(step for step in path if isinstance(step, str)) or "value"
+            yield Item(group, (path, _comparable(leaf)), confidence)
+
+
+def _comparable(leaf: Any) -> Hashable:
+    if isinstance(leaf, str):
+        return leaf.strip()
+    return ("bool", leaf) if isinstance(leaf, bool) else Decimal(str(leaf))
+
+
+def score_with(scorer: Scorer, expected: Any, actual: Any, *, answered: bool) -> Score:
+    """A call that failed gave nothing, and missed all that was wanted."""
+    try:
+        score = scorer(expected, actual if answered else expected)
+    except Exception as error:
+        raise ConfigurationError(f"The scorer raised {type(error).__name__}: {error}") from error
+    if not isinstance(score, Score):
+        if not isinstance(score, int | float) or not 0 <= score <= 1:
+            raise ConfigurationError("A scorer returns a Score, or a number from 0 to 1.")
+        score = Score({"value": Counts(float(score), 1, 1)})
+    if answered:
+        return score
+    return Score({group: Counts(wanted=counts.wanted) for group, counts in score.by_group.items()})
