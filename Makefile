@@ -8,7 +8,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --upgrade "pip>=25.1"
-	$(BIN)/python -m pip install --quiet --editable ".[documents,local,postgres]" --group dev
+	$(BIN)/python -m pip install --quiet --editable ".[documents,local,otel,postgres,redis,s3,server]" --group dev
 	touch $@
 
 demo: install

@@ -15,6 +15,7 @@ from control_layer._core.errors import (
 )
 from control_layer._core.grounding import grounded
 from control_layer._core.guard import InputGuard
+from control_layer._core.limits import RateLimits
 from control_layer._core.results import (
     CallFailedError,
     ControlPacket,
@@ -62,6 +63,7 @@ __all__ = [
     "Problem",
     "PromptBuilder",
     "PromptOverflowError",
+    "RateLimits",
     "ResponseSchema",
     "ResponseValidator",
     "RetryEngine",

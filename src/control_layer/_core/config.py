@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
+from control_layer._core.limits import RateLimits
+
 _Seconds = Annotated[float, Field(gt=0, le=7 * 24 * 3600)]
 _Count = Annotated[int, Field(gt=0)]
 _Delay = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -32,6 +34,7 @@ class ControlLayerConfig(BaseModel):
     cb_recovery_seconds: _Delay = 30
     audit_log_path: Path | str | None = None
     audit_content: bool = False
+    rate_limits: RateLimits | None = None
 
     def _over(self, defaults: "ControlLayerConfig") -> "ControlLayerConfig":
         return defaults.model_copy(

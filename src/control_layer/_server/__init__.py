@@ -1,0 +1,1 @@
+"""The REST API, the gateway and the pages."""
