@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from control_layer.contracts import ROLES, Ledger
 from control_layer.contracts._scoring import as_a_reply, chain_cases
 from control_layer.evals import Case, Evals
 from control_layer.evals._bench import Progress
@@ -13,7 +14,11 @@ class App:
 
     @cached_property
     def registry(self) -> Registry:
-        return Registry()
+        return Registry(roles=ROLES)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(registry=self.registry)
 
     def evals(
         self,

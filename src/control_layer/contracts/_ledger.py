@@ -108,7 +108,7 @@ class Ledger:
 
     def show(self, contract: str, *, as_of: Day = None) -> Specification:
         """The specification on a date or, with none, after all events."""
-        day = _day(as_of)
+        day = day_of(as_of)
         with self._database.read() as connection:
             book = Book(connection, _stored.known_contract(connection, contract))
         currency, vat_basis = book.terms(day or datetime.date.max)
@@ -258,13 +258,13 @@ class Ledger:
 
 def _sent(contract: str, file: File, day: Day, by: str | None) -> Sent:
     if isinstance(file, tuple):
-        return Sent(contract, file[1], file[0], _day(day), by)
+        return Sent(contract, file[1], file[0], day_of(day), by)
     with Path(file).open("rb") as opened:
         # Enough to be refused for its size, and never all of an endless file.
-        return Sent(contract, opened.read(MAX_FILE_BYTES + 1), Path(file).name, _day(day), by)
+        return Sent(contract, opened.read(MAX_FILE_BYTES + 1), Path(file).name, day_of(day), by)
 
 
-def _day(given: Day) -> datetime.date | None:
+def day_of(given: Day) -> datetime.date | None:
     if not isinstance(given, str):
         return given.date() if isinstance(given, datetime.datetime) else given
     try:

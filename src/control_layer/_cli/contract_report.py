@@ -1,0 +1,150 @@
+"""The ledger's records, as a person reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from control_layer._cli.output import print_note, print_table, print_text
+
+if TYPE_CHECKING:
+    from control_layer.contracts import (
+        Change,
+        Contract,
+        Document,
+        Event,
+        Op,
+        Outcome,
+        Question,
+        Specification,
+    )
+
+_CHANGE = ("From", "Op", "Row", "Service", "Quantity", "Unit", "Unit price", "Billing")
+_SHOWN = ("quantity", "unit", "unit_price", "billing")
+_QUOTE_CHARS = 80
+
+
+def outcome(result: Outcome) -> None:
+    short = (result.document_id or "")[:8]
+    if result.dry_run:
+        print_text(f"Dry run, nothing stored. The outcome would be: {result.status}.")
+    else:
+        print_text(f"{result.status.capitalize()}: document {short} of {result.contract}.")
+    for reason in result.reasons:
+        print_text(f"- {reason}")
+    if result.changes:
+        print_table(_CHANGE, map(_change, result.changes))
+    elif result.status == "held" and result.ops:
+        print_table(("Op", "Row", "Fields", "From", "Quote"), map(_op, result.ops))
+    elif result.status == "applied":
+        print_text("No service changes.")
+    if result.status in ("applied", "held"):
+        for op in result.ops:
+            if op.op == "UNRESOLVED":
+                print_text(f"Question: {_question(op)}")
+    if result.status == "held" and not result.dry_run:
+        print_note(f"Next: control-layer contract approve {short} [--edit], or reject {short}")
+
+
+def specification(found: Specification) -> None:
+    terms = [found.currency, found.vat_basis and f"VAT {found.vat_basis}"]
+    when = f"on {found.as_of}" if found.as_of else "after all events"
+    print_text(", ".join(filter(None, [f"{found.contract} {when}", *terms])))
+    print_table(
+        (*_CHANGE[2:], "Amount"),
+        (
+            [row.id, row.name, *(row.to_dict()[name] for name in _SHOWN), f"{row.amount:f}"]
+            for row in found.rows
+        ),
+    )
+    print_text(f"Monthly total: {found.monthly_total:f}\nOne-time total: {found.one_time_total:f}")
+
+
+def events(recorded: Sequence[Event]) -> None:
+    print_table(
+        ("Event", *_CHANGE, "Document", "Approved by", "Source"),
+        (
+            [
+                event.number,
+                *_change(event),
+                event.document_id[:8],
+                event.approved_by or "",
+                f"undoes event {event.reverses}" if event.reverses else _cut(event.source_quote),
+            ]
+            for event in recorded
+        ),
+    )
+
+
+def contracts(listed: Sequence[Contract]) -> None:
+    if not listed:
+        return print_note("No contracts. Try: control-layer contract apply NAME FILE")
+    return print_table(
+        ("Contract", "Applied", "Held", "Open questions", "Started (UTC)"),
+        (
+            [item.name, item.applied, item.held, item.open_questions, f"{item.created_at:%F %R}"]
+            for item in listed
+        ),
+    )
+
+
+def documents(listed: Sequence[Document]) -> None:
+    print_table(
+        ("Document", "File", "Date", "Status", "Sent by", "Decided by"),
+        (
+            [d.id[:8], d.filename, d.date, d.status, d.received_by, d.decided_by or ""]
+            for d in listed
+        ),
+    )
+
+
+def document(found: Document, text: str) -> None:
+    decided = found.decided_at and f"{found.decided_at:%F %R} UTC by {found.decided_by or 'checks'}"
+    facts = {
+        "Document": found.id,
+        "Contract": found.contract,
+        "File": found.filename,
+        "Date": found.date,
+        "Status": found.status + (", corrected" if found.corrected else ""),
+        "Sent": f"{found.received_at:%F %R} UTC by {found.received_by}",
+        "Decided": decided,
+        "Note": found.note,
+        "Reasons": "\n".join(found.reasons),
+        "Model": found.model,
+        "Prompt": found.prompt_version,
+        "Audit": found.audit_id,
+    }
+    print_table(None, [fact for fact in facts.items() if fact[1]])
+    print_text(f"\n{text}")
+
+
+def queue(waiting: Sequence[Document], questions: Sequence[Question]) -> None:
+    if not (waiting or questions):
+        print_note("Nothing waits for review.")
+    for item in waiting:
+        print_text(f"Document {item.id[:8]} of {item.contract} ({item.filename}) is {item.status}.")
+        for reason in item.reasons or ["It is being read, or was interrupted: then send it again."]:
+            print_text(f"- {reason}")
+    for question in questions:
+        print_text(f"Question {question.id[:8]} of {question.contract}: {_question(question)}")
+
+
+def _change(change: Change) -> list[object]:
+    sides = [row.to_dict() for row in (change.before, change.after) if row]
+    values = (" -> ".join(dict.fromkeys(side[name] for side in sides)) for name in _SHOWN)
+    return [change.dated or "the start", change.op, change.row.id, change.row.name, *values]
+
+
+def _op(op: Op) -> list[object]:
+    fields = ", ".join(f"{name}={value}" for name, value in op.fields.items())
+    return [op.op, op.target_id or "", fields, op.effective_date or "", _cut(op.source_quote)]
+
+
+def _question(asked: Op | Question) -> str:
+    candidates = f" It may mean {' or '.join(asked.candidates)}." if asked.candidates else ""
+    return f"«{' '.join(asked.source_quote.split())}»\n- {asked.reason}{candidates}"
+
+
+def _cut(quote: str) -> str:
+    line = " ".join(quote.split())
+    return line if len(line) <= _QUOTE_CHARS else f"{line[: _QUOTE_CHARS - 1]}…"
