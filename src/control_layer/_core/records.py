@@ -34,5 +34,12 @@ class AuditRecord(TypedDict):
     """The packet's failure mode (`none` for a value), or `cancelled`."""
     strategy_used: NotRequired[str]
     total_latency_ms: NotRequired[float]
+    provider: NotRequired[str | None]
+    """Such as `openai`. This and the next two are of a step that asked a model."""
+    request_model: NotRequired[str | None]
+    """The name that the provider was sent, where `model` may be an alias."""
+    finish_reason: NotRequired[str | None]
+    role: NotRequired[str | None]
+    """The prompt's role, if it came from the registry."""
     content: NotRequired[dict[str, Any]]
     """Only with `audit_content`: what the caller gave, the `messages` and the `reply`."""
