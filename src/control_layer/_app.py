@@ -1,16 +1,34 @@
 """The one place that wires the rooms together from the settings."""
 
 from functools import cached_property
+from typing import Any
 
+from control_layer._core.errors import NotFoundError
+from control_layer._layer import ControlLayer
+from control_layer._settings import Settings, load_settings
+from control_layer._store.keys import Keys
 from control_layer.contracts import ROLES, Ledger
 from control_layer.contracts._scoring import as_a_reply, chain_cases
 from control_layer.evals import Case, Evals
 from control_layer.evals._bench import Progress
 from control_layer.prompts import Registry
 
+DEFAULT_MODEL = "default"
+
 
 class App:
     """Each part is made on first use, and then kept."""
+
+    def __init__(self) -> None:
+        self._layers: dict[tuple[str | None, str], ControlLayer[Any]] = {}
+
+    @cached_property
+    def settings(self) -> Settings:
+        return load_settings()
+
+    @cached_property
+    def keys(self) -> Keys:
+        return Keys(self.registry._database)
 
     @cached_property
     def registry(self) -> Registry:
@@ -19,6 +37,35 @@ class App:
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(registry=self.registry)
+
+    @property
+    def model_names(self) -> list[str]:
+        """All that a request may name. So none can choose an address, a key or a folder."""
+        return list(dict.fromkeys([DEFAULT_MODEL, *self.settings.models]))
+
+    def model_named(self, name: str) -> str:
+        """What a layer takes, for one of `model_names`."""
+        if name in self.settings.models:
+            return name
+        if name == DEFAULT_MODEL:
+            return self.settings.model
+        raise NotFoundError(
+            f"There is no model {name[:100]!r}. Give one of: {', '.join(self.model_names)}."
+        )
+
+    def layer_for(self, role: str, model: str = DEFAULT_MODEL) -> ControlLayer[Any]:
+        """It follows the role's active version. Only its first use reads the database."""
+        return self._layer(role, model)
+
+    def layer_for_model(self, model: str = DEFAULT_MODEL) -> ControlLayer[Any]:
+        """With the alias's fallbacks, and no prompt."""
+        return self._layer(None, model)
+
+    def check(self) -> None:
+        """Raise now for a bad model or database, and not at the first request."""
+        for name in self.model_names:
+            self.layer_for_model(name)
+        self.keys.edition()
 
     def evals(
         self,
@@ -44,3 +91,12 @@ class App:
         return ledger.document(document_id).role, Case(
             id=case["id"], variables=case["variables"], expected=as_a_reply(case["expected"])
         )
+
+    def _layer(self, role: str | None, model: str) -> ControlLayer[Any]:
+        if layer := self._layers.get((role, model)):
+            return layer
+        wanted = self.model_named(model)
+        made: ControlLayer[Any] = ControlLayer(
+            wanted, prompt=None if role is None else self.registry.prompt(role)
+        )
+        return self._layers.setdefault((role, model), made)

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from control_layer._cli import audit, contract, demo, evals, golden, prompt, run
+from control_layer._cli import audit, contract, demo, evals, golden, key, prompt, run, serve
 from control_layer._cli.output import print_json, print_note
 from control_layer._core.errors import ControlLayerError
 
@@ -19,11 +19,13 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(demo.demo)
+app.command()(serve.serve)
 app.add_typer(audit.app, name="audit")
 app.add_typer(prompt.app, name="prompt")
 app.add_typer(contract.app, name="contract")
 app.add_typer(golden.app, name="golden")
 app.add_typer(evals.app, name="eval")
+app.add_typer(key.app, name="key")
 
 
 def _print_version(wanted: bool) -> None:

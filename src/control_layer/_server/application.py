@@ -1,0 +1,60 @@
+"""One worker's ASGI application.
+
+`/v1/*`, `/healthz` and `/metrics` are plain Starlette routes. All else goes to FastAPI, which is
+loaded by the first request that needs it.
+
+For a route, `request.state` has `app`, `request_id` and, once it is authenticated, `key`.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cached_property
+
+from starlette.routing import Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from control_layer._app import App
+from control_layer._server import gateway, operation
+from control_layer._server.edge import Edge
+from control_layer._server.key_cache import KeyCache
+
+_PLAIN_PATHS = ("/v1/", "/healthz", "/metrics")
+
+
+class Application:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._state = {"app": app, "key_cache": KeyCache(app.keys)}
+        self._edge = Edge(self._dispatch, app.settings.server)
+        self._loading = asyncio.Lock()
+        self.plain = Router(
+            [*gateway.routes(app), *operation.routes(app)],
+            redirect_slashes=False,
+            lifespan=self._lifespan,
+        )
+
+    @cached_property
+    def site(self) -> ASGIApp:
+        from control_layer._server.site import create_site
+
+        return create_site(self._app)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.plain(scope, receive, send)
+        # With `app` in the scope, Starlette raises its 404 and 405 and leaves their form to us.
+        scope["app"], scope["state"] = self, self._state.copy()
+        return await self._edge(scope, receive, send)
+
+    async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith(_PLAIN_PATHS):
+            return await self.plain(scope, receive, send)
+        if "site" not in vars(self):
+            async with self._loading:
+                await asyncio.to_thread(lambda: self.site)
+        return await self.site(scope, receive, send)
+
+    @asynccontextmanager
+    async def _lifespan(self, _: object) -> AsyncIterator[None]:
+        yield

@@ -1,0 +1,62 @@
+"""The listening socket, and uvicorn's workers on it."""
+
+import os
+import signal
+import socket
+import tempfile
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from control_layer._core.errors import ControlLayerError
+from control_layer._settings.server import ServerSettings
+
+_BACKLOG = 2048
+# Longer than a load balancer's usual 60 s, so that it is never the server that hangs up first.
+_KEEP_ALIVE_SECONDS = 75
+_SILENT_WORKER_SECONDS = 30
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except (OSError, TypeError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (")[0]
+        raise ControlLayerError(
+            f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
+        ) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run(factory: str, listener: socket.socket, settings: ServerSettings) -> None:
+    """Serve until SIGTERM or Ctrl-C, then drain. `factory` is `module:function`."""
+    config = uvicorn.Config(
+        factory,
+        factory=True,
+        workers=settings.workers,
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=settings.drain_seconds,
+        timeout_worker_healthcheck=_SILENT_WORKER_SECONDS,
+    )
+    with tempfile.TemporaryDirectory(prefix="control-layer-metrics-") as folder:
+        # prometheus-client reads this when it is first imported.
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        if settings.workers > 1:
+            return Multiprocess(config, [listener]).run()
+        server = uvicorn.Server(config)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            # uvicorn raises the signal again once it has drained, which would skip the clean-up.
+            signal.signal(number, server.handle_exit)
+        return server.run([listener])

@@ -1,0 +1,157 @@
+"""Access keys, and the browser sessions opened with them. Of each secret only a hash is kept."""
+
+import hashlib
+import re
+import secrets
+import uuid
+from dataclasses import dataclass, fields
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._store.columns import now
+from control_layer._store.database import Database
+from control_layer._store.people import author
+from control_layer._store.tables.keys import keys, sessions, signin_tokens
+
+ROLES = ("caller", "editor", "admin")
+"""Each may do all that those before it may."""
+
+SESSION_LIFE = timedelta(days=14)
+_TOKEN_LIFE = timedelta(hours=1)
+_NAME = re.compile(r"\w(?:[\w.@ -]{0,98}\w)?")
+_LIVE = keys.c.revoked_at.is_(None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Key:
+    id: str
+    name: str
+    role: str
+    created_at: datetime
+    created_by: str
+    revoked_at: datetime | None = None
+    revoked_by: str | None = None
+
+    def may(self, role: str) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {k: v.isoformat() if isinstance(v, datetime) else v for k, v in vars(self).items()}
+
+
+_KEYS = sa.select(*(keys.c[field.name] for field in fields(Key)))
+
+
+def digest(secret: str) -> str:
+    """A quick hash is enough: every secret has 256 random bits."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class Keys:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(self, name: str, role: str, *, by: str | None = None) -> tuple[Key, str]:
+        """The key, and its secret, which cannot be had again."""
+        with self._database.write("keys") as connection:
+            return _create(connection, name, role, author(by))
+
+    def all(self) -> list[Key]:
+        """Oldest first, with the revoked ones."""
+        with self._database.read() as connection:
+            rows = connection.execute(_KEYS.order_by(keys.c.created_at, keys.c.id))
+            return [Key(**row._asdict()) for row in rows]
+
+    def revoke(self, name: str, *, by: str | None = None) -> Key:
+        """Its browser sessions end with it, and its name is free again."""
+        with self._database.write("keys") as connection:
+            key_id = connection.scalar(sa.select(keys.c.id).where(keys.c.name == name, _LIVE))
+            if key_id is None:
+                # The text is not repeated: it may be the secret itself.
+                raise NotFoundError("No key in use has that name. List the keys to see the names.")
+            found = keys.c.id == key_id
+            connection.execute(
+                keys.update().where(found).values(revoked_at=now(), revoked_by=author(by))
+            )
+            connection.execute(sessions.delete().where(sessions.c.key_id == key_id))
+            return Key(**connection.execute(_KEYS.where(found)).one()._asdict())
+
+    def edition(self) -> int:
+        """A number that grows whenever a key is made or revoked."""
+        changes = sa.func.count() + sa.func.count(keys.c.revoked_at)
+        with self._database.read() as connection:
+            return connection.execute(sa.select(changes).select_from(keys)).scalar_one()
+
+    def by_digest(self) -> dict[str, Key]:
+        """The keys in use."""
+        with self._database.read() as connection:
+            rows = connection.execute(_KEYS.add_columns(keys.c.digest).where(_LIVE)).mappings()
+            return {r["digest"]: Key(**{f.name: r[f.name] for f in fields(Key)}) for r in rows}
+
+    def invite_first_admin(self) -> str | None:
+        """A one-time token for `admit_first_admin`, or None if there has ever been a key."""
+        token = secrets.token_urlsafe(32)
+        with self._database.write("keys") as connection:
+            if _any_key(connection):
+                return None
+            connection.execute(
+                signin_tokens.insert().values(digest=digest(token), expires_at=now() + _TOKEN_LIFE)
+            )
+        return token
+
+    def admit_first_admin(self, token: str, name: str = "admin") -> tuple[Key, str]:
+        """Trade the token for an admin key and its secret. Any new key voids all tokens."""
+        valid = sa.exists().where(
+            signin_tokens.c.digest == digest(token), signin_tokens.c.expires_at > now()
+        )
+        with self._database.write("keys") as connection:
+            if not connection.scalar(sa.select(valid)):
+                raise NotFoundError(
+                    "This link has been used or has expired. Sign in with a key. "
+                    "To make one: control-layer key create NAME --role admin"
+                )
+            return _create(connection, name, "admin", "control-layer")
+
+    def open_session(self, key: Key) -> str:
+        """The secret for the browser's cookie."""
+        secret = secrets.token_urlsafe(32)
+        row = {"digest": digest(secret), "key_id": key.id, "expires_at": now() + SESSION_LIFE}
+        with self._database.write() as connection:
+            connection.execute(sessions.delete().where(sessions.c.expires_at <= now()))
+            connection.execute(sessions.insert().values(row))
+        return secret
+
+    def of_session(self, secret: str) -> Key | None:
+        query = _KEYS.join_from(keys, sessions).where(
+            sessions.c.digest == digest(secret), sessions.c.expires_at > now(), _LIVE
+        )
+        with self._database.read() as connection:
+            row = connection.execute(query).first()
+        return None if row is None else Key(**row._asdict())
+
+    def close_session(self, secret: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(sessions.delete().where(sessions.c.digest == digest(secret)))
+
+
+def _any_key(connection: sa.Connection) -> bool:
+    return connection.execute(sa.select(keys.c.id).limit(1)).first() is not None
+
+
+def _create(connection: sa.Connection, name: str, role: str, by: str) -> tuple[Key, str]:
+    if role not in ROLES:
+        raise ConfigurationError(f"A key's role is one of: {', '.join(ROLES)}.")
+    if not _NAME.fullmatch(name):
+        raise ConfigurationError(
+            "A key's name is up to 100 letters and digits, with '.', '@', '-' or spaces inside."
+        )
+    if connection.scalar(sa.select(sa.exists().where(keys.c.name == name, _LIVE))):
+        raise ConflictError(f"There is a key named {name!r}. Revoke it, or choose another name.")
+    secret = f"cl-{secrets.token_hex(32)}"
+    key = Key(id=str(uuid.uuid4()), name=name, role=role, created_at=now(), created_by=by)
+    connection.execute(keys.insert().values(digest=digest(secret), **vars(key)))
+    connection.execute(signin_tokens.delete())
+    return key, secret
