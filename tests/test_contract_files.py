@@ -90,9 +90,11 @@ def test_every_word_and_row_survives(sample, form):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1251"])
 def test_text_in_any_encoding(encoding):
+    mark = "\ufeff" if encoding == "utf-16-be" else ""  # Python writes none; Notepad does.
     for text in SAMPLES.values():
         text = as_cp1251(text).decode("cp1251")
-        assert read_document(text.encode(encoding), "a.txt") == text.replace("\r\n", "\n")
+        data = (mark + text).encode(encoding)
+        assert read_document(data, "a.txt") == text.replace("\r\n", "\n")
 
 
 def test_text_needs_no_extra_and_the_rest_names_it(tmp_path):
@@ -137,6 +139,18 @@ def test_limits():
     bomb = with_part(as_docx(CLAUSE), "word/document.xml", lambda xml: xml + b" " * 2**25)
     assert len(bomb) < 100_000
     assert "once unpacked" in refusal(bomb, "a.docx")
+    crowded = with_part(
+        as_docx(CLAUSE),
+        "word/document.xml",
+        lambda xml: xml.replace(b"<w:body>", b"<w:body>" + b"<w:p/>" * 100_000),
+    )
+    assert "100,000 paragraphs" in refusal(crowded, "a.docx")
+    crowded = with_part(
+        as_xlsx(CLAUSE),
+        "xl/worksheets/sheet1.xml",
+        lambda xml: xml.replace(b"</row>", b"</row>" + b"<row><c><v>1</v></c></row>" * 200_000),
+    )
+    assert "200,000 cells" in refusal(crowded, "a.xlsx")
     pdf = new_pdf()
     for _ in range(300):
         pdf.add_page()
@@ -328,6 +342,30 @@ def test_a_clause_runs_on_over_lines_and_pages():
         "2. Конец.",
         clause.replace("1.", "3.") + "и только.",
     ]
+
+
+def test_a_narrow_column_cuts_words_and_numbers():
+    pdf = new_pdf()
+    columns = [["Размещен", "ие ", "серверной ", "стойки"], ["11 170 00", "0,00"], ["в", "месяц"]]
+    for left, lines in zip((20, 40, 60), columns, strict=True):
+        pdf.rect(left, 50, 20, 20)
+        for top, line in zip((54, 58, 62, 66), lines, strict=False):
+            pdf.text(left + 2, top, line)
+    assert read_document(bytes(pdf.output()), "a.pdf") == (
+        "Размещение серверной стойки\t11 170 000,00\tв месяц"
+    )
+
+
+def test_bold_that_is_printed_twice_reads_once():
+    pdf = new_pdf()
+    for shift in (0, 0.1):
+        pdf.text(20 + shift, 50 + shift, "Billing: 11 000,00")
+    assert read_document(bytes(pdf.output()), "a.pdf") == "Billing: 11 000,00"
+
+
+def test_russian_in_a_font_without_unicode_is_refused():
+    data = as_pdf(CLAUSE.encode("cp1251").decode("latin-1"))
+    assert "hides its letters" in refusal(data, "a.pdf")
 
 
 def test_pdf_cells_that_are_merged_or_cut_by_a_page():

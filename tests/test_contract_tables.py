@@ -70,6 +70,11 @@ def test_specifications_as_people_keep_them(form):
     assert read_specification(saved(book), "a.csv") == ROWS
 
 
+@pytest.mark.parametrize("name", ["Стойка\n42U", "Стойка\xa0\t42U", "Стои\u0306ка  42U"])
+def test_a_name_is_the_same_however_it_was_typed(name):
+    assert read(f'{HEADER}"{name}";1;шт.;5;разово')[0].name == "Стойка 42U"
+
+
 def test_ids_are_kept():
     rows = read(f"id;{HEADER}r7;Total protection;1;pcs;5;monthly\nR2;НДС-отчёт;1;шт.;5;разово")
     assert [(row.id, row.name) for row in rows] == [("r2", "НДС-отчёт"), ("r7", "Total protection")]
@@ -96,6 +101,9 @@ def test_ids_are_kept():
         ("Услуга;Кол-во;Ед.;Цена без НДС;Цена с НДС\nA;1;шт.;100;122", "could be the unit_price"),
         ("Услуга;Кол-во;Ед.;Стоимость\nA;2;шт.;100", "no column for the unit_price"),
         (HEADER, "no services"),
+        (f"{HEADER}Rack;1;pcs;1,23E+05;monthly", "in plain digits"),
+        (f"{HEADER}\x1b[32mRack;1;pcs;5;monthly", "control character"),
+        pytest.param(HEADER + "Rack;1;pcs;5;monthly\n" * 5_001, "5,000 rows", id="too-long"),
     ],
 )
 def test_doubt_gets_a_message(text, message):

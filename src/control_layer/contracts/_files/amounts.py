@@ -43,7 +43,7 @@ def amount(text: str, proven: set[tuple[str, str]], *, is_price: bool) -> Decima
     """`1,250` is read only as the file uses a comma elsewhere. Raises `ValueError`."""
     meanings = readings(text)
     if not meanings:
-        raise ValueError("is not a number of zero or more")
+        raise ValueError("is not a number of zero or more, in plain digits")
     if len(set(meanings.values())) == 1:
         return next(iter(meanings.values()))
     marks = {mark for separator, mark in proven if re.search(rf"\d[{separator}]\d", text)}

@@ -53,8 +53,7 @@ def _lines(page: Any, where: str) -> list[Line]:
     pictures = [image for image in page.images if _share(page, [image]) >= 0.1]
     if _is_scan(page, letters, content):
         raise InputFileError(f"{where} is a scan or a picture. {SCAN_ADVICE}")
-    unmapped = [char["text"] for char in letters if char["text"].startswith(("(cid:", "\0"))]
-    if len(unmapped) > len(letters) / 50:
+    if _is_garbled([char["text"] for char in letters]):
         raise InputFileError(f"{where} has a font that hides its letters. Ask for the .docx.")
     if sum(not char["upright"] for char in letters) > len(letters) / 2:
         raise InputFileError(f"{where} lies on its side. Rotate it, or ask for the .docx.")
@@ -98,6 +97,13 @@ def _is_scan(page: Any, letters: list[Any], content: bytes) -> bool:
     # Recognised text lies unseen over its picture, and its digits cannot be trusted.
     recognised = _INVISIBLE_TEXT.search(content) or "GlyphLess" in letters[0]["fontname"]
     return _share(page, page.images) > 0.45 and bool(recognised or len(letters) < _MAX_STAMP_CHARS)
+
+
+def _is_garbled(letters: list[str]) -> bool:
+    """A font with no map to Unicode gives codes, or Russian as accented Latin: `Äîãîâîð`."""
+    codes = sum(letter.startswith("(cid:") or letter < " " for letter in letters)
+    accented = sum("À" <= letter <= "ÿ" for letter in letters)
+    return codes > len(letters) / 50 or accented > len(letters) / 3
 
 
 def _share(page: Any, images: list[Any]) -> float:

@@ -1,20 +1,30 @@
 """Undoes a PDF's line and page breaks, so that a clause or a row is one line again."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 
 from control_layer.contracts._files.layout import TOTAL, is_number
 from control_layer.contracts._files.pdf_lines import Line, unwrapped
 
+_MAX_HEADER_PARTS = 3
+_PARAGRAPH_GAP = 0.9  # Of the letters' height
 _PAGE_NUMBER = r"(?i)[-–— ]*((стр\.?|страница|page) )?{}( ?(из|of|/) ?\d+)?[-–— ]*"
 _CLAUSE = re.compile(r"(\d{1,2}(\.\d{1,2})*\.|\d{1,2}(\.\d{1,2})+|\(?\w{1,2}\)|•)\s")
 
 
 def flowing_text(pages: list[list[Line]]) -> str:
-    margins: set[tuple[str, int]] = set()
-    paragraphs: list[str] = []
+    margins = Counter(_place(line) for page in pages for line in _apart_in_margins(page))
+    # A running header or footer is given once, at the top, where it cuts no clause in two.
+    running = [place for place, count in margins.items() if count > 1]
+    paragraphs = [text for text, _ in running]
     last: Line | None = None
     for number, page in enumerate(pages, 1):
-        lines = [line for line in page if not _is_furniture(line, number, margins)]
+        lines = [
+            line
+            for line in page
+            if _place(line) not in running and not _is_page_number(line, number)
+        ]
         right = max((line.fragments[-1].right for line in lines if line.size), default=0)
         for line in lines:
             new_page = line is lines[0]
@@ -23,7 +33,7 @@ def flowing_text(pages: list[list[Line]]) -> str:
                     cell.text = unwrapped(cell.text, rest.text)
                 paragraphs[-1] = last.text
                 continue
-            close = last and (new_page or line.top - last.bottom < 0.9 * line.size)
+            close = last and (new_page or line.top - last.bottom < _PARAGRAPH_GAP * line.size)
             if last and close and _is_wrapped(last, line, right):
                 paragraphs[-1] = unwrapped(paragraphs[-1], line.text)
             else:
@@ -33,15 +43,30 @@ def flowing_text(pages: list[list[Line]]) -> str:
     return "\n".join(paragraphs)
 
 
-def _is_furniture(line: Line, page_number: int, seen: set[tuple[str, int]]) -> bool:
-    """A page's number, or a header or footer that an earlier page had too."""
+def _place(line: Line) -> tuple[str, int]:
+    return line.text, round(line.top)
+
+
+def _in_margin(line: Line) -> bool:
+    """Never a line of a table, which may repeat in earnest."""
     _, top, _, bottom = line.page
     margin = 0.09 * (bottom - top)
-    if not line.size or top + margin < line.top < line.bottom < bottom - margin:
-        return False
-    repeated = (line.text, round(line.top)) in seen
-    seen.add((line.text, round(line.top)))
-    return repeated or bool(re.fullmatch(_PAGE_NUMBER.format(page_number), line.text))
+    in_body = top + margin < line.top < line.bottom < bottom - margin
+    return bool(line.size) and len(line.fragments) <= _MAX_HEADER_PARTS and not in_body
+
+
+def _apart_in_margins(page: list[Line]) -> Iterator[Line]:
+    """The body may begin in the margin too, but then it runs on out of it without a gap."""
+    blocks: list[list[Line]] = []
+    for line in page:
+        if not blocks or line.top - blocks[-1][-1].bottom >= _PARAGRAPH_GAP * line.size:
+            blocks.append([])
+        blocks[-1].append(line)
+    return (line for block in blocks if all(map(_in_margin, block)) for line in block)
+
+
+def _is_page_number(line: Line, number: int) -> bool:
+    return _in_margin(line) and bool(re.fullmatch(_PAGE_NUMBER.format(number), line.text))
 
 
 def _is_rest_of_row(row: Line, rest: Line) -> bool:

@@ -1,9 +1,10 @@
 """Finds lines and table rows on a PDF page, which holds only letters and strokes at positions."""
 
-import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from pdfplumber.utils.clustering import cluster_objects
@@ -15,6 +16,7 @@ Box = tuple[float, float, float, float]
 
 _MAX_RULE_WIDTH = 3
 _MIN_COLUMNS = 3
+_CELL_PADDING = 11  # Word's, both sides together, in points
 
 
 @dataclass
@@ -41,13 +43,15 @@ class Line:
 
 
 def page_lines(whole: Any) -> list[Line]:
-    page = whole.filter(_is_content).dedupe_chars()
+    page = whole.filter(_is_content)
     lines: list[Line] = []
-    loose = page.chars
+    loose = list(_printed_once(page.chars))
+    keeps_spaces = any(a["text"] == " " and b["top"] > a["top"] + 3 for a, b in pairwise(loose))
     # Smallest first, so that a table inside a frame keeps its own letters.
     for table in sorted(page.find_tables(), key=lambda table: table.bbox[3] - table.bbox[1]):
         if len(table.columns) > 1:
-            lines += _ruled_rows(table, [c for c in loose if centre_within(c, table.bbox)])
+            inside = [char for char in loose if centre_within(char, table.bbox)]
+            lines += _ruled_rows(table, inside, keeps_spaces)
             loose = [c for c in loose if not any(centre_within(c, box) for box in table.cells)]
     return lines + _with_wrapped_cells(list(_text_lines(loose, page.bbox)))
 
@@ -75,7 +79,18 @@ def _is_content(item: Any) -> bool:
     return True
 
 
-def _ruled_rows(table: Any, chars: list[Any]) -> Iterator[Line]:
+def _printed_once(chars: list[Any]) -> Iterator[Any]:
+    """Bold may be each letter printed twice. pdfplumber's own `dedupe_chars` is quadratic."""
+    lefts: dict[tuple[str, int], list[float]] = defaultdict(list)
+    for char in chars:
+        text, top = char["text"], round(char["top"])
+        near = (left for level in (top - 1, top, top + 1) for left in lefts[text, level])
+        if not any(abs(left - char["x0"]) < char["width"] / 2 for left in near):
+            lefts[text, top].append(char["x0"])
+            yield char
+
+
+def _ruled_rows(table: Any, chars: list[Any], keeps_spaces: bool) -> Iterator[Line]:
     texts: dict[Box, str] = {}
     lefts = sorted({box[0] for box in table.cells})
     for row in table.rows:
@@ -89,16 +104,30 @@ def _ruled_rows(table: Any, chars: list[Any]) -> Iterator[Line]:
                 text = carried_down(texts[box]) if box else ""
             else:
                 inside = [char for char in near if centre_within(char, box)]
-                text = texts[box] = _cell_text(_text_lines(inside, box))
+                text = texts[box] = _cell_text(inside, box, keeps_spaces)
             cells.append(Fragment(text, left, box[2] if box else left))
         if any(cell.text for cell in cells):
             yield Line(cells, top, min(box[3] for box in boxes.values()), table.page.bbox)
 
 
-def _cell_text(lines: Iterable[Line]) -> str:
-    text = ""
-    for line in lines:
-        text = unwrapped(text, line.text.replace("\t", " "))
+def _cell_text(chars: list[Any], box: Box, keeps_spaces: bool) -> str:
+    """A narrow column cuts a word or a number anywhere.
+
+    That can be told from an ordinary break only where the space at a line's end is printed too.
+    """
+    text, cut = "", False
+    for line in _text_lines(chars, box):
+        words = line.text.replace("\t", " ")
+        text = text + words if cut else unwrapped(text, words)
+        level = (c for c in chars if centre_within(c, (box[0], line.top, box[2], line.bottom)))
+        last = max(level, key=lambda char: char["x0"])
+        room = box[2] - box[0] - (line.fragments[-1].right - line.fragments[0].left)
+        cut = (
+            keeps_spaces
+            and last["text"].strip() not in ("", "\xad")
+            and room < _CELL_PADDING + line.size
+            and (" " not in words or is_number(words))
+        )
     return text
 
 
@@ -109,7 +138,7 @@ def _text_lines(chars: list[Any], page: Box) -> Iterator[Line]:
     for group in cluster_objects(words, lambda word: (word["top"] + word["bottom"]) / 2, 3):
         group.sort(key=lambda word: word["x0"])
         size = max(word["size"] for word in group) or 10
-        gaps = [right["x0"] - left["x1"] for left, right in itertools.pairwise(group)]
+        gaps = [right["x0"] - left["x1"] for left, right in pairwise(group)]
         # Justified text has wide spaces too, but all alike.
         wide = min(max(0.45 * size, 1.6 * min(gaps, default=0)), 1.2 * size)
         fragments = [Fragment(group[0]["text"], group[0]["x0"], group[0]["x1"])]
@@ -128,7 +157,7 @@ def _with_wrapped_cells(lines: list[Line]) -> list[Line]:
     while True:
         joins = [
             (round(below.top - above.bottom), row is below, at, row, rest)
-            for at, (above, below) in enumerate(itertools.pairwise(lines))
+            for at, (above, below) in enumerate(pairwise(lines))
             for row, rest in ((above, below), (below, above))
             if below.top - above.bottom < 0.7 * rest.size and _continues(row, rest)
         ]

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -167,9 +168,18 @@ def _row(id_: str, entry: _Entry, section: str | None, proven: set[tuple[str, st
                 "'billing' or 'Платёж', write monthly (ежемесячно) or one_time (разово)"
             )
         numbers = {field: _number(entry, field, proven) for field in ("quantity", "unit_price")}
-        return Row.from_dict(entry.texts | numbers | {"id": id_, "billing": billing})
+        words = {field: _words(entry, field) for field in ("name", "unit")}
+        return Row.from_dict(words | numbers | {"id": id_, "billing": billing})
     except ValueError as error:
         raise InputFileError(f"{entry.where}: {error}.") from None
+
+
+def _words(entry: _Entry, field: str) -> str:
+    """As a document would give it, since a restatement finds its row by the name."""
+    text = unicodedata.normalize("NFC", " ".join(entry.texts[field].split()))
+    if any(unicodedata.category(letter) == "Cc" for letter in text):
+        raise ValueError(f"the {field} {text[:40]!r} holds a control character. Type it again")
+    return text
 
 
 def _number(entry: _Entry, field: str, proven: set[tuple[str, str]]) -> str:

@@ -13,6 +13,8 @@ from control_layer.contracts._files.kinds import SCAN_ADVICE
 from control_layer.contracts._files.layout import PICTURE, carried_down, cell_text, row_line
 from control_layer.contracts._files.word_lists import Lists, W, value
 
+MAX_PARAGRAPHS = 100_000
+
 _MAX_COLUMNS = 64
 _PAGE_AREA = 7_560_000 * 10_692_000  # A4, in the units of a drawing
 _UNSEEN = {"del", "moveFrom", "Fallback", "pPr", "rPr", "sdtPr"}
@@ -35,7 +37,12 @@ class _Reader:
         self._notes: list[tuple[str, str]] = []
 
     def lines(self) -> Iterator[str]:
-        yield from self._blocks(parse_xml(self._main.blob).find(f"{W}body"))
+        body = parse_xml(self._main.blob).find(f"{W}body")
+        if sum(1 for _ in body.iter(f"{W}p")) > MAX_PARAGRAPHS:
+            raise InputFileError(
+                f"{self._name} has more than the limit of {MAX_PARAGRAPHS:,} paragraphs and cells."
+            )
+        yield from self._blocks(body)
         notes = {
             (_tag(note), note.get(f"{W}id")): note
             for kind in (RELATIONSHIP_TYPE.FOOTNOTES, RELATIONSHIP_TYPE.ENDNOTES)

@@ -18,8 +18,9 @@ from control_layer._jobs.text_files import InputFileError
 from control_layer.contracts._files.cell_formats import shown, stored_number
 from control_layer.contracts._files.layout import carried_down, cell_text, row_line
 
-MAX_CELLS = 500_000
+MAX_CELLS = 200_000
 
+_FILLED_CELL_END = re.compile(rb"</(?:\w+:)?c>")
 _Place = tuple[int, int]
 
 
@@ -61,6 +62,9 @@ def workbook_text(data: bytes, name: str) -> str:
 
 def read_sheets(data: bytes, name: str) -> list[Sheet]:
     with ZipFile(BytesIO(data)) as archive:
+        parts = (archive.read(part) for part in archive.namelist() if "worksheets/" in part)
+        if sum(len(_FILLED_CELL_END.findall(part)) for part in parts) > MAX_CELLS:
+            raise _too_many(name)
         # Programs that cannot calculate store 0, and ask Excel to do it on opening.
         zero_is_unset = bool(re.search(rb'fullCalcOnLoad="(1|t)', archive.read("xl/workbook.xml")))
     with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -147,4 +151,4 @@ def _uncalculated(row: Any, zero_is_unset: bool) -> Iterator[int]:
 
 
 def _too_many(name: str) -> InputFileError:
-    return InputFileError(f"{name} has a sheet larger than the limit of {MAX_CELLS:,} cells.")
+    return InputFileError(f"{name} has more than the limit of {MAX_CELLS:,} cells.")
