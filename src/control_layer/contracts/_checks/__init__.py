@@ -1,30 +1,95 @@
 """Checks of a proposal against its document. Pure functions, with no I/O."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import date as Date
+from decimal import localcontext
 
 from control_layer import Problem
+from control_layer.contracts._checks.document import Sentence, read_document
+from control_layer.contracts._checks.evidence import Evidence, Finding
+from control_layer.contracts._checks.omissions import Omissions
 from control_layer.contracts._checks.quotes import locate_quote
 from control_layer.contracts._checks.structure import check_structure
 from control_layer.contracts._checks.terms import stated_terms
-from control_layer.contracts._ops import Proposal, Row
-from control_layer.contracts._spec import name_key
+from control_layer.contracts._checks.totals import reconcile
+from control_layer.contracts._checks.trace import trace
+from control_layer.contracts._ops import EXACT, Proposal, Row
+from control_layer.contracts._spec import changes, name_key
 
 __all__ = ["check_proposal", "check_structure", "locate_quote", "review_reasons", "stated_terms"]
+
+MAX_PROBLEMS = 50
 
 
 def check_proposal(
     proposal: Proposal, rows_before: Sequence[Row], document_text: str, date: Date
 ) -> list[Problem]:
-    return check_structure(proposal, rows_before) + [
-        Problem("this is not in the document; copy it exactly", ("ops", index, "source_quote"))
-        for index, op in enumerate(proposal.ops)
-        if locate_quote(op.source_quote, document_text) is None
-    ]
+    """What is wrong, worded as corrections. `date` stands in for a day of signing."""
+    with localcontext(EXACT):
+        evidence = Evidence(document_text, date, rows_before)
+        findings = trace(evidence, proposal)
+        problems = check_structure(proposal, rows_before)
+        whole = [] if problems else list(_of_the_whole(evidence, proposal, findings))
+    for index, finding in enumerate(findings):
+        problems += [Problem(message, ("ops", index, *path)) for message, *path in finding.faults]
+    return list(dict.fromkeys(problems + whole))[:MAX_PROBLEMS]
+
+
+def _of_the_whole(
+    evidence: Evidence, proposal: Proposal, findings: Sequence[Finding]
+) -> Iterator[Problem]:
+    made = changes(evidence.rows, proposal)
+    sources = {id(op): it.sources for op, it in zip(proposal.ops, findings, strict=True)}
+    listed: dict[Sentence, list[Row]] = defaultdict(list)
+    for change in made:
+        for source in sources.get(id(change.source), [])[:1]:
+            listed[source.sentence].append(change.row)
+    totals = reconcile(evidence.document, evidence.rows, made, listed)
+    for index, finding in enumerate(findings):
+        if finding.doubt and not totals.confirmed:
+            yield Problem(finding.doubt, ("ops", index, "target_id"))
+    dropped = [it.row.id for it in made if it.source is None]
+    if (
+        dropped
+        and not evidence.document.restatement
+        and not (totals.confirmed and _says_all(evidence))
+    ):
+        yield Problem(
+            f"the document does not restate the whole specification, and full_replace would "
+            f'delete {", ".join(dropped[:10])}; use "patch"',
+            ("mode",),
+        )
+    messages = list(Omissions(evidence, proposal, findings, made))
+    # A total takes in what an UNRESOLVED op leaves undone.
+    if not any(op.op == "UNRESOLVED" for op in proposal.ops):
+        messages += totals.faults
+    yield from (Problem(message, ("ops",)) for message in messages)
+
+
+def _says_all(evidence: Evidence) -> bool:
+    """A table of additions has a total too."""
+    return not any("add" in it.actions for it in evidence.statements if it.sentence.line)
 
 
 def review_reasons(proposal: Proposal, rows_before: Sequence[Row], document_text: str) -> list[str]:
-    names = [name_key(op.fields["name"]) for op in proposal.ops if op.op == "ADD"]
-    if proposal.mode == "full_replace" and len(set(names)) < len(names):
-        return ["The restated specification has duplicate names."]
-    return []
+    """Why a person should see a restatement that may well be read rightly."""
+    if proposal.mode != "full_replace" or check_structure(proposal, rows_before):
+        return []
+    reasons = []
+    added = [op.fields for op in proposal.ops if op.op == "ADD"]
+    # On a first document no id hangs on a name, and one service may be billed in both ways.
+    counts = Counter((name_key(it["name"]), "" if rows_before else it["billing"]) for it in added)
+    if any(count > 1 for count in counts.values()):
+        reasons.append("The restated specification has duplicate names.")
+    made = changes(rows_before, proposal)
+    dropped = sum(change.after is None for change in made)
+    if dropped * 2 > len(rows_before):
+        with localcontext(EXACT):
+            totals = reconcile(read_document(document_text, None), rows_before, made, {})
+        if not totals.confirmed:
+            reasons.append(
+                f"The restatement drops {dropped} of {len(rows_before)} rows, and the document "
+                "states no total that confirms it."
+            )
+    return reasons

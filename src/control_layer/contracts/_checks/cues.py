@@ -65,7 +65,30 @@ REASON = re.compile(
 )
 ALL = words(
     r"вс(?:е|ех|ем)\b|кажд\w+ (?:из|позиц|строк|тариф|цен|услуг)|all\b|every\b",
-    r"each (?:of|item|price|charge|unit price|service|monthly|recurring)|(?:остальн|прочи)\w+",
+    r"each (?:of|item|price|charge|unit price|service|monthly|recurring)",
+)
+ALL_SERVICES = words(
+    r"вс(?:е|ех) (?:\w+ )?(?:услуг|позици)|(?:all|every) (?:the |of the )?(?:\w+ )?(?:service|item)"
+)
+REST = words(r"остальн|прочи[ехм]|other\b(?! than)|remaining")
+EACH = words(r"вс(?:е|ех|ем)\b|об(?:а|е|оих|еих|оим|еим)\b|кажд\w+ из|all\b|both\b|each of")
+INCLUDING = words(r"включая (?!ндс)|в том числе (?!ндс)|including (?!vat)")
+PRICES = words(
+    r"цен(?:ы|ам)?\b|тариф(?:ы|ов|ам)\b|расценк|стоимост\w+ услуг|prices|charges|fees|rates"
+)
+PER_UNIT = words(r"цен[аыуео]|тариф|за (?:1|ед|шт|кажд|од)|unit|each|apiece|per (?!month|calendar)")
+PROVIDES = words(
+    r"(?<!не )(?:предостав(?:ля[ею]т|ить|ит)|оказ(?:ыва[ею]т|ать)|выполн(?:я[ею]т|ить|ит)|выделя[ею]т)",
+    r"организу[ею]т|арендует|приобрета|нов\w+ (?:услуг|позици)|provides?\b|suppl(?:y|ies)|deliver",
+    r"purchases|subscribes|carr(?:y|ies) out|new\b|(?:will|shall) (?:install|perform|take)",
+)
+OF_CLAUSES = words(
+    r"(?:изменени|положени|услови|действие)\w*,? (?:\w+ ){0,3}(?:пункт|пп?\.)|^(?:пункт|пп?\.)",
+    r"(?:, |а )(?:по )?(?:пункт|пп?\.)|(?:changes?|amendments?) (?:\w+ ){1,3}(?:clause|paragraph|section)",
+    r"^(?:clause|paragraph|section)",
+)
+OUT_OF_SPECIFICATION = words(
+    r"из (?:спецификации|перечня|приложения)|услуг|from (?:the )?(?:schedule|order)|service"
 )
 PRICE = words(
     r"цен[аыуео]?й?\b|ценам|тариф|плат[аыуе]\b|платеж|стоимост|ставк|расценк|скидк|индекс[иа]",
@@ -73,7 +96,7 @@ PRICE = words(
 )
 QUANTITY = words(r"количеств|кол-в|объем|числ[оа]\b|quantit|qty|number of|volume|allowance")
 MONTHLY = words(
-    r"ежемесячн|(?:по)?месячн|абонент|абон\.|в мес|за месяц|периодическ|регулярн|mrc\b|monthly",
+    r"ежемесячн|(?:по)?месячн|абонент|абон\.|в мес|за месяц\b|периодическ|регулярн|mrc\b|monthly",
     r"(?<!non-)(?<!non )recurring|(?:per|a|each|every) (?:calendar )?month|pcm\b|мес\b|mo\b|month$",
 )
 ONE_TIME = words(

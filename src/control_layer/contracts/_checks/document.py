@@ -16,15 +16,12 @@ from control_layer.contracts._checks.quotes import Span, quote_index
 from control_layer.contracts._checks.references import Reference, read_references
 from control_layer.contracts._checks.services import Term, kinds, read_terms
 from control_layer.contracts._checks.tables import Line, read_line
-from control_layer.contracts._checks.units import units_in
-from control_layer.contracts._ops import quantity_text
 
 _WHOLE_BILL = re.compile(
     r"(?:ежемесячн|абонентск|месячн)\w+ (?:\w+ )?(?:плат|стоимост)\w+(?! за (?!услуги|все))"
     r"|стоимость (?:всех )?услуг\b|плата по договору|(?:monthly|recurring) (?:\w+ )?(?:charges?|fees?|bill|invoice)"
     r"(?! (?:for|of|per) (?!the services|all))|\bmrc\b(?! (?:for|of|per))"
 )
-_PHRASE_END = re.compile(r", | (?:и|а|and|while|whereas) ")
 
 
 @dataclass(eq=False)
@@ -79,35 +76,26 @@ class Sentence:
                 spans.append((start, cue.end()))
         return spans
 
+    def excepts(self, at: int) -> bool:
+        return self.without_exceptions[at : at + 1] == "_"
+
+    @cached_property
+    def without_exceptions(self) -> str:
+        letters = list(self.text)
+        for start, end in self.excepted:
+            letters[start:end] = "_" * (end - start)
+        return "".join(letters)
+
     @cached_property
     def terms(self) -> list[Term]:
         text = cues.fold(" ".join(self.line.names)) if self.line else self.text
-        return read_terms(cues.REASON.sub(lambda match: " " * len(match[0]), text))
+        terms = read_terms(cues.REASON.sub(lambda match: " " * len(match[0]), text))
+        return sorted(terms, key=lambda term: term.start)
 
-    @cached_property
-    def features(self) -> frozenset[str]:
-        """What the sentence says of the services that it changes."""
-        features = {term.feature for term in self.terms if self.line or not self.excepts(term)}
-        if not self.line:
-            per = re.findall(r"\b(?:за|per) (?:1 |один |кажд\w+ )?(\w+)", self.text)
-            units = [it.unit for it in self.amounts if it.unit and it.role] + units_in(
-                " ".join(per)
-            )
-            features |= {f"unit:{unit.dimension}" for unit in units}
-            features |= {
-                f"was:{quantity_text(it.value)}" for it in self.figures if it.role == "old"
-            }
-        return frozenset(features)
-
-    def excepts(self, term: Term) -> bool:
-        return any(start <= term.start < end for start, end in self.excepted)
-
-    @cached_property
-    def _phrase_ends(self) -> list[int]:
-        return [match.end() for match in _PHRASE_END.finditer(self.text)]
-
-    def phrase_at(self, at: int) -> int:
-        return bisect_right(self._phrase_ends, at)
+    @property
+    def introduces(self) -> bool:
+        """Whether the clauses under it go on from it, as from "Remove:" or a short heading."""
+        return self.text.endswith(":") or len(self.text) < 60
 
     @cached_property
     def verbs(self) -> list[tuple[int, str]]:
@@ -218,6 +206,18 @@ class Document:
     def lines(self) -> list[Sentence]:
         """The table rows that list services."""
         return [it for it in self.sentences if it.line and not self.is_inert(it)]
+
+    @cached_property
+    def billing(self) -> str | None:
+        """The billing that a sentence gives to every service."""
+        stated = {
+            cues.billing_of(it.text)
+            for it in self.sentences
+            if cues.ALL_SERVICES.search(it.text)
+            and not (it.is_total or cues.INCLUDING.search(it.text))
+        } - {None}
+        mixed = any(cues.ONE_TIME.search(it.text) for it in self.sentences)
+        return stated.pop() if len(stated) == 1 and (not mixed or "one_time" in stated) else None
 
     @cached_property
     def vat_rates(self) -> set[Decimal]:

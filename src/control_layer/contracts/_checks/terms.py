@@ -1,10 +1,82 @@
 """The currency and the VAT basis that a document states."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
+
+from control_layer.contracts._checks import cues
+from control_layer.contracts._checks.document import Document, read_document
+from control_layer.contracts._checks.figures import Figure
+
+_CURRENCIES = {
+    "RUB": re.compile(r"(?<![а-я])руб(?:л|\b)|₽|\d ?р\.|\bru[br]\b|\bro?ubles?\b"),
+    "GBP": re.compile(r"£|\bgbp|\bpounds?\b|sterling|\bфунт"),
+    "USD": re.compile(r"\$|\busd|\bdollars?\b|\bдолл"),
+    "EUR": re.compile(r"€|\beur(?:os?)?(?![a-z])|\bевро\b"),
+    "KZT": re.compile(r"₸|\bkzt|\bтенге"),
+    "CHF": re.compile(r"\bchf|swiss francs?"),
+}
+_TAX = r"(?:ндс|налог\w* на добавленную стоимость|vat|value added tax|(?:sales )?tax(?:es)?)\b"
+_BASIS = re.compile(
+    rf"(?P<excluded>(?:без(?: учета)?|не включа\w+(?: в себя)?|плюс|кроме того,?|\+|\bex(?:cl?\w*)?\.?(?: of)?"
+    rf"|net of|plus|before|without|not includ\w+) ?{_TAX}"
+    rf"|{_TAX}[^.;]{{0,30}}?(?:сверх|дополнительно|не включен|in addition|extra|on top|not included|(?:is|be) added))"
+    rf"|(?P<included>(?:\bс(?: учетом)?|включа\w+(?: в себя)?|в том числе|в т\. ?ч\.|вкл\.|\binc(?:l\w*)?\.?(?: of)?"
+    rf"|\bwith) {_TAX}|{_TAX}(?: \(?\d+ ?%\)?)?[ -](?:включен|(?:is )?includ|inclusive))"
+)
 
 
 def stated_terms(document_text: str) -> tuple[str | None, str | None]:
-    text = document_text.lower()
-    marks = {"RUB": r"\bруб|₽", "GBP": r"£|\bpounds?\b", "USD": r"\$|dollar", "EUR": r"€|\beuro"}
-    found = [code for code, mark in marks.items() if re.search(mark, text)]
-    return (found[0] if len(found) == 1 else None), None
+    """The currency's code, and whether VAT is "included" in prices or "excluded" from them."""
+    document = read_document(document_text, None)
+    return _currency(document), price_basis(document)
+
+
+def _currency(document: Document) -> str | None:
+    """That of the prices, where payment is in another."""
+    everything = [it.text for it in document.sentences]
+    priced = [it.text for it in document.sentences if any(f.kind == "money" for f in it.figures)]
+    for texts in ([*_price_headings(document), *priced], everything):
+        counts = Counter(
+            code for text in texts for code, mark in _CURRENCIES.items() if mark.search(text)
+        ).most_common(2)
+        if len(counts) == 1 or (counts and counts[0][1] > counts[1][1]):
+            return counts[0][0]
+    return None
+
+
+def _price_headings(document: Document) -> Iterator[str]:
+    for header in dict.fromkeys(it.clause.header for it in document.lines):
+        yield from filter(cues.PRICE.search, header)
+
+
+def price_basis(document: Document) -> str | None:
+    """Where prices are given both ways, those without VAT count. Totals say nothing of prices."""
+    headings = list(_price_headings(document))
+    of_a_unit = [it for it in headings if re.search("цен|тариф|price|rate", it)]
+    prose = [
+        it
+        for it in document.sentences
+        if not (it.is_total or document.is_inert(it) or cues.CONDITION.search(it.text))
+        and (cues.PRICE.search(it.text) or any(f.kind == "money" for f in it.figures))
+    ]
+    for texts in (of_a_unit, [it.text for it in prose], headings):
+        if found := {match.lastgroup for text in texts for match in _BASIS.finditer(text)}:
+            return "excluded" if "excluded" in found else "included"
+    return None
+
+
+def basis_at(text: str, figure: Figure) -> str | None:
+    """The basis that the words beside an amount of money give it."""
+    if figure.kind != "money":
+        return None
+    after = re.match(r"\D{0,45}", text[figure.end : figure.end + 45])
+    before = re.search(r"[^\d;]*$", text[max(0, figure.start - 45) : figure.start])
+    following = (
+        _BASIS.search(re.split(r";|\.\s|\(|всего|итого|total|или|\bor\b", after[0].lstrip(" ("))[0])
+        if after
+        else None
+    )
+    preceding = _BASIS.search(before[0]) if before else None
+    match = following or preceding
+    return match.lastgroup if match else None

@@ -1,0 +1,181 @@
+"""Whether an ADD is the service that the quoted row or words list."""
+
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from control_layer.contracts._checks import cues
+from control_layer.contracts._checks.changes import wanted
+from control_layer.contracts._checks.evidence import Evidence, Finding, check_words
+from control_layer.contracts._checks.figures import Figure
+from control_layer.contracts._checks.quotes import skeleton
+from control_layer.contracts._checks.services import kinds, name_features, stems
+from control_layer.contracts._checks.statements import Statement
+from control_layer.contracts._checks.tables import Line
+from control_layer.contracts._checks.units import converted
+from control_layer.contracts._checks.values import on_one_basis, unit_of
+from control_layer.contracts._ops import Op, money
+
+Fault = tuple[str, ...]
+
+_FREE = cues.words(
+    r"бесплатн|без (?:взимания|оплаты|дополнительной платы)|free\b|no (?:extra )?(?:charge|cost)"
+)
+_LINKS = stems("в на для и с к по до из за of the for to a an and with in услуга service")
+
+
+def trace_addition(evidence: Evidence, op: Op, quoted: list[Statement], patch: bool) -> Finding:
+    name = stems(cues.fold(op.fields["name"]))
+    near = dict.fromkeys(it for first in quoted for it in (first, *evidence.following(first)))
+    # A quote of one table row leads nowhere else; a wider one is searched for the name.
+    overlap = {it: len(name & stems(it.text)) for it in near}
+    most = max(overlap.values())
+    anchors = [it for it in near if overlap[it] == most][:20]
+    findings = [_from(evidence, op, anchor, patch) for anchor in anchors]
+    return min(findings, key=lambda it: len(it.faults))
+
+
+def _from(evidence: Evidence, op: Op, anchor: Statement, patch: bool) -> Finding:
+    name, billing = op.fields["name"], op.fields["billing"]
+    if line := anchor.sentence.line:
+        sources = [anchor]
+        faults = list(_of_line(op, line))
+        stated = line.prices.get(op.fields["unit_price"]) or line.billing
+    else:
+        sources = _passage(evidence, anchor, name)
+        faults = list(_of_prose(evidence, op, sources))
+        stated = _billing_of_price(sources, op.fields["unit_price"])
+    stated = stated or _billing_around(evidence, anchor, name)
+    if stated and stated != billing:
+        faults.append((f'the document bills this service as "{stated}"', "fields", "billing"))
+    dated = next((it for it in sources if it.dates), anchor)
+    faults += evidence.check_date(op, dated, name, billing)
+    if patch and evidence.rows and not _adds(evidence, anchor):
+        faults.append(
+            ("the quote adds no service; use UPDATE for a listed row, else UNRESOLVED", "op")
+        )
+    return Finding(faults, sources)
+
+
+def _adds(evidence: Evidence, anchor: Statement) -> bool:
+    sentence = anchor.sentence
+    around = [
+        *evidence.document.of_clause[sentence.clause][:20],
+        *evidence.document.leads(sentence),
+    ]
+    if any(it.actions & {"add", "replace"} or cues.PROVIDES.search(it.text) for it in around):
+        return True
+    listed = evidence.targets[anchor].groups
+    if sentence.line:
+        return not any(skeleton(it[0].name) in map(skeleton, sentence.line.names) for it in listed)
+    resized = any(it.unit and it.role == "to" for it in anchor.amounts)
+    return resized or (not listed and bool(cues.ONE_TIME.search(anchor.text)))
+
+
+def _of_line(op: Op, line: Line) -> Iterator[Fault]:
+    name, unit = (skeleton(op.fields[it]).strip(".") for it in ("name", "unit"))
+    listed = [skeleton(it).strip(".") for it in (*line.names, " ".join(line.names))]
+    if name not in listed and (line.exact or name not in listed[-1]):
+        yield f"the quoted row names «{line.names[0]}»; copy it exactly", "fields", "name"
+    units = [skeleton(it).strip(".") for it in line.units]
+    if units and line.exact and unit not in units:
+        yield f"the quoted row gives «{line.units[0]}»; copy it exactly", "fields", "unit"
+    for field, allowed in (
+        ("quantity", line.quantities or {Decimal(1)}),
+        ("unit_price", set(map(money, line.prices))),
+    ):
+        yield from _amount(op, field, allowed)
+
+
+def _amount(op: Op, field: str, allowed: set[Decimal]) -> Iterator[Fault]:
+    value = op.fields[field]
+    if not allowed:
+        yield "the quoted words give none; quote them, or use UNRESOLVED", "fields", field
+    elif (money(value) if field == "unit_price" else value) not in allowed:
+        yield wanted(field, allowed, value), "fields", field
+
+
+def _passage(evidence: Evidence, anchor: Statement, name: str) -> list[Statement]:
+    """The anchor, and what goes on about the same service."""
+    own = kinds(name_features(name))
+    passage = [anchor]
+    for it in evidence.following(anchor):
+        priced = any(f.kind == "money" for known in passage for f in known.amounts)
+        other = it.subjects - own or (it.titles and skeleton(name) not in map(skeleton, it.titles))
+        if other or it.sentence.line or it.sentence.is_total or (priced and it.subjects):
+            break
+        passage.append(it)
+    return passage
+
+
+def _of_prose(evidence: Evidence, op: Op, passage: Sequence[Statement]) -> Iterator[Fault]:
+    name, anchor = cues.fold(op.fields["name"]), passage[0]
+    known = stems(" ".join(dict.fromkeys(it.sentence.text for it in passage)))
+    known |= stems(anchor.before.text) if anchor.before else set()
+    for group in evidence.targets[anchor].groups:
+        known |= stems(cues.fold(group[0].name))
+    wider = [it for it in anchor.titles if skeleton(name) in skeleton(it)[:-1]]
+    if not stems(name) - _LINKS <= known or (wider and name not in anchor.titles):
+        yield "the quoted words do not name this service; copy its name exactly", "fields", "name"
+    own = set(re.findall(r"\d+(?:[.,]\d+)?", name))
+    counts, prices, sums = set[Decimal](), set[Decimal](), set[Decimal]()
+    unit = unit_of(op.fields["unit"])
+    for statement in passage:
+        yield from check_words(statement)
+        for figure in on_one_basis(statement):
+            digits = re.match(r"[\d.,]*", statement.sentence.text[figure.start : figure.end])
+            if _is_price(statement, figure):
+                (sums if figure.role == "sum" else prices).add(figure.value)
+            elif figure.kind == "plain" and not (
+                figure.unit and figure.unit != unit and digits and digits[0] in own
+            ):
+                counts |= converted(figure.value, figure.unit, unit)
+                if (
+                    figure.unit
+                    and figure.unit.dimension in ("power", "time")
+                    and not figure.role
+                    and not unit
+                    and statement.sentence.text[: figure.start].endswith(("количестве ", "объеме "))
+                ):
+                    yield "this is not the unit that the quoted words give", "fields", "unit"
+    count = op.fields["quantity"]
+    text = " ".join(it.text for it in passage)
+    if len(prices) == 1 and not sums and not cues.PER_UNIT.search(text):
+        sums = prices
+    if len(prices) > 1 and count != 1 and not sums:
+        prices -= {money(price * count) for price in prices}
+    prices = prices | {it / count for it in sums if count and it / count == money(it / count)}
+    yield from _amount(op, "quantity", counts or {Decimal(1)})
+    yield from _amount(
+        op, "unit_price", set(map(money, prices)) or ({Decimal(0)} if _FREE.search(text) else set())
+    )
+
+
+def _is_price(statement: Statement, figure: Figure) -> bool:
+    if figure.kind != "plain" or figure.unit:
+        return figure.kind == "money"
+    before = statement.sentence.text[max(0, figure.start - 20) : figure.start]
+    return bool(cues.PRICE.search(before)) and figure.value >= 20
+
+
+def _billing_of_price(passage: Sequence[Statement], price: Decimal) -> str | None:
+    for statement in passage:
+        for figure in statement.amounts:
+            if figure.kind == "money" and figure.value == price:
+                text = statement.sentence.text
+                after = re.split(r"[,;]| и | and | plus ", text[figure.end : figure.end + 40])[0]
+                before = re.split(r"[,;]| и | and | plus ", text[statement.start : figure.start])[
+                    -1
+                ]
+                if stated := cues.billing_of(after) or cues.billing_of(before):
+                    return stated
+    return cues.billing_of(" ".join(it.text for it in passage))
+
+
+def _billing_around(evidence: Evidence, anchor: Statement, name: str) -> str | None:
+    """From the headings above, or a sentence on how every service is paid for."""
+    for lead in evidence.document.leads(anchor.sentence):
+        if stated := cues.billing_of(lead.text):
+            return None if cues.INCLUDING.search(lead.text) else stated
+    header = " ".join(anchor.sentence.clause.header)
+    return cues.billing_of(header) or evidence.document.billing or cues.billing_of(cues.fold(name))

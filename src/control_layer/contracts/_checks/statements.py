@@ -1,0 +1,190 @@
+"""Sentences cut into statements, so that each amount and date stays with its own service."""
+
+import itertools
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol, TypeVar
+
+from control_layer.contracts._checks import cues
+from control_layer.contracts._checks.dates import Mention
+from control_layer.contracts._checks.document import Document, Sentence
+from control_layer.contracts._checks.figures import Figure, quoted_names
+from control_layer.contracts._checks.quotes import Span
+from control_layer.contracts._checks.services import Term, kinds
+from control_layer.contracts._checks.units import units_in
+from control_layer.contracts._ops import quantity_text
+
+_PHRASE_END = re.compile(r"(?<=,) |(?= (?:и|а|and|while|whereas|plus) )")
+_PLACED = re.compile(
+    r"\b(?:во?|для|к|между|из|при|на кажд\w+|in|into|between|within|inside|serving|per)"
+    r"(?: [\w']+){0,2} $|\b(?:at|to) (?:the|its|each)(?: [\w']+)? $"
+)
+_PER = re.compile(r"\b(?:за|per) (?:1 |один |кажд\w+ )?(\w+)")
+_TIME = ("days", "months", "years")
+
+
+class _Placed(Protocol):
+    @property
+    def start(self) -> int: ...
+
+
+_P = TypeVar("_P", bound=_Placed)
+
+
+def _between(items: Sequence[_P], start: int, end: int) -> Sequence[_P]:
+    first, last = (bisect_left(items, at, key=lambda it: it.start) for at in (start, end))
+    return items[first:last]
+
+
+@dataclass(eq=False)
+class Statement:
+    """A row of a table, or the part of a sentence that says one thing of one service."""
+
+    sentence: Sentence
+    start: int
+    end: int
+    before: "Statement | None" = field(default=None, repr=False)
+    """What it may lean on for a subject or a verb: the one before, or its clause's lead."""
+    inherited: frozenset[str] = frozenset()
+
+    @cached_property
+    def text(self) -> str:
+        return self.sentence.text[self.start : self.end]
+
+    @cached_property
+    def figures(self) -> Sequence[Figure]:
+        return _between(self.sentence.figures, self.start, self.end)
+
+    @cached_property
+    def amounts(self) -> list[Figure]:
+        """The figures that may say what a row becomes."""
+        return [it for it in self.figures if _is_amount(it) and not self.sentence.excepts(it.start)]
+
+    @cached_property
+    def dates(self) -> Sequence[Mention]:
+        return _between(self.sentence.dates, self.start, self.end)
+
+    @cached_property
+    def terms(self) -> Sequence[Term]:
+        if self.sentence.line:
+            return self.sentence.terms
+        terms = _between(self.sentence.terms, self.start, self.end)
+        return [it for it in terms if not self.sentence.excepts(it.start)]
+
+    @cached_property
+    def features(self) -> frozenset[str]:
+        features = {term.feature for term in self.terms}
+        if not self.sentence.line:
+            units = [it.unit for it in self.amounts if it.unit]
+            units += units_in(" ".join(_PER.findall(self.text)))
+            features |= {f"unit:{unit.dimension}" for unit in units}
+            features |= {
+                f"was:{quantity_text(it.value)}" for it in self.figures if it.role == "old"
+            }
+        return frozenset(features)
+
+    @cached_property
+    def subjects(self) -> frozenset[str]:
+        """The kinds of service that it is about: "links in the rack" is not about racks."""
+        return _subjects(self.sentence, self.terms) or kinds(self.features)
+
+    @cached_property
+    def titles(self) -> list[str]:
+        """The names that it puts in quotation marks."""
+        return [name[0][1:-1] for name in quoted_names(self.text)]
+
+    @cached_property
+    def items(self) -> list[str]:
+        """The numbers of the specification's rows that it points at."""
+        return [
+            number
+            for it in self.sentence.references
+            if it.kind == "item" and self.start <= it.span[0] < self.end
+            if not self.sentence.excepts(it.span[0])
+            for number in it.numbers
+        ]
+
+    @cached_property
+    def verbs(self) -> list[tuple[int, str]]:
+        verbs = self.sentence.verbs
+        return verbs[bisect_left(verbs, (self.start, "")) : bisect_left(verbs, (self.end, ""))]
+
+    @cached_property
+    def actions(self) -> frozenset[str]:
+        return frozenset(kind for _, kind in self.verbs) or self.inherited
+
+    @property
+    def shown(self) -> str:
+        written = self.sentence.written
+        return f"«{written if len(written) <= 160 else written[:160] + '…'}»"
+
+
+def _is_amount(figure: Figure) -> bool:
+    timely = figure.unit is not None and figure.unit.dimension in _TIME
+    return figure.role not in ("old", "vat", "label") and not timely
+
+
+def _subjects(sentence: Sentence, terms: Sequence[Term]) -> frozenset[str]:
+    return frozenset(
+        term.feature
+        for term in terms
+        if term.feature.startswith("kind:")
+        and not _PLACED.search(sentence.text, max(0, term.start - 40), term.start)
+    )
+
+
+def read_statements(document: Document) -> dict[Sentence, list[Statement]]:
+    found: dict[Sentence, list[Statement]] = {}
+    for clause in document.clauses:
+        lead = document.of_clause[clause.parent][-1] if clause.parent else None
+        before = found[lead][-1] if lead and lead.introduces else None
+        for sentence in document.of_clause[clause]:
+            found[sentence] = []
+            for span in _parts(sentence):
+                # "Exclude A and add B" has a verb each; "A by 2 and B by 3 are raised" shares one.
+                actions = sentence.actions if not found[sentence] else frozenset()
+                inherited = actions or (before.actions if before else frozenset())
+                before = Statement(sentence, *span, before, inherited)
+                found[sentence].append(before)
+    return found
+
+
+def _parts(sentence: Sentence) -> Iterator[Span]:
+    if sentence.clause.cells:
+        yield 0, len(sentence.text)
+        return
+    whole = [name.span() for name in quoted_names(sentence.text) if len(name[0]) < 100]
+    whole += [(it.start, it.end) for it in (*sentence.figures, *sentence.dates)]
+    whole += [it.span for it in sentence.references]
+    whole += [it.span() for it in re.finditer(r"\([^()]{0,200}\)", sentence.text)]
+    inside = {at for span in whole for at in range(*span)}
+    cuts = [it.start() for it in _PHRASE_END.finditer(sentence.text) if it.start() not in inside]
+    start, held = 0, set[str]()
+    for first, last in itertools.pairwise([0, *sorted(set(cuts)), len(sentence.text)]):
+        has = _contents(Statement(sentence, first, last))
+        settled = "amount" in held or ("remove" in held and bool(has & {"amount", "verb", "date"}))
+        if settled and held & has & {"service", "date"}:
+            yield start, first
+            start, held = first, set()
+        held |= has
+    yield start, len(sentence.text)
+
+
+def _contents(phrase: Statement) -> set[str]:
+    sizes = {term.start for term in phrase.terms if "=" in term.feature}
+    qualified = any(term.feature.startswith(("medium", "rank", "place")) for term in phrase.terms)
+    present = {
+        "service": _subjects(phrase.sentence, phrase.terms)
+        or phrase.titles
+        or phrase.items
+        or qualified
+        or cues.REST.search(phrase.text),
+        "amount": any(it.start not in sizes for it in phrase.amounts),
+        "date": any(it.role == "start" for it in phrase.dates),
+        "remove": "remove" in phrase.actions,
+        "verb": phrase.actions - {"remove"},
+    }
+    return {name for name, found in present.items() if found}

@@ -1,0 +1,183 @@
+"""Which rows of the specification a statement speaks of."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from control_layer.contracts._checks import cues
+from control_layer.contracts._checks.quotes import skeleton
+from control_layer.contracts._checks.services import kinds, name_features, names, row_features
+from control_layer.contracts._checks.statements import Statement
+from control_layer.contracts._ops import Row
+
+_PLURAL = re.compile(r"(?:[a-z]s|[ыи]|ов|[ое]к|[ая](?:м|ми|х)|ей|ий)$")
+_SECTION = cues.words(r"раздел|section|part \w\b")
+
+
+@dataclass(frozen=True)
+class Aim:
+    groups: tuple[tuple[Row, ...], ...] = ()
+    """One for each service that is named. It has several rows where the words fit them alike."""
+    optional: tuple[Row, ...] = ()
+    """Rows that the words may or may not take in, as "all prices" does a one-time charge."""
+    plural: bool = False
+    each: bool = False
+    borrowed: bool = False
+    """The statement names no service and goes on with an earlier one's."""
+
+    @cached_property
+    def rivals(self) -> dict[str, tuple[Row, ...]]:
+        """For each row that may be meant, the rows that fit as well, itself included."""
+        groups = (*self.groups, *((row,) for row in self.optional))
+        return {row.id: group for group in groups for row in group}
+
+
+class Targets:
+    def __init__(self, rows: Sequence[Row], statements: Sequence[Statement]) -> None:
+        self._rows = rows
+        self._statements = statements
+        self._by_number = {row.number: row for row in rows}
+        self._by_name: dict[str, list[Row]] = defaultdict(list)
+        self._by_feature: dict[str, list[Row]] = defaultdict(list)
+        for row in rows:
+            self._by_name[skeleton(row.name)].append(row)
+            for feature in row_features(row):
+                self._by_feature[feature].append(row)
+        self._named: dict[Statement, Aim] = {}
+        self._aims: dict[Statement, Aim] = {}
+        for statement in statements:
+            self._named[statement] = self._by_words(statement)
+        for statement in statements:
+            self._aims[statement] = self._aim(statement)
+
+    def __getitem__(self, statement: Statement) -> Aim:
+        return self._aims[statement]
+
+    def _aim(self, statement: Statement) -> Aim:
+        named = self._named[statement]
+        if named.groups or statement.subjects or statement.items or statement.sentence.line:
+            return named
+        earlier = self._aims[statement.before] if statement.before else Aim()
+        if _is_general(statement, bool(earlier.groups)):
+            return self._everything(statement)
+        if earlier.groups and not statement.titles:
+            return Aim(earlier.groups, earlier.optional, earlier.plural, earlier.each, True)
+        return Aim(self._fitting(statement.features, frozenset(), loosely=True))
+
+    def _by_words(self, statement: Statement) -> Aim:
+        line = statement.sentence.line
+        titles = line.names if line else statement.titles
+        exact = [tuple(rows) for it in titles if (rows := self._by_name.get(skeleton(it)))]
+        groups = tuple(exact) if line else ()
+        if not groups:
+            groups = self._fitting(statement.features, statement.subjects, loosely=False)
+            if not groups and statement.subjects:
+                groups = self._fitting(statement.features, statement.subjects, loosely=True)
+            called = {row for group in exact for row in group}
+            groups = (*exact, *(group for group in groups if called.isdisjoint(group)))
+        numbered = self._numbered(statement.items)
+        if not groups and not statement.subjects:
+            return Aim(tuple((row,) for row in numbered))
+        groups = tuple(_narrowed(group, statement, numbered) for group in groups)
+        if len(numbered) > 1 and any(set(numbered) <= set(group) for group in groups):
+            groups = tuple((row,) for row in numbered)
+        plural = any(
+            _PLURAL.search(statement.sentence.text[term.start : term.end])
+            for term in statement.terms
+            if term.feature in statement.subjects
+        )
+        return Aim(groups, plural=plural, each=bool(cues.EACH.search(statement.text)))
+
+    def _numbered(self, items: Iterable[str]) -> list[Row]:
+        """A code with a letter, past the first section's, says nothing of a row's id."""
+        numbers = [int(item.lstrip("aа")) for item in items if item.lstrip("aа").isdecimal()]
+        return [self._by_number[number] for number in numbers if number in self._by_number]
+
+    def _fitting(
+        self, features: frozenset[str], subjects: frozenset[str], loosely: bool
+    ) -> tuple[tuple[Row, ...], ...]:
+        alike: dict[frozenset[str], list[Row]] = defaultdict(list)
+        for row in dict.fromkeys(r for it in features for r in self._by_feature.get(it, ())):
+            own = kinds(name_features(row.name))
+            if _contradicts(features, row) or (subjects and own and not own & subjects):
+                continue
+            if loosely or names(features, row.name):
+                alike[row_features(row) & features].append(row)
+        best = [shared for shared in alike if not any(shared < other for other in alike)]
+        groups = [sorted(alike[shared], key=lambda row: row.number) for shared in best]
+        groups = [_closest(group, features) for group in groups]
+        if loosely:
+            groups = [[row for group in groups for row in group]] if groups else []
+        return tuple(sorted(map(tuple, groups), key=lambda group: group[0].number))
+
+    @cached_property
+    def _spared(self) -> set[Row]:
+        """The rows that the document takes out of a general change, or prices by name."""
+        spared: set[Row] = set()
+        for statement in self._statements:
+            sentence = statement.sentence
+            if sentence.excepted and statement.start == 0:
+                features = frozenset(
+                    it.feature for it in sentence.terms if sentence.excepts(it.start)
+                )
+                groups = self._fitting(features, frozenset(), loosely=False)
+                spared.update(row for group in groups for row in group)
+                items = [it for it in sentence.references if it.kind != "other"]
+                numbers = [n for it in items if sentence.excepts(it.span[0]) for n in it.numbers]
+                spared.update(() if groups else self._numbered(numbers))
+            priced = any(it.kind in ("money", "percent") for it in statement.amounts)
+            if not sentence.is_total and (priced or statement.actions == {"remove"}):
+                counted = not priced and statement.amounts
+                groups = () if counted else self._named[statement].groups
+                spared.update(row for group in groups for row in group)
+        return spared
+
+    def _everything(self, statement: Statement) -> Aim:
+        billing = cues.billing_of(
+            statement.sentence.without_exceptions[statement.start : statement.end]
+        )
+        closed = billing or _SECTION.search(statement.text)
+        closed = closed or cues.ONE_TIME.search(statement.sentence.text[statement.start :][:500])
+        rows = [row for row in self._rows if row not in self._spared]
+        return Aim(
+            tuple((row,) for row in rows if row.billing == (billing or "monthly")),
+            () if closed else tuple(row for row in rows if row.billing == "one_time"),
+        )
+
+
+def _is_general(statement: Statement, has_antecedent: bool) -> bool:
+    relative = any(it.kind in ("percent", "factor") for it in statement.amounts)
+    if relative and statement.actions & {"up", "down", "discount"}:
+        everything = cues.ALL.search(statement.text) or cues.REST.search(statement.text)
+        return bool(everything or (cues.PRICES.search(statement.text) and not has_antecedent))
+    return "remove" in statement.actions and bool(cues.ALL_SERVICES.search(statement.text))
+
+
+def _contradicts(features: frozenset[str], row: Row) -> bool:
+    """As "copper" does a fibre link, or "10 kW" a rack of five."""
+    own = name_features(row.name)
+    keys = {it.partition("=")[0] for it in own if "=" in it}
+    keys -= {it.partition("=")[0] for it in own & features}
+    keys -= {it[5:] for it in row_features(row) if it.startswith("unit:")}
+    return any(it.partition("=")[0] in keys for it in features if "=" in it)
+
+
+def _closest(rows: list[Row], features: frozenset[str]) -> list[Row]:
+    """A "cross-connect" is the link rather than its installation."""
+    extra = [len(kinds(name_features(row.name)) - features) for row in rows]
+    fewest = min(extra)
+    return [row for row, count in zip(rows, extra, strict=True) if count == fewest]
+
+
+def _narrowed(group: Sequence[Row], statement: Statement, numbered: list[Row]) -> tuple[Row, ...]:
+    old = {it.value for it in statement.figures if it.role == "old"}
+    billing = cues.billing_of(statement.text) or "monthly"
+    for test in (
+        lambda row: row.billing == billing,
+        lambda row: row.quantity in old,
+        lambda row: row in numbered,
+    ):
+        group = list(filter(test, group)) or group
+    return tuple(group)

@@ -1,0 +1,84 @@
+"""Each op against the words that it quotes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from control_layer.contracts._checks.additions import trace_addition
+from control_layer.contracts._checks.changes import trace_change
+from control_layer.contracts._checks.evidence import Evidence, Finding
+from control_layer.contracts._checks.quotes import skeleton
+from control_layer.contracts._checks.statements import Statement
+from control_layer.contracts._checks.timing import ends
+from control_layer.contracts._ops import Op, Proposal, Row
+
+_NOT_FOUND = "this is not in the document; copy one unbroken passage exactly"
+_INERT = (
+    "these words order nothing now: they are an option, a former wording or an instruction to "
+    "a model; leave the op out"
+)
+
+
+def trace(evidence: Evidence, proposal: Proposal) -> list[Finding]:
+    """A finding for each op, at the place of its quote that suits it best."""
+    history: dict[str, list[Row]] = defaultdict(list, {row.id: [row] for row in evidence.rows})
+    claimed: dict[tuple[object, ...], int] = {}
+    findings = []
+    for index, op in enumerate(proposal.ops):
+        states = history[op.target_id or ""]
+        best: Finding | None = None
+        for quoted in evidence.quoted(op):
+            finding = _at(evidence, op, quoted, states, proposal.mode == "patch")
+            if twins := [claimed[it] for it in _claims(op, finding) if it in claimed]:
+                finding.faults.append(
+                    (f"ops[{twins[0]}] already stands for these words; keep one",)
+                )
+            if best is None or len(finding.faults) < len(best.faults):
+                best = finding
+            if not best.faults:
+                break
+        best = best or Finding([(_NOT_FOUND, "source_quote")])
+        claimed |= dict.fromkeys(_claims(op, best), index)
+        findings.append(best)
+        if op.op == "UPDATE" and states:
+            states.append(replace(states[-1], **op.fields | {"name": states[-1].name}))
+    return findings
+
+
+def _at(
+    evidence: Evidence, op: Op, quoted: list[Statement], states: list[Row], patch: bool
+) -> Finding:
+    if op.op == "UNRESOLVED":
+        return Finding(sources=[it for first in quoted for it in _with_details(evidence, first)])
+    live = [it for it in quoted if not evidence.document.is_inert(it.sentence)]
+    if not live:
+        message = _INERT if quoted else "quote the whole sentence or row that makes the change"
+        return Finding([(message, "source_quote")])
+    if op.op == "ADD":
+        return trace_addition(evidence, op, live, patch)
+    return trace_change(evidence, op, states, live) if states else Finding()
+
+
+def _with_details(evidence: Evidence, statement: Statement) -> Iterator[Statement]:
+    yield statement
+    for follower in evidence.following(statement):
+        if follower.subjects - statement.subjects and not statement.text.endswith(":"):
+            return
+        yield follower
+
+
+def _claims(op: Op, finding: Finding) -> list[tuple[object, ...]]:
+    """One statement adds a service once, and changes each field of a row once."""
+    if op.op == "ADD":
+        what = op.fields["billing"], op.fields["unit_price"]
+        return [
+            (it, *what, None if it.sentence.line else skeleton(op.fields["name"]))
+            for it in finding.sources[:1]
+        ]
+    if op.op != "UPDATE":
+        return []
+    return [
+        (it, op.target_id, name, op.effective_date in ends(it))
+        for it in finding.sources
+        for name in op.fields
+    ]
