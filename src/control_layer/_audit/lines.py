@@ -1,11 +1,13 @@
 """A file of JSON lines that many threads and processes append to, and that a kill may tear."""
 
+import errno
 import json
 import os
+import stat
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,8 @@ if sys.platform == "win32":
     # Windows locks also keep readers out, so the locked byte lies past the end of any real file.
     _LOCKED_BYTE = 2**40
 
-    def _try_lock(descriptor: int) -> None:
+    def _try_lock(descriptor: int, shared: bool) -> None:
+        """Never shared: Windows needs the lock to keep two appends apart."""
         os.lseek(descriptor, _LOCKED_BYTE, os.SEEK_SET)
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
 
@@ -29,33 +32,42 @@ else:
 
     _APPEND = os.O_RDWR | os.O_APPEND | os.O_CREAT
 
-    def _try_lock(descriptor: int) -> None:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    def _try_lock(descriptor: int, shared: bool) -> None:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
 
     def _unlock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
-_HELD_BY_ANOTHER = (BlockingIOError, PermissionError)
-_MAX_WAIT_SECONDS = 0.03
-_RETRY_SECONDS = 0.0005
+_SHORT_WAIT_SECONDS = 0.03
+
+
+def _pauses(seconds: float) -> Iterator[None]:
+    """Sleeps before each turn, a little longer every time, until `seconds` have passed."""
+    deadline = time.monotonic() + seconds
+    pause = 0.0005
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(pause, left))
+        pause = min(pause * 2, 0.05)
+        yield
+
+
+def _lock(descriptor: int, shared: bool, seconds: float) -> bool:
+    try:
+        _try_lock(descriptor, shared)
+    except (BlockingIOError, PermissionError):
+        return any(_lock(descriptor, shared, 0) for _ in _pauses(seconds))
+    return True
 
 
 @contextmanager
-def exclusive(descriptor: int, *, wait: bool = True) -> Iterator[None]:
+def exclusive(descriptor: int, *, wait: float = 0) -> Iterator[None]:
     """Hold the file against other threads and processes. A killed holder lets go.
 
-    The wait is short. If the file is still held, raises BlockingIOError or PermissionError.
+    If the file is still held after `wait` seconds, raises BlockingIOError.
     """
-    deadline = time.monotonic() + _MAX_WAIT_SECONDS
-    while True:
-        try:
-            _try_lock(descriptor)
-            break
-        except _HELD_BY_ANOTHER:
-            if not wait or time.monotonic() >= deadline:
-                raise
-        time.sleep(_RETRY_SECONDS)
+    if not _lock(descriptor, False, wait):
+        raise BlockingIOError(errno.EAGAIN, "Another process holds the file")
     try:
         yield
     finally:
@@ -72,38 +84,72 @@ def encode_line(document: str) -> bytes:
     return document.encode("utf-8", "backslashreplace") + b"\n"
 
 
-def append_line(path: Path, line: bytes) -> None:
-    """Opens the file anew each time, so it may be moved or deleted between two lines."""
+def append_line(
+    path: Path, line: bytes, unless: Callable[[os.stat_result], bool] | None = None
+) -> bool:
+    """Append, or return False if `unless` holds for the file. It may be moved at any moment.
+
+    Writers share a lock, and look at the file's name only once they hold it. So whoever moves the
+    file and then gets it `exclusive` knows that nothing more will be written to it.
+    """
+    while True:
+        try:
+            descriptor = os.open(path, _APPEND, 0o600)
+        except FileNotFoundError:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            descriptor = os.open(path, _APPEND, 0o600)
+        locked = False
+        try:
+            locked = _lock(descriptor, True, _SHORT_WAIT_SECONDS)
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                while line:
+                    line = line[os.write(descriptor, line) :]
+                return True
+            if not _still_at(path, status):
+                continue
+            if unless is not None and unless(status):
+                return False
+            if _write_on_own_line(descriptor, line, status.st_size):
+                return True
+        finally:
+            if locked:
+                _unlock(descriptor)
+            os.close(descriptor)
+
+
+def _still_at(path: Path, status: os.stat_result) -> bool:
     try:
-        descriptor = os.open(path, _APPEND, 0o600)
+        return os.path.samestat(status, path.stat())
     except FileNotFoundError:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(path, _APPEND, 0o600)
-    try:
-        with ExitStack() as lock:
-            # Without the lock, another writer's line in progress may look like a torn one. That
-            # costs only an empty line, as one write in append mode is never mixed with another.
-            with suppress(*_HELD_BY_ANOTHER):
-                lock.enter_context(exclusive(descriptor))
-            if _ends_torn(descriptor):
-                line = b"\n" + line
-            while line:
-                line = line[os.write(descriptor, line) :]
-    finally:
-        os.close(descriptor)
-
-
-def _ends_torn(descriptor: int) -> bool:
-    if os.fstat(descriptor).st_size == 0:
         return False
-    os.lseek(descriptor, -1, os.SEEK_END)
-    return os.read(descriptor, 1) != b"\n"
+
+
+def _write_on_own_line(descriptor: int, line: bytes, size: int) -> bool:
+    """False if a writer was killed in mid-line just now, so that ours is glued to its remains."""
+    whole = _starts_line(descriptor, size)
+    # A line that is still being written looks torn too, but the file then grows.
+    torn = not whole and all(
+        os.fstat(descriptor).st_size == size for _ in _pauses(_SHORT_WAIT_SECONDS)
+    )
+    data = b"\n" + line if torn else line
+    if os.write(descriptor, data) < len(data):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    start = os.lseek(descriptor, 0, os.SEEK_CUR) - len(line)
+    return (whole and start == size) or _starts_line(descriptor, start)
+
+
+def _starts_line(descriptor: int, offset: int) -> bool:
+    if offset == 0:
+        return True
+    os.lseek(descriptor, offset - 1, os.SEEK_SET)
+    return os.read(descriptor, 1) in (b"\n", b"")
 
 
 def decode_line(line: bytes) -> dict[str, Any] | None:
     """The object on a line, or None if the line is damaged."""
     try:
-        document = json.loads(line.decode())
+        document = json.loads(line.decode().removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         return None
     return document if isinstance(document, dict) else None

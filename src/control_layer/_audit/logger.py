@@ -1,32 +1,57 @@
 """The audit log: one JSON line for each step of each call."""
 
+import io
 import json
 import logging
 import os
+import uuid
 from collections import deque
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from control_layer._audit.lines import append_line, decode_line, encode_line
-from control_layer._audit.statistics import AuditStats, summarise
+from control_layer._audit.files import DAMAGED_ARCHIVE, LogFiles
+from control_layer._audit.lines import decode_line, encode_line
+from control_layer._audit.redaction import Redact, hook_named, redacted
+from control_layer._audit.rotation import RotatingWriter
+from control_layer._audit.spans import Spans
+from control_layer._audit.statistics import AuditStats, Selection, summarise
+from control_layer._audit.steps import in_utc
 from control_layer._core.errors import ControlLayerError
 from control_layer._core.records import AuditRecord
 from control_layer._logs import log
+from control_layer._settings import load_settings
 
 _STANDARD_LOGGER = logging.getLogger("control_layer")
 _EVENT_FIELDS = [name for name in AuditRecord.__annotations__ if name not in ("event", "content")]
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
+# A call that ends within the selection may have begun before it.
+_LONGEST_CALL = timedelta(hours=1)
 
 
 class AuditLogger:
-    """Appends records to a file and computes statistics from that file.
+    """Appends records to a rotating file, and to the sinks that the `[audit]` settings name.
 
-    It holds nothing but the path, so any number of threads and processes may share a log.
+    It keeps no record in memory, so any number of threads and processes may share a log.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        settings = load_settings()
+        audit = settings.audit
         self.path = Path(path).expanduser().absolute()
+        self.redact: Redact | None = hook_named(audit.redact) if audit.redact else None
+        self._files = LogFiles(self.path)
+        self._writer = RotatingWriter(self._files, audit)
+        self._spans = Spans() if audit.spans else None
+        self._sink = None
+        if audit.database:
+            from control_layer._audit.sink import shared_sink  # SQLAlchemy is slow to import
+
+            home = settings.home.absolute()
+            self._sink = shared_sink(
+                self.path, settings.database_url, settings.database_schema, home
+            )
 
     def __repr__(self) -> str:
         return f"AuditLogger({str(self.path)!r})"
@@ -34,8 +59,12 @@ class AuditLogger:
     def log(self, record: Mapping[str, Any]) -> None:
         """Write one line before returning. A failed write is logged as an error, never raised."""
         fields = dict(record)
+        if self.redact is not None:
+            fields = redacted(fields, self.redact)
         try:
-            append_line(self.path, encode_line(_to_json(fields)))
+            if self._sink is not None:
+                _identify(fields)
+            self._writer.append(encode_line(_to_json(fields)))
         except (OSError, TypeError, ValueError, RecursionError) as error:
             log.error(
                 "audit_write_failed",
@@ -43,6 +72,13 @@ class AuditLogger:
                 audit_id=fields.get("audit_id"),
                 error=str(error),
             )
+        try:
+            if self._sink is not None:
+                self._sink.start()
+            if self._spans is not None:
+                self._spans.emit(fields)
+        except Exception as error:
+            log.error("audit_sink_failed", audit_id=fields.get("audit_id"), error=str(error))
         if _STANDARD_LOGGER.isEnabledFor(logging.INFO):
             shown = {name: fields[name] for name in _EVENT_FIELDS if name in fields}
             log.info("audit_record", step=fields.get("event"), **shown)
@@ -56,7 +92,12 @@ class AuditLogger:
 
     def tail(self, count: int) -> list[dict[str, Any]]:
         """The last `count` records, oldest first."""
-        return list(deque(self.records(), maxlen=count))
+        with self._files.snapshot() as (rotated, live):
+            found = deque(_records(live), maxlen=count)
+        while rotated and len(found) < count:
+            with rotated.pop().open() as file:
+                found.extendleft(reversed(deque(_records(file), maxlen=count - len(found))))
+        return list(found)
 
     def call(self, audit_id: str) -> list[dict[str, Any]]:
         """The records of one call, named by its id or by a prefix that no other id has."""
@@ -81,9 +122,17 @@ class AuditLogger:
             )
         return prefixed.popitem()[1]
 
-    def stats(self) -> AuditStats:
-        """All the figures below, and a few more, from one pass over the file."""
-        return summarise(self._lines())
+    def stats(
+        self,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        model: str | None = None,
+        prompt_version: str | None = None,
+    ) -> AuditStats:
+        """All the figures below, and a few more, from one pass over the files."""
+        since, until = since and in_utc(since), until and in_utc(until)
+        return summarise(self._lines(since), Selection(since, until, model, prompt_version))
 
     def failure_distribution(self) -> dict[str, int]:
         """Failed steps by failure mode, the commonest first."""
@@ -98,10 +147,30 @@ class AuditLogger:
         """`count`, `min`, `p50`, `p90`, `p95`, `p99`, `max` and `mean` of whole calls, in ms."""
         return self.stats().latency_ms
 
-    def _lines(self) -> Iterator[dict[str, Any] | None]:
-        try:
-            file = self.path.open("rb")
-        except FileNotFoundError:
-            return
-        with file:
-            yield from (decode_line(line) for line in file if not line.isspace())
+    def _lines(self, since: datetime | None = None) -> Iterator[dict[str, Any] | None]:
+        with self._files.snapshot() as (rotated, live):
+            for each in rotated:
+                if since is None or each.rotated_at + _LONGEST_CALL >= since:
+                    with each.open() as file:
+                        yield from _decoded(file)
+            yield from _decoded(live)
+
+
+def _identify(fields: dict[str, Any]) -> None:
+    """The database tells lines apart by id and time, which a user's own record may lack."""
+    if "audit_id" not in fields:
+        fields["audit_id"] = uuid.uuid4().hex
+    if "timestamp" not in fields:
+        fields["timestamp"] = datetime.now(UTC).isoformat()
+
+
+def _decoded(file: io.BufferedIOBase) -> Iterator[dict[str, Any] | None]:
+    try:
+        yield from (decode_line(line) for line in file if not line.isspace())
+    except DAMAGED_ARCHIVE as error:
+        log.error("audit_file_damaged", path=getattr(file, "name", ""), error=str(error))
+        yield None
+
+
+def _records(file: io.BufferedIOBase) -> Iterator[dict[str, Any]]:
+    return (record for record in _decoded(file) if record is not None)

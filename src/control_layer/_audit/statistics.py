@@ -1,13 +1,20 @@
 """Figures over any number of audit lines, in one pass and in bounded memory."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
+from control_layer._audit.steps import FALLBACK, PASSED, Step, is_final, read_moment, read_step
+
 _PERCENTILES = (50, 90, 95, 99)
+_MAX_OPEN_CALLS = 100_000
+_SHORT_ID = re.compile(r"[0-9a-f]{4}[0-9a-f-]*")
+_ID_LENGTH = 36
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,6 +32,75 @@ class AuditStats:
     input_tokens: int
     output_tokens: int
     cost: Decimal | None
+
+
+@dataclass(slots=True)
+class Counts:
+    """The figures that add up: calls by outcome, and failures, tokens and cost of steps."""
+
+    outcomes: dict[str, int] = field(default_factory=dict)
+    failures: dict[str, int] = field(default_factory=dict)
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: Decimal | None = None
+
+    def add_step(self, step: Step) -> None:
+        self._spend(step)
+        if step.failure is not None:
+            self.failures[step.failure] = self.failures.get(step.failure, 0) + 1
+
+    def add_call(self, outcome: str) -> None:
+        self.outcomes[outcome] = self.outcomes.get(outcome, 0) + 1
+
+    def merge(self, other: "Counts") -> None:
+        self._spend(other)
+        for ours, theirs in (self.outcomes, other.outcomes), (self.failures, other.failures):
+            for name, count in theirs.items():
+                ours[name] = ours.get(name, 0) + count
+
+    def figures(self) -> dict[str, Any]:
+        calls = sum(self.outcomes.values())
+        direct, by_fallback = self.outcomes.get(PASSED, 0), self.outcomes.get(FALLBACK, 0)
+        return {
+            "calls": calls,
+            "passed": direct + by_fallback,
+            "passed_by_fallback": by_fallback,
+            "pass_rate": (direct + by_fallback) / calls if calls else 0.0,
+            "pass_rate_without_fallbacks": direct / calls if calls else 0.0,
+            "failure_distribution": dict(Counter(self.failures).most_common()),
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+            "cost": self.cost,
+        }
+
+    def _spend(self, other: "Step | Counts") -> None:
+        self.input_tokens += other.input_tokens
+        self.output_tokens += other.output_tokens
+        if other.cost is not None:
+            self.cost = other.cost + (self.cost or 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """From `since`, up to but without `until`. None selects everything."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+    model: str | None = None
+    prompt_version: str | None = None
+
+    def has_time_and_version_of(self, record: Mapping[str, Any]) -> bool:
+        if self.since or self.until:
+            moment = read_moment(record)
+            if moment is None or moment < (self.since or moment):
+                return False
+            if self.until and moment >= self.until:
+                return False
+        wanted, version = self.prompt_version, str(record.get("prompt_version"))
+        if wanted is None or wanted == version:
+            return True
+        is_short_id = len(version) == _ID_LENGTH and _SHORT_ID.fullmatch(wanted) is not None
+        return is_short_id and version.startswith(wanted)
 
 
 class _Latencies:
@@ -58,73 +134,38 @@ class _Latencies:
         }
 
 
-def summarise(lines: Iterable[Mapping[str, Any] | None]) -> AuditStats:
-    """None stands for a damaged line. Fields that are missing or of another type are left out."""
-    records = damaged = calls = passed = by_fallback = input_tokens = output_tokens = 0
-    cost: Decimal | None = None
-    failures: Counter[str] = Counter()
-    latencies = _Latencies()
+def summarise(lines: Iterable[Mapping[str, Any] | None], selection: Selection) -> AuditStats:
+    """None stands for a damaged line.
+
+    A step counts under its own model. A call counts under the model that it asked first, or a
+    model whose failures all went to a fallback would show a perfect record.
+    """
+    records = damaged = 0
+    counts, latencies = Counts(), _Latencies()
+    asked_first: dict[str, object] = {}
     for record in lines:
         if record is None:
             damaged += 1
             continue
-        records += 1
-        input_tokens += int(_amount(record.get("input_tokens")) or 0)
-        output_tokens += int(_amount(record.get("output_tokens")) or 0)
-        if (step_cost := _money(record.get("cost"))) is not None:
-            cost = step_cost + (cost or 0)
-        step_passed = _step_passed(record)
-        if step_passed is False:
-            failures[_failure_name(record)] += 1
-        # A user's own record says nothing of `final`: it is a call by itself.
-        if not record.get("final", True):
+        model = call_model = record.get("model")
+        if selection.model is not None:
+            audit_id = str(record.get("audit_id"))
+            call_model = asked_first.pop(audit_id, model)
+            if not is_final(record):
+                asked_first[audit_id] = call_model
+                if len(asked_first) > _MAX_OPEN_CALLS:
+                    del asked_first[next(iter(asked_first))]
+        if not selection.has_time_and_version_of(record):
             continue
-        latency = _amount(record.get("total_latency_ms", record.get("latency_ms")))
-        if latency is not None:
-            latencies.add(latency)
-        call_passed = record["outcome"] == "none" if "outcome" in record else step_passed
-        calls += call_passed is not None
-        if call_passed:
-            passed += 1
-            by_fallback += record.get("strategy_used", record.get("event")) == "fallback"
+        step = read_step(record)
+        if selection.model in (None, model):
+            records += 1
+            counts.add_step(step)
+        if selection.model in (None, call_model):
+            if step.outcome is not None:
+                counts.add_call(step.outcome)
+            if step.call_latency_ms is not None:
+                latencies.add(step.call_latency_ms)
     return AuditStats(
-        records=records,
-        damaged_lines=damaged,
-        calls=calls,
-        passed=passed,
-        passed_by_fallback=by_fallback,
-        pass_rate=passed / calls if calls else 0.0,
-        pass_rate_without_fallbacks=(passed - by_fallback) / calls if calls else 0.0,
-        failure_distribution=dict(failures.most_common()),
-        latency_ms=latencies.summary(),
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
-        cost=cost,
+        records=records, damaged_lines=damaged, latency_ms=latencies.summary(), **counts.figures()
     )
-
-
-def _step_passed(record: Mapping[str, Any]) -> bool | None:
-    if "passed" in record:
-        return bool(record["passed"])
-    return record["failure_mode"] in (None, "none") if "failure_mode" in record else None
-
-
-def _failure_name(record: Mapping[str, Any]) -> str:
-    if record.get("event") == "cancelled":
-        return "cancelled"
-    mode = record.get("failure_mode")
-    return "unknown" if mode in (None, "none") else str(mode)
-
-
-def _amount(value: object) -> float | None:
-    return value if isinstance(value, int | float) and 0 <= value < 1e15 else None
-
-
-def _money(value: object) -> Decimal | None:
-    if value is None:
-        return None
-    try:
-        amount = Decimal(str(value))
-    except InvalidOperation:
-        return None
-    return amount if amount.is_finite() and 0 <= amount < 10**15 else None

@@ -1,7 +1,9 @@
-"""`control-layer audit`: read the audit log."""
+"""`control-layer audit`: read the audit log, and copy it elsewhere."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +14,7 @@ from control_layer._cli.output import JsonOption, print_json, print_note, print_
 if TYPE_CHECKING:
     from control_layer._audit.logger import AuditLogger
 
-app = typer.Typer(help="Read the audit log.")
+app = typer.Typer(help="Read the audit log, and copy it elsewhere.")
 
 LogOption = Annotated[
     Path | None,
@@ -22,16 +24,49 @@ LogOption = Annotated[
 ]
 
 
+_UNITS = {"m": "minutes", "h": "hours", "d": "days"}
+
+
+def _moment(text: str) -> datetime:
+    try:
+        if ago := re.fullmatch(r"([0-9]+)([mhd])", text):
+            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise typer.BadParameter(
+            "Write a time like 2026-03-01 or 2026-03-01T09:30+03:00, or an age like 30m, 12h or 7d."
+        ) from None
+
+
+def _time_option(meaning: str) -> Any:
+    return typer.Option(parser=_moment, metavar="TIME", help=meaning)
+
+
 @app.command()
-def stats(file: LogOption = None, as_json: JsonOption = False) -> None:
-    """Pass rate, failures by mode, latency and cost of all logged calls."""
+def stats(
+    since: Annotated[
+        datetime | None, _time_option("From this time (UTC unless it says), or age: 30m, 12h, 7d.")
+    ] = None,
+    until: Annotated[datetime | None, _time_option("Before this time, or age.")] = None,
+    model: Annotated[str | None, typer.Option(help="Only this model, as the log names it.")] = None,
+    prompt_version: Annotated[
+        str | None, typer.Option(help="Only this version: its id, or the id's start.")
+    ] = None,
+    file: LogOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Pass rate, failures by mode, latency and cost, over the live and the rotated files."""
+    if since and until and since >= until:
+        raise typer.BadParameter("--since must come before --until.")
     audit = _open(file)
-    figures = audit.stats()
+    figures = audit.stats(since=since, until=until, model=model, prompt_version=prompt_version)
     if as_json:
         print_json(asdict(figures))
         return
-    if not figures.records and not figures.damaged_lines:
-        print_text(f"No calls in {audit.path} yet.")
+    if not (figures.records or figures.calls or figures.damaged_lines):
+        is_filtered = any((since, until, model, prompt_version))
+        print_text(f"No calls in {audit.path} {'match' if is_filtered else 'yet'}.")
         return
     latency = (f"{name} {figures.latency_ms[name]:,g} ms" for name in ("p50", "p90", "p99"))
     rows: list[tuple[str, object]] = [
@@ -85,6 +120,56 @@ def tail(
         print_table(header, map(_brief, records))
     else:
         print_note(f"No calls in {audit.path} yet.")
+
+
+@app.command()
+def ship(
+    destination: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[s3://BUCKET/FOLDER]", help="By default the setting audit.ship_to."
+        ),
+    ] = None,
+    delete: Annotated[
+        bool, typer.Option("--delete", help="Delete each file here once its copy is confirmed.")
+    ] = False,
+    file: LogOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Rotate the log and copy its files to S3-compatible storage. Safe to repeat."""
+    from control_layer._audit.bucket import Bucket
+    from control_layer._audit.shipping import ship_files
+    from control_layer._settings import load_settings
+
+    settings = load_settings().audit
+    destination = destination or settings.ship_to
+    if not destination:
+        raise typer.BadParameter("Name an s3://bucket/folder, here or as audit.ship_to.")
+    done = ship_files(_open(file).path, Bucket(destination), settings, delete=delete)
+    if as_json:
+        print_json(asdict(done))
+        return
+    print_text(
+        f"Files copied: {len(done.copied)}. There already: {len(done.already_there)}. "
+        f"Deleted here: {len(done.deleted)}."
+    )
+    if done.awaiting_database:
+        print_note(
+            f"Kept until their lines are in the database: {len(done.awaiting_database)}. "
+            "`control-layer audit sync` puts them there."
+        )
+
+
+@app.command()
+def sync(file: LogOption = None, as_json: JsonOption = False) -> None:
+    """Put the lines that the database lacks into it. Safe to repeat."""
+    from control_layer._audit.calls import Calls
+
+    added = Calls(path=file).catch_up()
+    if as_json:
+        print_json({"added": added})
+    else:
+        print_text(f"Lines added to the database: {added}.")
 
 
 def _open(file: Path | None) -> "AuditLogger":

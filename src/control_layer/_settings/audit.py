@@ -1,7 +1,18 @@
 """The `[audit]` table."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class AuditSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+    rotate_megabytes: float = Field(100, gt=0)
+    rotate_hours: float = Field(24, gt=0)
+    keep_days: float | None = Field(None, ge=0)
+    """None keeps rotated files for ever."""
+    ship_to: str | None = Field(None, repr=False)
+    """`s3://bucket/folder`. Once it is set, only `audit ship` deletes files."""
+    database: bool = False
+    spans: bool = False
+    redact: str | None = None
+    """A function from record to record, as `module:name`."""

@@ -1,0 +1,41 @@
+"""The hook that every record passes before any sink sees it."""
+
+import copy
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from control_layer._core.errors import ConfigurationError
+from control_layer._core.records import AuditRecord
+from control_layer._logs import log
+
+Redact = Callable[[dict[str, Any]], Mapping[str, Any]]
+
+_WITHOUT_USERS_TEXT = AuditRecord.__annotations__.keys() - {"content", "message", "user"}
+
+
+def hook_named(reference: str) -> Redact:
+    """Its module is found beside the settings file too."""
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    try:
+        hook: Redact = pkgutil.resolve_name(reference)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ConfigurationError(f"Cannot load audit.redact {reference!r}: {error}") from error
+    if not callable(hook):
+        raise ConfigurationError(f"audit.redact {reference!r} is no function. Write module:name.")
+    return hook
+
+
+def redacted(record: dict[str, Any], hook: Redact) -> dict[str, Any]:
+    """If the hook fails, the figures are kept and all that it might have hidden is dropped."""
+    try:
+        # A copy, since the record shares its messages with the call that goes on.
+        return {**hook(copy.deepcopy(record))}
+    except Exception as error:
+        # Only the kind of error: its text may quote the record.
+        log.error("audit_redaction_failed", error=type(error).__name__)
+        kept = {name: value for name, value in record.items() if name in _WITHOUT_USERS_TEXT}
+        return kept | {"message": "Withheld: the redaction hook failed."}
