@@ -4,14 +4,16 @@ from functools import cached_property
 from typing import Any
 
 from control_layer._core.errors import NotFoundError
+from control_layer._jobs.queue import JobQueue
 from control_layer._layer import ControlLayer
 from control_layer._settings import Settings, load_settings
 from control_layer._store.keys import Keys
+from control_layer._store.removals import Removals
 from control_layer.contracts import ROLES, Ledger
 from control_layer.contracts._scoring import as_a_reply, chain_cases
 from control_layer.evals import Case, Evals
 from control_layer.evals._bench import Progress
-from control_layer.prompts import Registry
+from control_layer.prompts import Registry, Version
 
 DEFAULT_MODEL = "default"
 
@@ -29,6 +31,14 @@ class App:
     @cached_property
     def keys(self) -> Keys:
         return Keys(self.registry._database)
+
+    @cached_property
+    def jobs(self) -> JobQueue:
+        return JobQueue(self.registry._database)
+
+    @cached_property
+    def removals(self) -> Removals:
+        return Removals(self.registry._database)
 
     @cached_property
     def registry(self) -> Registry:
@@ -91,6 +101,19 @@ class App:
         return ledger.document(document_id).role, Case(
             id=case["id"], variables=case["variables"], expected=as_a_reply(case["expected"])
         )
+
+    def delete_version(self, version: str, *, by: str) -> Version:
+        """With a record of who did it, like `remove_case`."""
+        deleted = self.registry.delete(version)
+        self.removals.record("version", deleted.role, deleted.to_dict(), by)
+        return deleted
+
+    def remove_case(self, role: str, case_id: str, *, by: str) -> Case:
+        golden = self.evals().golden
+        case = golden.get(role, case_id)
+        golden.remove(role, case_id)
+        self.removals.record("golden_case", role, case.to_dict(), by)
+        return case
 
     def _layer(self, role: str | None, model: str) -> ControlLayer[Any]:
         if layer := self._layers.get((role, model)):

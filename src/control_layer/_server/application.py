@@ -9,17 +9,20 @@ For a route, `request.state` has `app`, `request_id` and, once it is authenticat
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cached_property
+from functools import cached_property, partial
 
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from control_layer._app import App
-from control_layer._server import gateway, operation
+from control_layer._jobs.worker import Worker
+from control_layer._server import gateway, operation, work
 from control_layer._server.edge import Edge
 from control_layer._server.key_cache import KeyCache
 
 _PLAIN_PATHS = ("/v1/", "/healthz", "/metrics")
+# With the drain, within the 30 s that Kubernetes allows. A job that is cut short starts again.
+_JOB_PATIENCE_SECONDS = 3
 
 
 class Application:
@@ -57,4 +60,13 @@ class Application:
 
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:
+        settings = self._app.settings.server
+        worker = Worker(
+            self._app.jobs,
+            partial(work.perform, self._app),
+            concurrency=settings.max_concurrent_jobs,
+            lease_seconds=settings.job_lease_seconds,
+        )
+        worker.start()
         yield
+        await asyncio.to_thread(worker.stop, min(settings.drain_seconds, _JOB_PATIENCE_SECONDS))

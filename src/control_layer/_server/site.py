@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 
 from control_layer._app import App
 from control_layer._core.errors import ControlLayerError
-from control_layer._server import pages
+from control_layer._server import api, pages
 from control_layer._server.errors import ApiError, as_api_error
 
 HANDLED = (HTTPException, RequestValidationError, ControlLayerError, Exception)
@@ -23,6 +23,7 @@ def create_site(app: App) -> FastAPI:
         redirect_slashes=False,
         exception_handlers=dict.fromkeys(HANDLED, _respond),
     )
+    api.install(site)
     pages.install(site, app)
     return site
 

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from control_layer._core.errors import ConfigurationError, ConflictError
 from control_layer._settings import load_settings
 from control_layer._store.database import Database
-from control_layer._store.tables.prompts import activations, prompts
+from control_layer._store.tables.prompts import IS_ACTIVE, activations, prompts
 from control_layer.prompts import _activation, _files, _rows
 from control_layer.prompts._activation import Cause, lock_of
 from control_layer.prompts._content import Draft, checked_draft
@@ -252,6 +252,19 @@ class Registry:
     def role(self, name: str) -> Role:
         """Its definition in code, or an empty one."""
         return self._roles.get(name) or Role(name)
+
+    def _overview(self) -> builtins.list[dict[str, Any]]:
+        """Each role by name, with its `active_version_id` and its number of `versions`."""
+        for role in list(self._unseeded):
+            self._seed(role)
+        sizes = sa.select(prompts.c.role, sa.func.count()).group_by(prompts.c.role)
+        with self._database.read() as connection:
+            live = connection.execute(sa.select(prompts.c.role, prompts.c.id).where(IS_ACTIVE))
+            active = {row.role: row.id for row in live}
+            return [
+                {"role": role, "active_version_id": active.get(role), "versions": size}
+                for role, size in sorted(map(tuple, connection.execute(sizes)))
+            ]
 
     def _activate(self, version: str, expect: str | None, cause: Cause) -> Version:
         wanted = self.get(version)

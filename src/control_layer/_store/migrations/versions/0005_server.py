@@ -1,4 +1,4 @@
-"""Keys, browser sessions and jobs."""
+"""Keys, browser sessions, jobs and removals."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -67,3 +67,13 @@ def upgrade() -> None:
     op.create_index("jobs_by_id", "jobs", ["id"], unique=True)
     op.create_index("jobs_by_status", "jobs", ["status", "number"])
     op.create_index("jobs_by_lane", "jobs", ["lane", "number"])
+
+    op.create_table(
+        "removals",
+        sa.Column("number", SERIAL, primary_key=True),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("role", sa.Text, nullable=False),
+        sa.Column("content", sa.Text, nullable=False),
+        sa.Column("removed_at", MOMENT, nullable=False),
+        sa.Column("removed_by", sa.Text, nullable=False),
+    )

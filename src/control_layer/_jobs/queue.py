@@ -1,0 +1,206 @@
+"""Jobs kept in the database. A worker holds one on a lease; if it dies, another takes over."""
+
+import uuid
+from dataclasses import dataclass, fields
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from control_layer._core.errors import ConflictError, NotFoundError
+from control_layer._store.columns import id_starts_with, now
+from control_layer._store.database import Database
+from control_layer._store.tables.jobs import jobs
+
+MAX_WAITING_JOBS = 10_000
+_MAX_LOST_WORKERS = 5
+_UNFINISHED = ("queued", "running", "cancelling")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    id: str
+    kind: str
+    lane: str
+    """Jobs of one lane run one at a time, in order."""
+    arguments: dict[str, Any]
+    status: str
+    """`queued`, `running` or `cancelling`; at last `done`, `failed` or `cancelled`."""
+    step: str
+    done: int
+    total: int
+    error: str | None
+    starts: int
+    created_at: datetime
+    created_by: str
+    started_at: datetime | None
+    finished_at: datetime | None
+    result: Any = None
+    """Of a job that is done. A list of jobs leaves it out."""
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in _UNFINISHED
+
+    def to_dict(self) -> dict[str, Any]:
+        shown = {k: v for k, v in vars(self).items() if k != "lane"}
+        return {k: v.isoformat() if isinstance(v, datetime) else v for k, v in shown.items()}
+
+
+_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
+
+
+class JobQueue:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, kind: str, lane: str, arguments: dict[str, Any], by: str) -> Job:
+        """If the same work is already waiting or running, that job is given instead."""
+        same = sa.select(*_COLUMNS).where(
+            jobs.c.status.in_(("queued", "running")),
+            jobs.c.lane == lane,
+            jobs.c.kind == kind,
+            jobs.c.arguments == arguments,
+        )
+        waiting = sa.select(sa.func.count()).where(jobs.c.status == "queued")
+        with self._database.write("jobs") as connection:
+            if twin := connection.execute(same).first():
+                return Job(**twin._asdict())
+            if connection.execute(waiting).scalar_one() >= MAX_WAITING_JOBS:
+                raise ConflictError(f"{MAX_WAITING_JOBS:,} jobs are waiting. Send this one later.")
+            insert = jobs.insert().values(
+                id=str(uuid.uuid4()),
+                kind=kind,
+                lane=lane,
+                arguments=arguments,
+                status="queued",
+                step="",
+                done=0,
+                total=0,
+                starts=0,
+                lost_workers=0,
+                created_at=now(),
+                created_by=by,
+            )
+            return Job(**connection.execute(insert.returning(*_COLUMNS)).one()._asdict())
+
+    def get(self, job_id: str) -> Job:
+        with self._database.read() as connection:
+            return _find(connection, job_id)
+
+    def recent(
+        self,
+        *,
+        kind: str | None = None,
+        lane: str | None = None,
+        status: str | None = None,
+        limit: int = 50,
+        before: str | None = None,
+    ) -> list[Job]:
+        """Newest first. For the next page, give the last job's id as `before`."""
+        wanted = {"kind": kind, "lane": lane, "status": status}
+        query = sa.select(*(column for column in _COLUMNS if column.name != "result")).where(
+            *(jobs.c[name] == value for name, value in wanted.items() if value is not None)
+        )
+        with self._database.read() as connection:
+            if before is not None:
+                last = sa.select(jobs.c.number).where(jobs.c.id == _find(connection, before).id)
+                query = query.where(jobs.c.number < connection.scalar(last))
+            rows = connection.execute(query.order_by(jobs.c.number.desc()).limit(limit))
+            return [Job(**row._asdict()) for row in rows]
+
+    def unfinished(self) -> dict[str, int]:
+        """How many jobs have each status that is not final."""
+        query = sa.select(jobs.c.status, sa.func.count()).where(jobs.c.status.in_(_UNFINISHED))
+        with self._database.read() as connection:
+            counted = connection.execute(query.group_by(jobs.c.status)).all()
+        return dict.fromkeys(_UNFINISHED, 0) | {row[0]: row[1] for row in counted}
+
+    def cancel(self, job_id: str, by: str) -> Job:
+        """A running job stops at its next step. If it has none left, it is still `done`."""
+        with self._database.write("jobs") as connection:
+            job = _find(connection, job_id)
+            if job.finished:
+                raise ConflictError(f"The job is already {job.status}.")
+            values = _ended("cancelled") if job.status == "queued" else {"status": "cancelling"}
+            _update(connection, job, values | {"error": f"Cancelled by {by}."})
+            return _find(connection, job.id)
+
+    def claim(self, lease_seconds: float) -> Job | None:
+        """The oldest job that is first in its lane and that no living worker holds."""
+        with self._database.read() as connection:
+            if _next(connection) is None:
+                return None
+        with self._database.write("jobs") as connection:
+            while (row := _next(connection)) is not None:
+                job = _find(connection, row.id)
+                lost = row.lost_workers + (job.status != "queued")
+                if job.status == "cancelling":
+                    _update(connection, job, _ended("cancelled"))
+                elif lost >= _MAX_LOST_WORKERS:
+                    said = f"{lost} workers were lost while they ran this job."
+                    _update(connection, job, _ended("failed") | {"error": said})
+                else:
+                    taken = {"status": "running", "starts": job.starts + 1, "lost_workers": lost}
+                    since = {"started_at": job.started_at or now()}
+                    _update(connection, job, taken | since | _lease(lease_seconds))
+                    return _find(connection, job.id)
+        return None
+
+    def renew(self, job: Job, lease_seconds: float, progress: tuple[str, int, int]) -> bool:
+        """Whether to go on: not if the job is being cancelled, or has passed to another worker."""
+        values = dict(zip(("step", "done", "total"), progress, strict=True))
+        with self._database.write("jobs") as connection:
+            return _update(connection, job, values | _lease(lease_seconds)) == "running"
+
+    def finish(self, job: Job, result: Any, progress: tuple[str, int, int]) -> None:
+        step, _, total = progress
+        values = {"result": result, "error": None, "step": step, "done": total, "total": total}
+        with self._database.write("jobs") as connection:
+            _update(connection, job, _ended("done") | values)
+
+    def fail(self, job: Job, error: str) -> None:
+        with self._database.write("jobs") as connection:
+            _update(connection, job, _ended("failed") | {"error": error})
+
+    def give_back(self, job: Job) -> None:
+        """The worker has stopped short of the end. Any worker may start the job again at once."""
+        with self._database.write("jobs") as connection:
+            cancelled = _find(connection, job.id).status == "cancelling"
+            _update(connection, job, _ended("cancelled") if cancelled else {"status": "queued"})
+
+
+def _find(connection: sa.Connection, reference: str) -> Job:
+    query = sa.select(*_COLUMNS).where(id_starts_with(jobs.c.id, reference))
+    found = connection.execute(query.limit(2)).all()
+    if len(found) != 1:
+        raise NotFoundError(f"No single job has an id that starts with {reference!r}.")
+    return Job(**found[0]._asdict())
+
+
+def _next(connection: sa.Connection) -> sa.Row[Any] | None:
+    heads = (
+        sa.select(sa.func.min(jobs.c.number))
+        .where(jobs.c.status.in_(_UNFINISHED))
+        .group_by(jobs.c.lane)
+        .correlate(None)
+    )
+    query = sa.select(jobs.c.id, jobs.c.lost_workers).where(
+        jobs.c.number.in_(heads), (jobs.c.status == "queued") | (jobs.c.leased_until < now())
+    )
+    return connection.execute(query.order_by(jobs.c.number).limit(1)).first()
+
+
+def _update(connection: sa.Connection, job: Job, values: dict[str, Any]) -> str | None:
+    """The new status, or None if the job has ended or been claimed again since it was read."""
+    unchanged = jobs.c.id == job.id, jobs.c.starts == job.starts, jobs.c.status.in_(_UNFINISHED)
+    update = jobs.update().where(*unchanged).values(values)
+    return connection.scalar(update.returning(jobs.c.status))
+
+
+def _lease(seconds: float) -> dict[str, Any]:
+    return {"leased_until": now() + timedelta(seconds=seconds)}
+
+
+def _ended(status: str) -> dict[str, Any]:
+    return {"status": status, "finished_at": now()}

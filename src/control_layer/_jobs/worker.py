@@ -1,0 +1,123 @@
+"""Runs the queue's jobs in threads, and keeps their leases alive."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from control_layer._core.errors import ControlLayerError, StorageError
+from control_layer._jobs.queue import Job, JobQueue
+from control_layer._logs import log
+
+Report = Callable[[str, int, int], None]
+"""Takes the step, how much of it is done, and of how much. It raises when the job must stop."""
+
+_POLL_SECONDS = 0.25
+
+
+class _StoppedError(Exception):
+    pass
+
+
+@dataclass
+class _Held:
+    job: Job
+    progress: tuple[str, int, int] = ("", 0, 0)
+    must_stop: bool = False
+    renewed_at: float = 0.0
+
+    def report(self, step: str, done: int, total: int) -> None:
+        self.progress = step, done, total
+        if self.must_stop:
+            raise _StoppedError
+
+
+class Worker:
+    """`perform` gives a job's result. It may be called again for a job that it began before."""
+
+    def __init__(
+        self,
+        queue: JobQueue,
+        perform: Callable[[Job, Report], Any],
+        *,
+        concurrency: int,
+        lease_seconds: float,
+    ) -> None:
+        self._queue, self._perform = queue, perform
+        self._concurrency, self._lease_seconds = concurrency, lease_seconds
+        self._held: dict[threading.Thread, _Held] = {}
+        self._wake = threading.Event()
+        self._give_up_at: float | None = None
+        self._tender = threading.Thread(target=self._tend, name="control-layer-jobs", daemon=True)
+
+    def start(self) -> None:
+        if self._concurrency:
+            self._tender.start()
+
+    def stop(self, patience: float) -> None:
+        """Take no more jobs. Each is given back at its next step, or when patience runs out."""
+        self._give_up_at = time.monotonic() + patience
+        self._wake.set()
+        if self._tender.is_alive():
+            self._tender.join(patience + self._lease_seconds)
+
+    def _tend(self) -> None:
+        troubled = False
+        while self._give_up_at is None or (self._held and time.monotonic() < self._give_up_at):
+            try:
+                self._renew()
+                self._take()
+                troubled = False
+            except Exception as error:
+                if not troubled:
+                    log.warning("jobs_paused", reason=str(error))
+                troubled = True
+            self._wake.wait(_POLL_SECONDS)
+            self._wake.clear()
+        for held in list(self._held.values()):
+            with suppress(StorageError):
+                self._queue.give_back(held.job)
+
+    def _renew(self) -> None:
+        for held in list(self._held.values()):
+            held.must_stop |= self._give_up_at is not None
+            if time.monotonic() - held.renewed_at >= min(1, self._lease_seconds / 4):
+                held.renewed_at = time.monotonic()
+                if not self._queue.renew(held.job, self._lease_seconds, held.progress):
+                    held.must_stop = True
+
+    def _take(self) -> None:
+        while self._give_up_at is None and len(self._held) < self._concurrency:
+            if (job := self._queue.claim(self._lease_seconds)) is None:
+                return
+            thread = threading.Thread(target=self._run, name=f"job-{job.id[:8]}", daemon=True)
+            self._held[thread] = _Held(job)
+            thread.start()
+
+    def _run(self) -> None:
+        held = self._held[threading.current_thread()]
+        try:
+            self._settle(held)
+        except StorageError as error:
+            # Its lease runs out, and then it is started again.
+            log.warning("job_interrupted", job=held.job.id, reason=str(error))
+        finally:
+            del self._held[threading.current_thread()]
+            self._wake.set()
+
+    def _settle(self, held: _Held) -> None:
+        job = held.job
+        try:
+            self._queue.finish(job, self._perform(job, held.report), held.progress)
+        except _StoppedError:
+            self._queue.give_back(job)
+        except StorageError:
+            raise
+        except ControlLayerError as error:
+            self._queue.fail(job, str(error).encode(errors="replace").decode().replace("\0", "?"))
+        except Exception as error:
+            logging.getLogger("control_layer").error("job_failed %s", job.id, exc_info=error)
+            self._queue.fail(job, f"Unexpected {type(error).__name__}. The server's log has more.")

@@ -1,0 +1,111 @@
+"""`/api/documents` and `/api/questions`: what waits for a person, and their decisions."""
+
+from typing import Any, Literal
+
+from fastapi import Response
+
+from control_layer._server.api import shapes
+from control_layer._server.api.routing import FILE, Body, Note, Page, Paging, download, router_for
+from control_layer._server.dependencies import Editor, Wiring
+from control_layer._server.responses import JsonResponse
+
+router = router_for("/api", "Contracts")
+
+
+class Decision(Body):
+    note: Note = ""
+
+
+class Approval(Decision):
+    proposal: dict[str, Any] | None = None
+    """A correction, in the form of a `Proposal`. Left out, the model's is applied."""
+    currency: str | None = None
+    vat_basis: Literal["included", "excluded"] | None = None
+    force: bool = False
+    """In spite of doubts that have arisen since the hold, which are otherwise a 409."""
+
+
+class Resolution(Decision):
+    ops: list[dict[str, Any]]
+    """Each is an `Op`, and takes the question's quote."""
+    force: bool = False
+
+
+@router.get("/documents", response_model=Page[shapes.Document])
+def list_documents(
+    app: Wiring,
+    key: Editor,
+    paging: Paging,
+    contract: str | None = None,
+    status: shapes.DocumentStatus | None = None,
+) -> Response:
+    """Newest first. Those that are `held` wait for review."""
+    found = app.ledger.documents(contract, status=status, limit=paging.wanted, before=paging.cursor)
+    return paging.page(found, lambda document: document.id)
+
+
+@router.get("/documents/{id}", response_model=shapes.DocumentWithText)
+def get_document(app: Wiring, key: Editor, id: str) -> Response:
+    """A quote's position counts Unicode code points of `text`."""
+    return JsonResponse(app.ledger.document(id).to_dict() | {"text": app.ledger.text(id)})
+
+
+@router.get("/documents/{id}/original", response_class=Response, responses=FILE)
+def get_original(app: Wiring, key: Editor, id: str) -> Response:
+    return download(app.ledger.original(id), app.ledger.document(id).filename)
+
+
+@router.get("/documents/{id}/calls", response_model=Page[shapes.DocumentCall])
+def list_document_calls(app: Wiring, key: Editor, paging: Paging, id: str) -> Response:
+    """Each time the model was asked, with every request and raw reply."""
+    return paging.page_of_all(app.ledger.calls(id), dict)
+
+
+@router.get("/documents/{id}/review", response_model=shapes.Outcome)
+def review_document(app: Wiring, key: Editor, id: str) -> Response:
+    """What approving a held document would do today, with every doubt about it."""
+    return JsonResponse(app.ledger.review(id).to_dict())
+
+
+@router.post("/documents/{id}/approve", response_model=shapes.Outcome)
+def approve_document(
+    app: Wiring, key: Editor, id: str, approval: Approval | None = None
+) -> Response:
+    options = dict(approval or Approval())
+    return JsonResponse(app.ledger.approve(id, **options, by=key.name).to_dict())
+
+
+@router.post("/documents/{id}/reject", response_model=shapes.Outcome)
+def reject_document(app: Wiring, key: Editor, id: str, why: Decision | None = None) -> Response:
+    return JsonResponse(app.ledger.reject(id, note=(why or Decision()).note, by=key.name).to_dict())
+
+
+@router.post("/documents/{id}/undo", response_model=shapes.Outcome)
+def undo_document(app: Wiring, key: Editor, id: str, why: Decision | None = None) -> Response:
+    """Add an event that reverses each of the document's."""
+    return JsonResponse(app.ledger.undo(id, note=(why or Decision()).note, by=key.name).to_dict())
+
+
+@router.get("/questions", response_model=Page[shapes.Question])
+def list_questions(
+    app: Wiring,
+    key: Editor,
+    paging: Paging,
+    contract: str | None = None,
+    status: shapes.QuestionStatus = "open",
+) -> Response:
+    """What a document left unresolved, newest first."""
+    found = app.ledger.questions(contract, status=status, limit=paging.wanted, before=paging.cursor)
+    return paging.page(found, lambda question: question.id)
+
+
+@router.post("/questions/{id}/resolve", response_model=shapes.Outcome)
+def resolve_question(app: Wiring, key: Editor, id: str, resolution: Resolution) -> Response:
+    return JsonResponse(app.ledger.resolve(id, **dict(resolution), by=key.name).to_dict())
+
+
+@router.post("/questions/{id}/dismiss", response_model=shapes.Outcome)
+def dismiss_question(app: Wiring, key: Editor, id: str, why: Decision | None = None) -> Response:
+    """Close it with no change."""
+    note = (why or Decision()).note
+    return JsonResponse(app.ledger.dismiss(id, note=note, by=key.name).to_dict())

@@ -1,0 +1,95 @@
+"""`/api/evals`: start a job that tries a version on its role's golden set, and read the runs."""
+
+from fastapi import Response
+from pydantic import Field
+
+from control_layer._app import DEFAULT_MODEL
+from control_layer._server import work
+from control_layer._server.api import shapes
+from control_layer._server.api.jobs import accepted
+from control_layer._server.api.routing import Body, ModelName, Page, Paging, VersionName, router_for
+from control_layer._server.dependencies import Admin, Editor, Wiring
+from control_layer._server.responses import JsonResponse
+from control_layer.evals._evals import MAX_REPEATS
+
+router = router_for("/api/evals", "Evals")
+
+
+class _Sampling(Body):
+    model: ModelName = DEFAULT_MODEL
+    repeats: int = Field(1, ge=1, le=MAX_REPEATS)
+    fresh: bool = False
+    """Call the model again even where a stored sample would do."""
+
+
+class NewRun(_Sampling):
+    version: VersionName
+
+
+class NewComparison(_Sampling):
+    old: VersionName
+    new: VersionName
+
+
+class NewPromotion(NewRun):
+    accept_unclear: bool = False
+
+
+class NewImprovement(Body):
+    role: str
+    model: ModelName = DEFAULT_MODEL
+    budget: int = Field(200, ge=1, le=100_000)
+    """Calls to spend on the search."""
+    examples: int = Field(8, ge=1, le=100)
+
+
+@router.post("", status_code=202, response_model=shapes.Job)
+def start_run(app: Wiring, key: Editor, new: NewRun) -> Response:
+    """The job's result is an `EvalRun`."""
+    return accepted(work.submit_run(app, **dict(new), by=key.name))
+
+
+@router.post("/compare", status_code=202, response_model=shapes.Job)
+def start_comparison(app: Wiring, key: Editor, new: NewComparison) -> Response:
+    """The job's result is a `Comparison`, with the verdict on `new`."""
+    return accepted(work.submit_comparison(app, **dict(new), by=key.name))
+
+
+@router.post("/promote", status_code=202, response_model=shapes.Job)
+def start_promotion(app: Wiring, key: Admin, new: NewPromotion) -> Response:
+    """Activate the version if it beats the active one. The job's result is a `Promotion`."""
+    return accepted(work.submit_promotion(app, **dict(new), by=key.name))
+
+
+@router.post("/improve", status_code=202, response_model=shapes.Job)
+def start_improvement(app: Wiring, key: Editor, new: NewImprovement) -> Response:
+    """Fork the active version with the best examples. The job's result is an `Improvement`."""
+    return accepted(work.submit_improvement(app, **dict(new), by=key.name))
+
+
+@router.get("", response_model=Page[shapes.EvalRun])
+def list_runs(
+    app: Wiring, key: Editor, paging: Paging, role: str | None = None, version: str | None = None
+) -> Response:
+    """Newest first."""
+    versions = None if version is None else [app.registry.get(version).id]
+    found = app.evals().runs(
+        role, versions=versions, limit=paging.wanted, offset=paging.number or 0
+    )
+    return paging.page_by_offset(found, dict)
+
+
+@router.get("/{id}", response_model=shapes.EvalRun)
+def get_run(app: Wiring, key: Editor, id: str) -> Response:
+    return JsonResponse(app.evals().progress(id))
+
+
+@router.get("/{id}/results", response_model=Page[shapes.CaseResult])
+def list_results(app: Wiring, key: Editor, paging: Paging, id: str) -> Response:
+    return paging.page_of_all(app.evals().get(id).results)
+
+
+@router.get("/{id}/comparison", response_model=shapes.Comparison)
+def compare_runs(app: Wiring, key: Editor, id: str, against: str) -> Response:
+    """The verdict on this run, against an earlier one. No model is called."""
+    return JsonResponse(app.evals().compare_runs(against, id).to_dict())

@@ -1,0 +1,129 @@
+"""`/api/golden`: the cases that versions are tried on."""
+
+from dataclasses import replace as changed
+from io import BytesIO
+from typing import Annotated, Any
+
+from fastapi import Form, Response, UploadFile
+from pydantic import Field
+
+from control_layer._app import App
+from control_layer._core.reply import write_json
+from control_layer._jobs.text_files import read_text
+from control_layer._server.api import shapes
+from control_layer._server.api.routing import FILE, Body, Page, Paging, download, router_for
+from control_layer._server.dependencies import Admin, Editor, Wiring
+from control_layer._server.errors import ApiError
+from control_layer._server.responses import JsonResponse
+from control_layer.evals import Case
+from control_layer.evals._case import MAX_CASES
+
+router = router_for("/api/golden", "Golden sets")
+
+
+class NewCase(Body):
+    id: str = ""
+    """Left out, it is made from the question."""
+    input: str = ""
+    variables: dict[str, Any] = Field({})
+    expected: Any
+    critical: bool = False
+    """A version that does worse on this case is never promoted."""
+
+
+class NewCases(Body):
+    cases: list[NewCase] = Field(max_length=MAX_CASES)
+    replace: bool = False
+    """Overwrite cases of the same id. Without it, they are a 409."""
+
+
+class _Source(Body):
+    id: str = ""
+    critical: bool = False
+    replace: bool = False
+
+
+class FromDocument(_Source):
+    document_id: str
+
+
+class FromCall(_Source):
+    audit_id: str
+    expected: Any = None
+    """Left out, the value that the call gave."""
+
+
+@router.get("", response_model=Page[shapes.GoldenSet])
+def list_golden_sets(app: Wiring, key: Editor, paging: Paging) -> Response:
+    sizes = [{"role": role, "cases": size} for role, size in app.evals().golden.sizes().items()]
+    return paging.page_of_all(sizes, dict)
+
+
+@router.get("/{role}", response_model=Page[shapes.Case])
+def list_cases(app: Wiring, key: Editor, paging: Paging, role: str) -> Response:
+    """In the order in which they were added."""
+    found = app.evals().golden.cases(role, limit=paging.wanted, offset=paging.number or 0)
+    return paging.page_by_offset(found)
+
+
+@router.post("/{role}", status_code=201, response_model=shapes.Imported)
+def add_cases(app: Wiring, key: Editor, role: str, new: NewCases) -> Response:
+    """All or none."""
+    return _add(app, role, [Case(**dict(case)) for case in new.cases], new.replace, key.name)
+
+
+@router.post("/{role}/import", status_code=201, response_model=shapes.Imported)
+def import_cases(
+    app: Wiring, key: Editor, role: str, file: UploadFile, replace: Annotated[bool, Form()] = False
+) -> Response:
+    """From a JSONL or CSV file, all or none."""
+    name = file.filename or "The file"
+    cases = app.evals().golden.parse(role, read_text(BytesIO(file.file.read()), name), name)
+    return _add(app, role, cases, replace, key.name)
+
+
+@router.post("/{role}/from-document", status_code=201, response_model=shapes.Case)
+def add_case_from_document(app: Wiring, key: Editor, role: str, source: FromDocument) -> Response:
+    """From an applied document, with any correction. The role is the document's."""
+    own_role, case = app.case_from_document(source.document_id)
+    if own_role != role:
+        raise ApiError(400, "invalid_request", f"That document is a case for {own_role!r}.")
+    return _add_one(app, role, case, source, key.name)
+
+
+@router.post("/{role}/from-call", status_code=201, response_model=shapes.Case)
+def add_case_from_call(app: Wiring, key: Admin, role: str, source: FromCall) -> Response:
+    """From a call whose content was kept, which only an admin may read."""
+    labelled = "expected" in source.model_fields_set
+    _, case = app.evals().golden.from_call(source.audit_id, use_reply=not labelled)
+    case = changed(case, expected=source.expected) if labelled else case
+    return _add_one(app, role, case, source, key.name)
+
+
+@router.get("/{role}/export", response_class=Response, responses=FILE)
+def export_cases(app: Wiring, key: Editor, role: str) -> Response:
+    """As JSONL."""
+    lines = (f"{write_json(case.to_dict())}\n" for case in app.evals().golden.cases(role))
+    return download("".join(lines).encode(), f"{role}.jsonl")
+
+
+@router.get("/{role}/cases/{id:path}", response_model=shapes.Case)
+def get_case(app: Wiring, key: Editor, role: str, id: str) -> Response:
+    return JsonResponse(app.evals().golden.get(role, id).to_dict())
+
+
+@router.delete("/{role}/cases/{id:path}", response_model=shapes.Case)
+def remove_case(app: Wiring, key: Editor, role: str, id: str) -> Response:
+    """Runs that saw the case keep their copy of it."""
+    return JsonResponse(app.remove_case(role, id, by=key.name).to_dict())
+
+
+def _add(app: App, role: str, cases: list[Case], replace: bool, by: str) -> Response:
+    stored = len(app.evals().golden.add(role, cases, replace=replace, by=by))
+    return JsonResponse({"role": role, "imported": stored, "unchanged": len(cases) - stored}, 201)
+
+
+def _add_one(app: App, role: str, case: Case, source: _Source, by: str) -> Response:
+    case = changed(case, id=source.id or case.id, critical=source.critical)
+    app.evals().golden.add(role, [case], replace=source.replace, by=by)
+    return JsonResponse(case.to_dict(), 201)

@@ -1,0 +1,144 @@
+"""`/api/prompts`: versions."""
+
+from typing import Annotated, Any
+
+from fastapi import Query, Response
+from pydantic import Field
+
+from control_layer._server.api import shapes
+from control_layer._server.api.routing import Body, Note, Page, Paging, VersionName, router_for
+from control_layer._server.dependencies import Admin, Editor, Wiring
+from control_layer._server.errors import ApiError
+from control_layer._server.responses import JsonResponse
+from control_layer.prompts import Version
+from control_layer.prompts._registry import UNCHANGED
+
+router = router_for("/api/prompts", "Prompts")
+
+_Examples = Annotated[
+    list[shapes.Example | tuple[str | dict[str, Any], Any]], Field(max_length=1000)
+]
+
+
+class NewVersion(Body):
+    role: str
+    name: str = "default"
+    body: str
+    json_schema: dict[str, Any] | None = Field(None, alias="schema")
+    examples: _Examples = Field([])
+    settings: dict[str, Any] = Field({})
+    notes: Note = ""
+
+
+class Edit(Body):
+    """What is left out comes from the parent. Settings change one by one; null removes one."""
+
+    name: str | None = None
+    body: str | None = None
+    json_schema: dict[str, Any] | None = Field(None, alias="schema")
+    examples: _Examples | None = None
+    settings: dict[str, Any] | None = None
+    notes: Note = ""
+
+
+class Fork(Body):
+    name: str
+    notes: Note = ""
+
+
+class Switch(Body):
+    expect: VersionName | None = None
+    """The version that you believe is active. If it is not, the answer is 409."""
+    force: bool = False
+    """Even if the version needs variables that running callers do not send."""
+    reason: Note = ""
+
+
+@router.get("", response_model=Page[shapes.Version])
+def list_versions(app: Wiring, key: Editor, paging: Paging, role: str | None = None) -> Response:
+    """Newest first."""
+    found = app.registry.list(role, limit=paging.wanted, before=paging.cursor)
+    return paging.page(found, lambda version: version.id)
+
+
+@router.post("", status_code=201, response_model=shapes.Version)
+def create_version(app: Wiring, key: Editor, new: NewVersion) -> Response:
+    """A version with no parent. Only a role's first version becomes active by itself."""
+    return _created(
+        app.registry.create(
+            new.role,
+            new.name,
+            new.body,
+            schema=new.json_schema,
+            examples=new.examples,
+            settings=new.settings,
+            notes=new.notes,
+            created_by=key.name,
+        )
+    )
+
+
+@router.get("/{id}", response_model=shapes.Version)
+def get_version(app: Wiring, key: Editor, id: str) -> Response:
+    return JsonResponse(app.registry.get(id).to_dict())
+
+
+@router.delete("/{id}", response_model=shapes.Version)
+def delete_version(app: Wiring, key: Editor, id: str) -> Response:
+    """Only a version that was never active and has no children."""
+    return JsonResponse(app.delete_version(id, by=key.name).to_dict())
+
+
+@router.post("/{id}/edit", status_code=201, response_model=shapes.Version)
+def edit_version(app: Wiring, key: Editor, id: str, edit: Edit) -> Response:
+    """A new version whose parent is this one. It is not activated."""
+    return _created(
+        app.registry.edit(
+            id,
+            edit.body,
+            name=edit.name,
+            schema=edit.json_schema if "json_schema" in edit.model_fields_set else UNCHANGED,
+            examples=edit.examples,
+            settings=edit.settings,
+            notes=edit.notes,
+            created_by=key.name,
+        )
+    )
+
+
+@router.post("/{id}/fork", status_code=201, response_model=shapes.Version)
+def fork_version(app: Wiring, key: Editor, id: str, fork: Fork) -> Response:
+    """The same content under another name."""
+    return _created(app.registry.fork(id, fork.name, notes=fork.notes, created_by=key.name))
+
+
+@router.post("/{id}/activate", response_model=shapes.Version)
+def activate_version(app: Wiring, key: Admin, id: str, switch: Switch | None = None) -> Response:
+    """Every worker serves it within two seconds."""
+    options = (switch or Switch()).model_dump()
+    return JsonResponse(app.registry.activate(id, **options, by=key.name).to_dict())
+
+
+@router.get("/{id}/diff", response_model=shapes.Difference)
+def diff_versions(
+    app: Wiring,
+    key: Editor,
+    id: str,
+    against: Annotated[str | None, Query(description="The old one. Left out, the parent.")] = None,
+) -> Response:
+    """A unified diff of the body, schema, examples and settings."""
+    new = app.registry.get(id)
+    if (against := against or new.parent_id) is None:
+        said = f"{new.label} has no parent. Name the other version as ?against="
+        raise ApiError(400, "invalid_request", said, param="against")
+    old = app.registry.get(against)
+    return JsonResponse({"old": old.id, "new": new.id, "diff": app.registry.diff(old.id, new.id)})
+
+
+@router.get("/{id}/lint", response_model=shapes.Lint)
+def lint_version(app: Wiring, key: Editor, id: str) -> Response:
+    return JsonResponse(vars(app.registry.lint(id)))
+
+
+def _created(version: Version) -> Response:
+    return JsonResponse(version.to_dict(), 201, {"location": f"/api/prompts/{version.id}"})

@@ -1,0 +1,104 @@
+"""`/api/roles`: the active version of a role, its history, and calls through it."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Header, Request, Response
+from pydantic import AliasChoices, Field
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+
+from control_layer._app import DEFAULT_MODEL
+from control_layer._core.errors import NotFoundError
+from control_layer._core.results import FailureMode
+from control_layer._server.api import shapes
+from control_layer._server.api.prompts import Switch
+from control_layer._server.api.routing import Body, ModelName, Page, Paging, router_for
+from control_layer._server.dependencies import Admin, Caller, Editor, Wiring
+from control_layer._server.errors import ApiError, retry_after
+from control_layer._server.responses import JsonResponse
+from control_layer._store.keys import digest
+
+T = TypeVar("T")
+
+router = router_for("/api/roles", "Roles")
+
+
+class Call(Body):
+    input: str = Field("", validation_alias=AliasChoices("input", "text"))
+    variables: dict[str, Any] = Field({}, max_length=1000)
+    constraints: list[str] = Field([], max_length=1000)
+    context: str = ""
+    model: ModelName = DEFAULT_MODEL
+
+
+@router.get("", response_model=Page[shapes.Role])
+def list_roles(app: Wiring, key: Caller, paging: Paging) -> Response:
+    return paging.page_of_all(app.registry._overview(), dict)
+
+
+@router.get(
+    "/{role}/active",
+    response_model=shapes.ActiveVersion,
+    responses={304: {"description": "The version with that ETag is still the active one"}},
+)
+def get_active_version(
+    app: Wiring, key: Caller, role: str, if_none_match: Annotated[str, Header()] = ""
+) -> Response:
+    """Poll it with `If-None-Match`."""
+    if (version := app.registry.active(role)) is None:
+        raise NotFoundError(f"The role {role!r} has no active version.")
+    rendered = {"variables": version.variables, "messages": version.messages()}
+    # The messages count too, since a new release may lay out the same version in another way.
+    tag = f'"{digest(f"{version.id}{rendered}")[:32]}"'
+    headers = {"etag": tag, "cache-control": "private, no-cache"}
+    if {tag, "*"} & {given.strip().removeprefix("W/") for given in if_none_match.split(",")}:
+        return Response(status_code=304, headers=headers)
+    return JsonResponse(version.to_dict() | rendered, headers=headers)
+
+
+@router.get("/{role}/history", response_model=Page[shapes.Activation])
+def list_activations(app: Wiring, key: Editor, paging: Paging, role: str) -> Response:
+    """Newest first."""
+    found = app.registry.history(role, limit=paging.wanted, before=paging.number)
+    return paging.page(found, lambda activation: activation.number)
+
+
+@router.post("/{role}/rollback", response_model=shapes.Version)
+def roll_back(app: Wiring, key: Admin, role: str, switch: Switch | None = None) -> Response:
+    """Go back to the version that was active before; called again, one further."""
+    options = (switch or Switch()).model_dump()
+    return JsonResponse(app.registry.rollback(role, **options, by=key.name).to_dict())
+
+
+@router.post("/{role}/run", response_model=shapes.Packet)
+async def run_role(request: Request, app: Wiring, key: Caller, role: str, call: Call) -> Response:
+    """A call that fails is still a 200, with `ok` false. Only a rate limit is a 429."""
+    layer = await run_in_threadpool(app.layer_for, role, call.model)
+    answer = layer.arun(
+        call.input,
+        variables=call.variables,
+        constraints=call.constraints,
+        context=call.context,
+        user=key.name,
+    )
+    packet = await _while_connected(request, answer)
+    headers = {"x-control-layer-audit-id": packet.audit_id}
+    if packet.failure_mode is FailureMode.RATE_LIMITED:
+        headers |= retry_after(packet.retry_after) if packet.retry_after else {}
+        raise ApiError(429, "rate_limited", packet.validation.message, headers=headers)
+    return JsonResponse(packet.to_dict(), headers=headers)
+
+
+async def _while_connected(request: Request, work: Awaitable[T]) -> T:
+    """The body has been read, so the next message can only be that the client has left."""
+    working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        leaving.cancel()

@@ -1,0 +1,27 @@
+"""Who deleted what. Any other change carries its author in its own row."""
+
+from typing import Any
+
+from control_layer._store.columns import now
+from control_layer._store.database import Database
+from control_layer._store.tables.removals import removals
+
+
+class Removals:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def record(self, kind: str, role: str, content: dict[str, Any], by: str) -> None:
+        row = {"kind": kind, "role": role, "content": content}
+        with self._database.write() as connection:
+            connection.execute(removals.insert().values(**row, removed_at=now(), removed_by=by))
+
+    def recent(self, *, limit: int, before: int | None = None) -> list[dict[str, Any]]:
+        query = removals.select().order_by(removals.c.number.desc()).limit(limit)
+        if before is not None:
+            query = query.where(removals.c.number < before)
+        with self._database.read() as connection:
+            return [
+                row._asdict() | {"removed_at": row.removed_at.isoformat()}
+                for row in connection.execute(query)
+            ]
