@@ -46,7 +46,8 @@ def main(folder, task, home):
         )
         outcome = {True: ", activated", False: ", refused", None: ""}[result.get("activated")]
         print(
-            f"{task}, {title}: {scores} on {result['cases']} cases, {result['verdict']} (p = {result['p_value']:.2g}){outcome}",
+            f"{task}, {title}: {scores} on {result['cases']} cases, "
+            f"{result['verdict']} (p = {result['p_value']:.2g}){outcome}",
             flush=True,
         )
         return result
@@ -58,9 +59,8 @@ def main(folder, task, home):
 
     Path("body.md").write_text(BODY)
     bare = command("prompt", "new", task, "--file", "body.md", "--schema", schema, *SETTINGS)
-    improved = evaluate("improve", "improve", task, "--budget", 48, "--examples", 16, golden=train)[
-        "version"
-    ]
+    search = ["--budget", 48, "--examples", 16]
+    improved = evaluate("improve", "improve", task, *search, golden=train)["version"]
     evaluate("promote", "promote", improved["id"])
     first_three = [json.loads(line) for line in train.read_text("utf-8").splitlines()[:3]]
     fixed = with_examples(bare, "fixed", first_three)

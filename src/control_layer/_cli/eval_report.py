@@ -7,6 +7,7 @@ from typing import Any
 from control_layer._core.values import as_text
 
 _CASES_SHOWN = 10
+_ITEMS_SHOWN = 8
 _VALUE_CHARS = 600
 _FIGURES = {
     "F1": "{f1:.3f}",
@@ -28,7 +29,7 @@ def run_report(run: Mapping[str, Any]) -> str:
     if not run["complete"]:
         lines += [
             f"Incomplete: {run['missing']} calls have no answer. Run it again to finish.",
-            *_block([run["trouble"]]),
+            *(_block([run["trouble"]]) if run["trouble"] else [""]),
         ]
     lines += _table(["", _code(run["setup"]["model"])], _figures(run))
     fields = [
@@ -39,18 +40,15 @@ def run_report(run: Mapping[str, Any]) -> str:
     if (confidence := run["confidence"]) and confidence["auc"] is not None:
         lines += [
             f"Confidence averages {confidence['mean_when_right']:.2f} when right and "
-            f"{confidence['mean_when_wrong']:.2f} when wrong; AUC {confidence['auc']:.2f} (0.5 predicts nothing).",
+            f"{confidence['mean_when_wrong']:.2f} when wrong; "
+            f"AUC {confidence['auc']:.2f} (0.5 predicts nothing).",
             "",
         ]
     missed = sorted(
         (result for result in run["results"] if result["f1"] < 1), key=lambda r: r["f1"]
     )
     for result in missed[:_CASES_SHOWN]:
-        answers = [
-            ("actual", s["value"] if s["ok"] else f"{s['failure_mode']}: {s['message']}")
-            for s in result["samples"][:3]
-        ]
-        lines += _case(result, f"F1 {result['f1']:.2f}", answers)
+        lines += _case(result, f"F1 {result['f1']:.2f}", _answer("actual", result))
     return "\n".join([*lines, *_more(missed), *_left_out(run)]).rstrip()
 
 
@@ -62,17 +60,20 @@ def comparison_report(comparison: Mapping[str, Any], outcome: str = "") -> str:
     lines += _table(
         ["", f"Old {old['version_id'][:8]}", f"New {new['version_id'][:8]}"], _figures(old, new)
     )
-    lines += [
-        f"Difference in F1: {comparison['difference']:+.3f} (90% interval {low:+.3f} to {high:+.3f}).",
-        "",
+    change = f"{comparison['difference']:+.3f} (90% interval {low:+.3f} to {high:+.3f})"
+    cost = "" if comparison["cost_change"] is None else f", ${comparison['cost_change']:+.4f}"
+    lines += [f"Change in F1: {change}. In cost: {comparison['token_change']:+,} tokens{cost}.", ""]
+    fields = [
+        [_code(name), *(_field_f1(side, name) for side in (old, new))]
+        for name in sorted(old["by_field"] | new["by_field"])
     ]
+    if moved := [row for row in fields if row[1] != row[2]]:
+        lines += _table(["Field", "Old F1", "New F1"], moved)
     for title in ("regressed", "improved"):
         if cases := comparison[title]:
             lines += [f"### {title.capitalize()}: {len(cases)}", ""]
         for case in cases[:_CASES_SHOWN]:
-            answers = [
-                (side, case[side]["failure"] or case[side]["actual"]) for side in ("old", "new")
-            ]
+            answers = [*_answer("old", case["old"]), *_answer("new", case["new"])]
             lines += _case(case, f"F1 {case['old']['f1']:.2f} to {case['new']['f1']:.2f}", answers)
         lines += _more(cases)
     return "\n".join([*lines, *_left_out(comparison)]).rstrip()
@@ -82,7 +83,23 @@ def _figures(*summaries: Mapping[str, Any]) -> list[list[str]]:
     rows = [[name, *(form.format_map(s) for s in summaries)] for name, form in _FIGURES.items()]
     if all(summary["cost"] is not None for summary in summaries):
         rows.append(["Cost", *(f"${summary['cost']:.4f}" for summary in summaries)])
+    if all(summary["median_latency_ms"] is not None for summary in summaries):
+        rows.append(["Median latency", *(f"{s['median_latency_ms']:,.0f} ms" for s in summaries)])
     return rows
+
+
+def _field_f1(summary: Mapping[str, Any], name: str) -> str:
+    return f"{summary['by_field'][name]['f1']:.3f}" if name in summary["by_field"] else "-"
+
+
+def _answer(label: str, outcome: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """Long values are cut short, so what is wrong in them is spelt out."""
+    lines = [(label, outcome["failure"] or outcome["actual"])]
+    for kind in ("missed", "extra"):
+        lines += [(f"  {kind}", item) for item in outcome[kind][:_ITEMS_SHOWN]]
+        if (more := len(outcome[kind]) - _ITEMS_SHOWN) > 0:
+            lines.append((f"  {kind}", f"and {more} more"))
+    return lines
 
 
 def _case(case: Mapping[str, Any], change: str, answers: Sequence[tuple[str, Any]]) -> list[str]:

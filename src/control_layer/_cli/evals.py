@@ -25,8 +25,18 @@ Model = Annotated[str | None, typer.Option(help="The model to try it on.")]
 Repeats = Annotated[int, typer.Option(min=1, max=100, help="Samples of each case.")]
 Concurrency = Annotated[int, typer.Option(min=1, max=1000, help="Calls at a time.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Reuse no earlier samples.")]
+
+
+def _writable(path: Path | None) -> Path | None:
+    """Found out now, and not after a version was activated."""
+    if path:
+        path.open("a").close()
+    return path
+
+
 Markdown = Annotated[
-    Path | None, typer.Option(dir_okay=False, help="Also append the summary to this file.")
+    Path | None,
+    typer.Option(dir_okay=False, callback=_writable, help="Also append the summary to this file."),
 ]
 
 
@@ -144,7 +154,9 @@ def list_runs(
                     run["version_id"][:8],
                     run["setup"]["model"],
                     run.get("cases", ""),
-                    f"{run['f1']:.3f}" if run["complete"] else "incomplete",
+                    f"{run['f1']:.3f}"
+                    if run["complete"]
+                    else f"incomplete, {run['done']} of {run['total']}",
                 ]
                 for run in runs
             ),

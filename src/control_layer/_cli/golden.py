@@ -156,7 +156,7 @@ def remove(
 
 
 def _value(wiring: "App", role: str, written: str) -> Any:
-    from control_layer.evals._case_files import expected_value
+    from control_layer.evals._cells import expected_value
 
     return expected_value(written, wiring.registry.active(role))
 

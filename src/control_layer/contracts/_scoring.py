@@ -1,6 +1,10 @@
 """Scoring a proposal by its ops, and chains of documents as golden cases."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -19,38 +23,72 @@ def score_ops(expected: Any, actual: Any) -> Score:
     return Score.of(_items(Proposal.from_data(expected)), _items(Proposal.from_data(actual)))
 
 
+@dataclass(frozen=True)
+class _Stated:
+    """What an op says."""
+
+    meaning: tuple[object, ...]
+    op: Op = field(compare=False)
+    restates: bool
+
+    def __str__(self) -> str:
+        data = self.op.to_data()
+        parts = [
+            f"{self.op.op}{' (restating)' * self.restates}",
+            self.op.target_id or " or ".join(self.op.candidates),
+            ", ".join(f"{name}: {value}" for name, value in data.get("fields", {}).items()),
+            self.op.effective_date and f"from {self.op.effective_date}",
+        ]
+        return " ".join(filter(None, parts))
+
+
 def _items(proposal: Proposal) -> Iterator[Item]:
     for op in proposal.ops:
+        target = frozenset(op.candidates) if op.op == "UNRESOLVED" else op.target_id
+        values = {(k, name_key(v) if isinstance(v, str) else v) for k, v in op.fields.items()}
         # An ADD that restates the specification is not one that extends it.
-        mode = proposal.mode if op.op == "ADD" else None
-        yield Item(op.op, (mode, _target(op), _values(op), op.effective_date), op.confidence)
-
-
-def _target(op: Op) -> object:
-    return frozenset(op.candidates) if op.op == "UNRESOLVED" else op.target_id
-
-
-def _values(op: Op) -> frozenset[tuple[str, Any]]:
-    return frozenset((k, name_key(v) if isinstance(v, str) else v) for k, v in op.fields.items())
+        restates = op.op == "ADD" and proposal.mode == "full_replace"
+        stated = _Stated((target, frozenset(values), op.effective_date), op, restates)
+        yield Item(op.op, stated, op.confidence)
 
 
 def chain_cases(role: str, folder: Path | None) -> Iterator[Case]:
-    """The cases of `extract` or `diff` in a chain or a folder of chains; by default, the samples."""
+    """The cases of `extract` or `diff` in a chain or a folder of them; by default, the samples."""
     if role not in ("extract", "diff"):
         return
-    labels = sorted((folder or _SAMPLES).rglob(f"*{_LABELS}"))
-    for chain in dict.fromkeys(path.parent for path in labels):
+    for chain in _chains(folder or _SAMPLES):
         rows: list[Row] = []
-        for position, path in enumerate(path for path in labels if path.parent == chain):
+        for position, path in enumerate(chain):
             try:
                 label = load_json(_read(path))
                 if (role == "extract") == (position == 0):
                     yield _case(path, label, rows)
                 rows = [Row.from_dict(row) for row in label["spec_after"]]
-            except (ValueError, KeyError, TypeError) as error:
+            except (ValueError, ArithmeticError, RecursionError, KeyError, TypeError) as error:
                 raise InputFileError(
                     f'{path} is not {{"mode", "ops", "spec_after"}}: {error}'
                 ) from None
+
+
+def _chains(folder: Path) -> Iterator[list[Path]]:
+    """The labels of each folder, in order."""
+    chains = defaultdict(list)
+    # Archives made on a Mac have a hidden twin of each file.
+    for path in sorted(folder.rglob(f"[!.]*{_LABELS}"), key=_by_number):
+        chains[path.parent].append(path)
+    for chain, labels in chains.items():
+        for text in chain.glob("[0-9]*.txt"):
+            label = text.with_suffix(_LABELS)
+            if label not in labels and _by_number(label) < _by_number(labels[-1]):
+                raise InputFileError(
+                    f"{label} is missing, and later documents start from its specification."
+                )
+        yield labels
+
+
+def _by_number(path: Path) -> str:
+    """So that 10 comes after 9."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path))
 
 
 def _case(path: Path, label: Any, rows: list[Row]) -> Case:
@@ -58,7 +96,7 @@ def _case(path: Path, label: Any, rows: list[Row]) -> Case:
     stem = path.name.removesuffix(_LABELS)
     # A label need not give the document's date. Any fixed one lets runs repeat.
     days = [op.effective_date.isoformat() for op in proposal.ops if op.effective_date]
-    day = label.get("date") or min(days, default="2000-01-01")
+    day = date.fromisoformat(label.get("date") or min(days, default="2000-01-01")).isoformat()
     text = _read(path.with_name(f"{stem}.txt"))
     return Case(
         id=f"{path.parent.resolve().name}/{stem}",

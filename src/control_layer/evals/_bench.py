@@ -2,22 +2,23 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from importlib.metadata import version as installed
 from typing import Any, TypeVar
 
 from control_layer._core.config import ControlLayerConfig
-from control_layer._core.errors import MissingVariableError
 from control_layer._core.model import Model
-from control_layer._core.template import require
 from control_layer._jobs.batch import WORTH_ANOTHER_RUN
 from control_layer._jobs.runner import run_each
 from control_layer._layer import ControlLayer
+from control_layer._models.function import FunctionModel
 from control_layer.evals._case import Case, digest
 from control_layer.evals._run import Sample
-from control_layer.prompts import Role, Version
+from control_layer.prompts import Role
 from control_layer.prompts._source import RolePrompt
 
 Progress = Callable[[str, int, int], None]
@@ -37,9 +38,12 @@ class Bench:
 
     def setup(self, role: Role) -> dict[str, Any]:
         """All but the version that shapes a result. Samples are reused only if it is the same."""
+        origin = self.model._origin()
+        if isinstance(self.model, FunctionModel):
+            origin += f" {digest(_fingerprint(self.model._function))[:12]}"
         return {
             "model": self.model.name,
-            "served_by": self.model._origin(),
+            "served_by": origin,
             "settings": {k: v for k, v in vars(self.model.settings).items() if v is not None},
             "limits": self.config.model_dump(include=_LIMITS_THAT_SHAPE_A_RESULT),
             "checks": digest([role.on_injection, *map(_fingerprint, role.checks)])[:12],
@@ -72,17 +76,11 @@ def is_outage(sample: Sample) -> bool:
     return sample.failure_mode in WORTH_ANOTHER_RUN
 
 
-def require_variables(version: Version, cases: Sequence[Case]) -> None:
-    """Before any call is paid for."""
-    needed = version.variables
-    for case in cases:
-        try:
-            require(needed, {k: v for k, v in case.variables.items() if v is not None})
-        except MissingVariableError as error:
-            raise MissingVariableError(f"The case {case.id!r} lacks a variable. {error}") from None
-
-
-def _fingerprint(check: Any) -> str:
-    with suppress(OSError, TypeError):
-        return inspect.getsource(check)
-    return repr(check).partition(" at 0x")[0]
+def _fingerprint(code: Any) -> str:
+    """The same in every process. It sees a function's text and the constants that it was made
+    with, as in `at_most(5)`, but not what it calls."""
+    with suppress(OSError, TypeError, ValueError):
+        enclosed = inspect.getclosurevars(code).nonlocals.values()
+        constants = [value for value in enclosed if isinstance(value, str | int | float | Decimal)]
+        return f"{inspect.getsource(code)}{constants}"
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(code))

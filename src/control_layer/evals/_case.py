@@ -8,7 +8,7 @@ from typing import Any
 from control_layer._core.builder import INPUT_VARIABLE, Example
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.reply import write_json
-from control_layer._core.values import as_text, fold, plain
+from control_layer._core.values import as_text, fold, load_json, plain
 
 MAX_CASES = 100_000
 _MAX_ID_CHARS = 200
@@ -36,9 +36,10 @@ class Case:
         if not isinstance(self.critical, bool):
             raise ConfigurationError("A case's critical is true or false.")
         try:
-            object.__setattr__(self, "expected", plain(self.expected))
-            write_json(self.to_dict())
-        except (ValueError, RecursionError) as error:
+            # As they come back from the database, so that equal cases compare equal.
+            for name in ("expected", "variables"):
+                object.__setattr__(self, name, load_json(write_json(plain(getattr(self, name)))))
+        except (ValueError, ArithmeticError, RecursionError) as error:
             raise ConfigurationError(f"A case holds only JSON data: {error}") from None
         object.__setattr__(self, "id", str(self.id).strip() or digest(self._question)[:12])
         if len(self.id) > _MAX_ID_CHARS or not self.id.isprintable():
@@ -72,18 +73,20 @@ def case_of(data: object) -> Case:
     return Case(expected=data["expected"], **{k: data[k] for k in known if data.get(k) is not None})
 
 
-def gist(example: Example) -> tuple[str, ...]:
-    """Equal for questions that differ only in case, spacing, or the names of their variables."""
-    given = example[0]
-    values = given.values() if isinstance(given, Mapping) else [given]
-    return tuple(sorted(filter(None, (fold(as_text(value)) for value in values))))
+def gist(example: Example) -> tuple[object, ...]:
+    """Equal for questions that differ only in case or spacing. A lone value's name is ignored."""
+    given = example[0] if isinstance(example[0], Mapping) else {INPUT_VARIABLE: example[0]}
+    folded = {name: text for name, value in given.items() if (text := fold(as_text(value)))}
+    return tuple(folded.values() if len(folded) == 1 else sorted(folded.items()))
 
 
 def with_unique_ids(cases: Iterable[Case]) -> list[Case]:
     by_id: dict[str, Case] = {}
     for case in cases:
         if by_id.setdefault(case.id, case) != case:
-            raise ConfigurationError(f"Two different cases have the id {case.id!r}.")
+            raise ConfigurationError(
+                f"Two cases differ, but have the id {case.id!r}, or no id and the same input."
+            )
         if len(by_id) > MAX_CASES:
             raise ConfigurationError(f"A golden set holds at most {MAX_CASES:,} cases.")
     return list(by_id.values())

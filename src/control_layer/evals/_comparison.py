@@ -1,7 +1,7 @@
 """Two runs, paired case by case."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,12 +20,13 @@ class Comparison:
     def _pairs(self) -> list[tuple[CaseResult, CaseResult]]:
         """Cases that both runs saw in full. One that is an example of either is in neither."""
         new = {result.case.id: result for result in self.new.results}
+        repeats = min(self.old.repeats, self.new.repeats)
         return [
-            (before, after)
+            (before.first(repeats), after.first(repeats))
             for before in self.old.results
             if (after := new.get(before.case.id))
-            and after.case == before.case
-            and len(before.samples) == len(after.samples)
+            and replace(after.case, critical=before.case.critical) == before.case
+            and min(len(before.samples), len(after.samples)) >= repeats
         ]
 
     @cached_property
@@ -47,7 +48,12 @@ class Comparison:
 
     @property
     def critical_regressions(self) -> list[str]:
-        return [before.case.id for before, _ in self._changed(-1) if before.case.critical]
+        """The old version was shown the answer to its own examples, so those must be right."""
+        return [after.case.id for _, after in self._changed(-1) if after.case.critical] + [
+            after.case.id
+            for after in self.new.results
+            if after.case.critical and after.case.id in self.old.left_out and after.f1 < 1
+        ]
 
     @property
     def explanation(self) -> str:
@@ -101,6 +107,7 @@ class Comparison:
             "interval": list(self._evidence.interval),
             "p_value": self._evidence.p_better if self.difference >= 0 else self._evidence.p_worse,
             "cases": len(self._pairs),
+            "repeats": min(self.old.repeats, self.new.repeats),
             "model": self.new.setup["model"],
             "runs": [self.old.id, self.new.id],
         }
@@ -108,21 +115,11 @@ class Comparison:
     def _changed(self, sign: int) -> Sequence[tuple[CaseResult, CaseResult]]:
         """Critical cases first, then by the size of the change."""
         changed = [(a, b) for a, b in self._pairs if sign * (b.f1 - a.f1) > _SAME]
-        return sorted(changed, key=lambda p: (not p[0].case.critical, -abs(p[1].f1 - p[0].f1)))
+        return sorted(changed, key=lambda p: (not p[1].case.critical, -abs(p[1].f1 - p[0].f1)))
 
 
 def _side_by_side(before: CaseResult, after: CaseResult) -> dict[str, Any]:
-    def shown(result: CaseResult) -> dict[str, Any]:
-        sample = result.worst
-        failure = None if sample.ok else f"{sample.failure_mode}: {sample.message}"
-        return {
-            "f1": result.f1,
-            "actual": sample.value,
-            "failure": failure,
-            "audit_id": sample.audit_id,
-        }
-
-    return before.case.to_dict() | {"old": shown(before), "new": shown(after)}
+    return after.case.to_dict() | {"old": before.outcome(), "new": after.outcome()}
 
 
 @dataclass(frozen=True)
@@ -143,6 +140,8 @@ def refusal(comparison: Comparison, *, accept_unclear: bool) -> str:
     """The gate: why this evidence does not allow an activation, or nothing."""
     if not comparison.complete:
         return "An incomplete run cannot pass the gate."
+    if not comparison._pairs:
+        return "No case is left that is an example of neither version."
     if critical := comparison.critical_regressions:
         return f"Critical cases regressed: {', '.join(critical)}."
     if comparison.verdict == "worse":

@@ -5,20 +5,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from control_layer._core.checks import CheckContext
 from control_layer._core.config import ControlLayerConfig
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
-from control_layer._core.values import as_text
 from control_layer._models.names import ModelLike, model_for
 from control_layer._settings import load_settings
 from control_layer._store.people import author
 from control_layer.evals import _search
-from control_layer.evals._bench import Bench, Progress, is_outage, require_variables
-from control_layer.evals._case import Case, digest, fair_cases, with_unique_ids
+from control_layer.evals._bench import Bench, Progress, is_outage
+from control_layer.evals._case import Case, fair_cases, with_unique_ids
 from control_layer.evals._comparison import Comparison, Promotion, refusal
+from control_layer.evals._fitness import can_be_example, require_fit
 from control_layer.evals._golden import FolderReader, GoldenSets
 from control_layer.evals._run import Run, Sample
-from control_layer.evals._run_store import RunStore, Slot
+from control_layer.evals._run_store import Plan, RunStore, Slot
 from control_layer.evals._scores import Scorer, score_leaves
 from control_layer.prompts import Registry, Version
 from control_layer.prompts._activation import Cause
@@ -27,6 +26,7 @@ Golden: TypeAlias = str | Path | Sequence[Case] | None
 """A path, the cases themselves, or None for the role's stored set."""
 
 MAX_REPEATS = 100
+MAX_CONCURRENCY = 1_000
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ class Evals:
         by: str | None = None,
         read_folder: FolderReader | None = None,
     ) -> None:
+        if not 1 <= concurrency <= MAX_CONCURRENCY:
+            raise ConfigurationError(f"concurrency is from 1 to {MAX_CONCURRENCY:,}.")
         self._settings = load_settings()
         self._registry = registry or Registry()
         self._model = self._settings.model if model is None else model
@@ -72,39 +74,9 @@ class Evals:
         self, version: str, golden: Golden = None, *, repeats: int = 1, fresh: bool = False
     ) -> Run:
         """Samples of the same version, set-up and question are reused, unless `fresh`."""
-        if not 1 <= repeats <= MAX_REPEATS:
-            raise ConfigurationError(f"repeats is from 1 to {MAX_REPEATS}.")
-        found = self._registry.get(version)
-        cases, left_out = fair_cases(self._cases(found.role, golden), found.examples)
-        if not cases:
-            raise ConfigurationError(f"Every case is one of the examples of {found.label}.")
-        require_variables(found, cases)
-        bench = self._bench()
-        setup = bench.setup(self._registry.role(found.role))
-        run_id = self._store.open(found, setup, cases, left_out, repeats, fresh=fresh, by=self._by)
-        slots = {(case.id, repeat): case for repeat in range(repeats) for case in cases}
-        keys = {
-            slot: digest([found.id, setup, case._question, slot[1]]) for slot, case in slots.items()
-        }
-        if not fresh:
-            self._store.reuse(run_id, keys)
-        done = self._store.taken(run_id)
-        troubles = []
-
-        def keep(slot: Slot, sample: Sample) -> None:
-            if is_outage(sample):
-                troubles.append(sample.message)
-            else:
-                self._store.add(run_id, slot, keys[slot], sample)
-            done.add(slot)
-            self._on_progress(found.label, len(done), len(slots))
-
-        if waiting := [(slot, case) for slot, case in slots.items() if slot not in done]:
-            self._on_progress(found.label, len(done), len(slots))
-            bench.ask(self._registry.pinned(found.id), waiting, keep)
-        run = replace(self.get(run_id), trouble=next(iter(troubles), ""))
-        self._store.save_summary(run)
-        return run
+        found, bench = self._registry.get(version), self._bench()
+        plan = self._plan(found, self._cases(golden, found), bench, repeats)
+        return self._carry_out(plan, bench, fresh=fresh)
 
     def get(self, run_id: str) -> Run:
         """A stored run, by its id or a unique start of it, scored by the role's scorer."""
@@ -119,8 +91,25 @@ class Evals:
         limit: int = 50,
         offset: int = 0,
     ) -> list[dict[str, Any]]:
-        """The figures of stored runs, newest first."""
-        return self._store.headlines(role, versions, limit, offset)
+        """Stored runs, newest first, each as `progress` gives it."""
+        if limit < 0 or offset < 0:
+            raise ConfigurationError("limit and offset cannot be negative.")
+        return self._store.page(role, versions, limit, offset)
+
+    def progress(self, run_id: str) -> dict[str, Any]:
+        """`done` of `total` samples; then the figures if it is `complete`, else any `trouble`."""
+        return self._store.headlines([self._store.role_of(run_id)[0]])[0]
+
+    def latest(self, role: str) -> dict[str, dict[str, Any]]:
+        """By the id of each version that has one, the figures of its newest complete run."""
+        return {run["version_id"]: run for run in self._store.latest_complete(role)}
+
+    def compare_runs(self, old: str, new: str) -> Comparison:
+        """Two stored runs, on the cases that they share. No model is called."""
+        first, second = self.get(old), self.get(new)
+        if first.role != second.role:
+            raise ConfigurationError("The two runs are of different roles.")
+        return Comparison(first, second)
 
     def compare(
         self, old: str, new: str, golden: Golden = None, *, repeats: int = 1, fresh: bool = False
@@ -129,11 +118,9 @@ class Evals:
         first, second = self._registry.get(old), self._registry.get(new)
         if first.role != second.role:
             raise ConfigurationError(f"{first.label} and {second.label} are of different roles.")
-        cases = self._cases(first.role, golden)
-        require_variables(second, cases)
-        return Comparison(
-            *(self.run(v.id, cases, repeats=repeats, fresh=fresh) for v in (first, second))
-        )
+        cases, bench = self._cases(golden, first, second), self._bench()
+        plans = [self._plan(version, cases, bench, repeats) for version in (first, second)]
+        return Comparison(*(self._carry_out(plan, bench, fresh=fresh) for plan in plans))
 
     def promote(
         self,
@@ -159,14 +146,13 @@ class Evals:
         if budget < 1 or examples < 1:
             raise ConfigurationError("budget and examples are 1 or more.")
         active, scorer = self._active(role), self._scorer(role)
-        cases, _ = fair_cases(self._cases(role, golden), active.examples)
-        require_variables(active, cases)
+        cases, _ = fair_cases(self._cases(golden, active), active.examples)
+        require_fit(cases, active, scorer)
         searched, held_out = _search.split(cases, budget)
         half = len(searched) // 2
         # A case that is an example goes unscored, so a critical one must not become one.
-        pool = [
-            case for case in searched[half:] if not case.critical and self._passes(active, case)
-        ]
+        usable = can_be_example(active, self._registry.role(role))
+        pool = [case for case in searched[half:] if not case.critical and usable(case)]
         if not pool:
             raise ConfigurationError(
                 "No case can be an example: each is critical, or fails the version's own checks."
@@ -190,6 +176,37 @@ class Evals:
         )
         return Improvement(fork, self.compare(active.id, fork.id, held_out), search.spent)
 
+    def _plan(self, version: Version, given: Sequence[Case], bench: Bench, repeats: int) -> Plan:
+        if not 1 <= repeats <= MAX_REPEATS:
+            raise ConfigurationError(f"repeats is from 1 to {MAX_REPEATS}.")
+        cases, left_out = fair_cases(given, version.examples)
+        if not cases:
+            raise ConfigurationError(f"Every case is one of the examples of {version.label}.")
+        require_fit(cases, version, self._scorer(version.role))
+        setup = bench.setup(self._registry.role(version.role))
+        return Plan(version, setup, cases, left_out, repeats)
+
+    def _carry_out(self, plan: Plan, bench: Bench, *, fresh: bool) -> Run:
+        run_id = self._store.open(plan, fresh=fresh, by=self._by)
+        slots, done, troubles = plan.slots(), self._store.taken(run_id), []
+
+        def keep(slot: Slot, sample: Sample) -> None:
+            if is_outage(sample):
+                troubles.append(sample.message)
+            else:
+                self._store.add(run_id, slot, plan.key_of(slots[slot], slot[1]), sample)
+            done.add(slot)
+            self._on_progress(plan.version.label, len(done), len(slots))
+
+        if waiting := [(slot, case) for slot, case in slots.items() if slot not in done]:
+            self._on_progress(plan.version.label, len(done), len(slots))
+            bench.ask(self._registry.pinned(plan.version.id), waiting, keep)
+        run = self.get(run_id)
+        if troubles and not run.complete:
+            run = replace(run, trouble=troubles[0])
+        self._store.close(run)
+        return run
+
     def _activate_on(self, comparison: Comparison, *, accept_unclear: bool) -> Promotion:
         if not (reason := refusal(comparison, accept_unclear=accept_unclear)):
             cause = Cause(
@@ -207,17 +224,10 @@ class Evals:
                 reason = str(error)
         return Promotion(comparison, reason)
 
-    def _passes(self, version: Version, case: Case) -> bool:
-        prompt = version._compile(self._registry.role(version.role).checks)
-        sources = CheckContext(
-            case.input, variables={k: as_text(v) for k, v in case.variables.items()}
-        )
-        verdict = prompt.judge(as_text(case.expected), "stop", sources)
-        return verdict.passed and not verdict.repairs
-
-    def _cases(self, role: str, golden: Golden) -> list[Case]:
+    def _cases(self, golden: Golden, *versions: Version) -> list[Case]:
+        role = versions[0].role
         if isinstance(golden, str | Path):
-            return self.golden.read(role, golden)
+            return self.golden._read(role, Path(golden), versions)
         if cases := self.golden.cases(role) if golden is None else with_unique_ids(golden):
             return cases
         raise NotFoundError(

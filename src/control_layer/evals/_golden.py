@@ -1,6 +1,6 @@
 """The golden sets that are stored in the database, one for each role."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ from control_layer._jobs.text_files import InputFileError, read_text
 from control_layer._settings import load_settings
 from control_layer._store.columns import now
 from control_layer._store.people import author
-from control_layer._store.tables.evals import golden_cases
+from control_layer._store.tables.evals import golden_cases, golden_seeds
 from control_layer.evals._case import MAX_CASES, Case, case_of, with_unique_ids
 from control_layer.evals._case_files import parse_cases
-from control_layer.prompts import Registry
+from control_layer.prompts import Registry, Version
+from control_layer.prompts._rows import _ROLE
 
 FolderReader = Callable[[str, Path | None], Iterable[Case]]
 """A role's cases in a folder or, given None, the ones that its set starts with."""
@@ -30,6 +31,8 @@ class GoldenSets:
 
     def cases(self, role: str, *, limit: int | None = None, offset: int = 0) -> list[Case]:
         """In the order in which they were added."""
+        if offset < 0 or (limit is not None and limit < 0):
+            raise ConfigurationError("limit and offset cannot be negative.")
         self._seed(role)
         query = sa.select(golden_cases.c.content).where(golden_cases.c.role == role)
         with self._database.read() as connection:
@@ -38,7 +41,18 @@ class GoldenSets:
             )
             return [case_of(content) for content in stored]
 
+    def get(self, role: str, case_id: str) -> Case:
+        """To edit it, `add` a changed copy with `replace`."""
+        self._seed(role)
+        with self._database.read() as connection:
+            found = connection.scalar(sa.select(golden_cases.c.content).where(_is(role, case_id)))
+        if found is None:
+            raise _no_case(role, case_id)
+        return case_of(found)
+
     def sizes(self) -> dict[str, int]:
+        for role in self._registry._roles:
+            self._seed(role)
         query = sa.select(golden_cases.c.role, sa.func.count()).group_by(golden_cases.c.role)
         with self._database.read() as connection:
             return dict(sorted((role, count) for role, count in connection.execute(query)))
@@ -47,28 +61,29 @@ class GoldenSets:
         self, role: str, cases: Iterable[Case], *, replace: bool = False, by: str | None = None
     ) -> list[Case]:
         """Store all or none, and return those that were new or, with `replace`, changed."""
+        if not _ROLE.fullmatch(role):
+            raise ConfigurationError(
+                "A role's name is up to 100 letters, digits, '_', '-' and '.'."
+            )
+        unique = with_unique_ids(cases)
         self._seed(role)
-        return self._store(role, with_unique_ids(cases), replace, author(by))
+        with self._database.write(f"golden/{role}") as connection:
+            return _store(connection, role, unique, replace=replace, by=author(by))
 
     def remove(self, role: str, case_id: str) -> None:
         """Runs that saw the case keep their copy of it."""
+        self._seed(role)
         with self._database.write(f"golden/{role}") as connection:
             if not connection.execute(golden_cases.delete().where(_is(role, case_id))).rowcount:
-                raise NotFoundError(f"The golden set of {role!r} has no case {case_id!r}.")
+                raise _no_case(role, case_id)
 
     def read(self, role: str, path: str | Path) -> list[Case]:
         """The cases in a JSONL or CSV file, or a folder of contract chains. Nothing is stored."""
-        if not Path(path).is_dir():
-            with Path(path).open("rb") as file:
-                return self.parse(role, read_text(file, str(path)), str(path))
-        if not (cases := list(self._read_folder(role, Path(path))) if self._read_folder else []):
-            raise InputFileError(
-                f"The folder {path} has no cases for {role!r}. Give a JSONL or CSV file."
-            )
-        return with_unique_ids(cases)
+        return self._read(role, Path(path), self._active(role))
 
     def parse(self, role: str, text: str, name: str) -> list[Case]:
-        return parse_cases(text, name, self._registry.active(role))
+        """The cases in the text of a JSONL or CSV file. Nothing is stored."""
+        return parse_cases(text, name, self._active(role))
 
     def from_call(self, audit_id: str, *, use_reply: bool = True) -> tuple[str | None, Case]:
         """An audited call's role, and its question with the value that it gave, or with None."""
@@ -102,37 +117,63 @@ class GoldenSets:
             raise ConfigurationError("That call's reply no longer passes. Give the expected value.")
         return verdict.value
 
+    def _read(self, role: str, path: Path, versions: Sequence[Version]) -> list[Case]:
+        if not path.is_dir():
+            with path.open("rb") as file:
+                return parse_cases(read_text(file, str(path)), str(path), versions)
+        if not (cases := list(self._read_folder(role, path)) if self._read_folder else []):
+            raise InputFileError(
+                f"The folder {path} has no cases for {role!r}. Give a JSONL or CSV file."
+            )
+        return with_unique_ids(cases)
+
+    def _active(self, role: str) -> list[Version]:
+        return [active] if (active := self._registry.active(role)) else []
+
     def _seed(self, role: str) -> None:
         if self._read_folder is None:
             return
+        seeded = sa.select(sa.exists().where(golden_seeds.c.role == role))
         with self._database.read() as connection:
-            if connection.scalar(sa.select(sa.exists().where(golden_cases.c.role == role))):
+            if connection.scalar(seeded):
                 return
         if starters := list(self._read_folder(role, None)):
-            self._store(role, starters, False, "control-layer")
+            with self._database.write(f"golden/{role}") as connection:
+                if not connection.scalar(seeded):
+                    connection.execute(golden_seeds.insert().values(role=role))
+                    stored = _stored(connection, role)
+                    absent = [case for case in starters if case.id not in stored]
+                    _store(connection, role, absent, replace=False, by="control-layer")
 
-    def _store(self, role: str, cases: list[Case], replace: bool, by: str) -> list[Case]:
-        with self._database.write(f"golden/{role}") as connection:
-            query = sa.select(golden_cases.c.content).where(golden_cases.c.role == role)
-            stored = {content["id"]: case_of(content) for content in connection.scalars(query)}
-            changed = [case for case in cases if stored.get(case.id) != case]
-            if len(stored.keys() | {case.id for case in changed}) > MAX_CASES:
-                raise ConfigurationError(f"A golden set holds at most {MAX_CASES:,} cases.")
-            for case in changed:
-                values = {"content": case.to_dict(), "saved_at": now(), "saved_by": by}
-                if case.id not in stored:
-                    connection.execute(
-                        golden_cases.insert().values(role=role, case_id=case.id, **values)
-                    )
-                elif replace:
-                    connection.execute(
-                        golden_cases.update().where(_is(role, case.id)).values(values)
-                    )
-                else:
-                    raise ConflictError(
-                        f"The set already has another case {case.id!r}. Use replace, or another id."
-                    )
-        return changed
+
+def _stored(connection: sa.Connection, role: str) -> dict[str, Any]:
+    query = sa.select(golden_cases.c.content).where(golden_cases.c.role == role)
+    return {content["id"]: content for content in connection.scalars(query)}
+
+
+def _store(
+    connection: sa.Connection, role: str, cases: list[Case], *, replace: bool, by: str
+) -> list[Case]:
+    stored, stamp = _stored(connection, role), {"saved_at": now(), "saved_by": by}
+    new = [case for case in cases if case.id not in stored]
+    changed = [c for c in cases if c.id in stored and c.to_dict() != stored[c.id]]
+    if len(stored) + len(new) > MAX_CASES:
+        raise ConfigurationError(f"A golden set holds at most {MAX_CASES:,} cases.")
+    if changed and not replace:
+        raise ConflictError(
+            f"The set already has another case {changed[0].id!r}. Use replace, or another id."
+        )
+    for case in changed:
+        update = golden_cases.update().where(_is(role, case.id))
+        connection.execute(update.values(content=case.to_dict(), **stamp))
+    if new:
+        rows = [{"role": role, "case_id": c.id, "content": c.to_dict(), **stamp} for c in new]
+        connection.execute(golden_cases.insert(), rows)
+    return [*changed, *new]
+
+
+def _no_case(role: str, case_id: str) -> NotFoundError:
+    return NotFoundError(f"The golden set of {role!r} has no case {case_id!r}.")
 
 
 def _is(role: str, case_id: str) -> sa.ColumnElement[bool]:

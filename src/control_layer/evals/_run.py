@@ -57,7 +57,7 @@ class CaseResult:
 
     @classmethod
     def scored(cls, case: Case, samples: Sequence[Sample], scorer: Scorer) -> "CaseResult":
-        scores = [score_with(scorer, case.expected, s.value, answered=s.ok) for s in samples]
+        scores = [score_with(scorer, case, s.value, answered=s.ok) for s in samples]
         return cls(case, samples, scores)
 
     @cached_property
@@ -66,22 +66,30 @@ class CaseResult:
 
     @property
     def marks(self) -> list[float]:
-        """F1 for each sample. A failed call gets 0 even where nothing was wanted."""
-        return [
-            score.counts.f1 * sample.ok
-            for sample, score in zip(self.samples, self.scores, strict=True)
-        ]
+        return [score.counts.f1 for score in self.scores]
 
     @property
     def f1(self) -> float:
         return fmean(self.marks)
 
-    @property
-    def worst(self) -> Sample:
-        return self.samples[self.marks.index(min(self.marks))]
+    def first(self, repeats: int) -> "CaseResult":
+        return CaseResult(self.case, self.samples[:repeats], self.scores[:repeats])
+
+    def outcome(self) -> dict[str, Any]:
+        """The mean F1, and the worst sample."""
+        worst = self.marks.index(min(self.marks))
+        sample, score = self.samples[worst], self.scores[worst]
+        return {
+            "f1": self.f1,
+            "actual": sample.value,
+            "failure": None if sample.ok else f"{sample.failure_mode}: {sample.message}",
+            "missed": [str(item.content) for item in score.missed],
+            "extra": [str(item.content) for item in score.extra],
+            "audit_id": sample.audit_id,
+        }
 
     def to_dict(self) -> dict[str, Any]:
-        return self.case.to_dict() | {"f1": self.f1, "samples": [vars(s) for s in self.samples]}
+        return self.case.to_dict() | self.outcome() | {"samples": list(map(vars, self.samples))}
 
 
 @dataclass(frozen=True, kw_only=True)

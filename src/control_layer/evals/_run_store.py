@@ -1,8 +1,9 @@
-"""Runs and their samples in the database. Each sample is stored as it comes, so a kill loses none."""
+"""Runs and their samples in the database. A sample is stored as it comes: a kill loses none."""
 
 import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,74 +21,64 @@ Slot = tuple[str, int]
 """A case's id and the number of the repeat."""
 
 _KEYS_A_QUERY = 500
+_HEADLINE = ("id", "version_id", "role", "setup", "repeats", "started_by", "total")
+_NEWEST_FIRST = (eval_runs.c.started_at.desc(), eval_runs.c.id)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The work of a run."""
+
+    version: Version
+    setup: dict[str, Any]
+    cases: Sequence[Case]
+    left_out: Mapping[str, str]
+    repeats: int
+
+    def slots(self) -> dict[Slot, Case]:
+        return {(case.id, repeat): case for repeat in range(self.repeats) for case in self.cases}
+
+    def key_of(self, case: Case, repeat: int) -> str:
+        """The label is no part of it, so mending a label costs no call."""
+        return digest([self.version.id, self.setup, case._question, repeat])
 
 
 class RunStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def open(
-        self,
-        version: Version,
-        setup: dict[str, Any],
-        cases: Sequence[Case],
-        left_out: Mapping[str, str],
-        repeats: int,
-        *,
-        fresh: bool,
-        by: str,
-    ) -> str:
-        """The latest run of just this work, to finish or reuse; else a new one."""
-        seen = [case.to_dict() for case in cases]
-        key = digest([version.id, setup, seen, repeats])
-        same = sa.select(eval_runs.c.id).where(eval_runs.c.key == key)
+    def open(self, plan: Plan, *, fresh: bool, by: str) -> str:
+        """The latest run of just this work, to finish; else a new one with what can be reused."""
+        seen = [case.to_dict() for case in plan.cases]
+        key = digest([plan.version.id, plan.setup, seen, plan.left_out, plan.repeats])
+        same = sa.select(eval_runs.c.id).where(eval_runs.c.key == key).order_by(*_NEWEST_FIRST)
         with self._database.write(f"eval/{key}") as connection:
-            if not fresh and (
-                found := connection.scalar(same.order_by(eval_runs.c.started_at.desc()).limit(1))
-            ):
+            if not fresh and (found := connection.scalar(same.limit(1))):
                 return str(found)
             run_id = str(uuid.uuid4())
             connection.execute(
                 eval_runs.insert().values(
                     id=run_id,
-                    version_id=version.id,
-                    role=version.role,
+                    version_id=plan.version.id,
+                    role=plan.version.role,
                     key=key,
-                    setup=setup,
-                    repeats=repeats,
+                    setup=plan.setup,
+                    repeats=plan.repeats,
                     cases=seen,
-                    left_out=left_out,
+                    left_out=plan.left_out,
+                    total=len(seen) * plan.repeats,
                     started_at=now(),
                     started_by=by,
                 )
             )
+            if not fresh:
+                _copy_earlier_samples(connection, run_id, plan)
             return run_id
 
-    def reuse(self, run_id: str, keys: Mapping[Slot, str]) -> None:
-        """Copy in the latest sample of the same work from any other run."""
-        wanted = {key: slot for slot, key in keys.items()}
-        listed = list(wanted)
-        with self._database.write(f"eval/{run_id}") as connection:
-            taken = self._taken(connection, run_id)
-            for at in range(0, len(listed), _KEYS_A_QUERY):
-                query = eval_samples.select().where(
-                    eval_samples.c.key.in_(listed[at : at + _KEYS_A_QUERY])
-                )
-                latest = {
-                    row.key: row
-                    for row in connection.execute(query.order_by(eval_samples.c.taken_at))
-                }
-                copies = [
-                    row._asdict() | {"run_id": run_id, "case_id": wanted[key][0]}
-                    for key, row in latest.items()
-                    if wanted[key] not in taken
-                ]
-                if copies:
-                    connection.execute(eval_samples.insert(), copies)
-
     def taken(self, run_id: str) -> set[Slot]:
+        query = sa.select(eval_samples.c.case_id, eval_samples.c.repeat).filter_by(run_id=run_id)
         with self._database.read() as connection:
-            return self._taken(connection, run_id)
+            return {(row.case_id, row.repeat) for row in connection.execute(query)}
 
     def add(self, run_id: str, slot: Slot, key: str, sample: Sample) -> None:
         place = {"run_id": run_id, "case_id": slot[0], "repeat": slot[1]}
@@ -100,11 +91,11 @@ class RunStore:
                     )
                 )
 
-    def save_summary(self, run: Run) -> None:
+    def close(self, run: Run) -> None:
+        """Keep the figures of a complete run, or what stopped an incomplete one."""
+        values = {"summary": run.summary} if run.complete else {"trouble": run.trouble}
         with self._database.write() as connection:
-            connection.execute(
-                eval_runs.update().where(eval_runs.c.id == run.id).values(summary=run.summary)
-            )
+            connection.execute(eval_runs.update().where(eval_runs.c.id == run.id).values(values))
 
     def role_of(self, reference: str) -> tuple[str, str]:
         """The full id of a run, and its role."""
@@ -125,6 +116,7 @@ class RunStore:
             for stored in connection.execute(query.order_by(eval_samples.c.repeat)):
                 samples[stored.case_id].append(Sample(**stored.content))
         cases = [case_of(case) for case in row.cases]
+        missing = row.total - sum(map(len, samples.values()))
         return Run(
             id=row.id,
             version_id=row.version_id,
@@ -133,44 +125,58 @@ class RunStore:
             repeats=row.repeats,
             results=[CaseResult.scored(c, samples[c.id], scorer) for c in cases if c.id in samples],
             left_out=row.left_out,
-            missing=len(cases) * row.repeats - sum(map(len, samples.values())),
+            missing=missing,
+            trouble=(row.trouble or "") if missing else "",
             started_at=row.started_at,
             started_by=row.started_by,
         )
 
-    def headlines(
+    def page(
         self, role: str | None, versions: Sequence[str] | None, limit: int, offset: int
     ) -> list[dict[str, Any]]:
-        columns = (
-            "id",
-            "version_id",
-            "role",
-            "setup",
-            "repeats",
-            "started_at",
-            "started_by",
-            "summary",
-        )
-        query = sa.select(*(eval_runs.c[name] for name in columns))
+        query = sa.select(eval_runs.c.id).order_by(*_NEWEST_FIRST).limit(limit).offset(offset)
         if role is not None:
             query = query.where(eval_runs.c.role == role)
         if versions is not None:
             query = query.where(eval_runs.c.version_id.in_(versions))
+        return self.headlines(query)
+
+    def latest_complete(self, role: str) -> list[dict[str, Any]]:
+        place = sa.func.row_number().over(
+            partition_by=eval_runs.c.version_id, order_by=_NEWEST_FIRST
+        )
+        ranked = (
+            sa.select(eval_runs.c.id, place.label("place"))
+            .where(eval_runs.c.role == role, eval_runs.c.summary.is_not(None))
+            .subquery()
+        )
+        return self.headlines(sa.select(ranked.c.id).where(ranked.c.place == 1))
+
+    def headlines(self, ids: Sequence[str] | sa.Select[Any]) -> list[dict[str, Any]]:
+        """What is known of runs without reading their samples."""
+        done = sa.select(sa.func.count()).where(eval_samples.c.run_id == eval_runs.c.id)
+        query = sa.select(
+            *(eval_runs.c[name] for name in (*_HEADLINE, "started_at", "summary", "trouble")),
+            done.scalar_subquery().label("done"),
+        )
         with self._database.read() as connection:
-            rows = connection.execute(
-                query.order_by(eval_runs.c.started_at.desc()).limit(limit).offset(offset)
-            )
+            rows = connection.execute(query.where(eval_runs.c.id.in_(ids)).order_by(*_NEWEST_FIRST))
             return [
-                {name: getattr(row, name) for name in columns[:-1]}
+                {name: getattr(row, name) for name in (*_HEADLINE, "done")}
                 | {"started_at": row.started_at.isoformat()}
-                | (row.summary or {"complete": False})
+                | (row.summary or {"complete": False, "trouble": row.trouble or ""})
                 for row in rows
             ]
 
-    @staticmethod
-    def _taken(connection: sa.Connection, run_id: str) -> set[Slot]:
-        query = sa.select(eval_samples.c.case_id, eval_samples.c.repeat)
-        return {
-            (case_id, repeat)
-            for case_id, repeat in connection.execute(query.where(eval_samples.c.run_id == run_id))
+
+def _copy_earlier_samples(connection: sa.Connection, run_id: str, plan: Plan) -> None:
+    wanted = {plan.key_of(case, slot[1]): case.id for slot, case in plan.slots().items()}
+    keys = list(wanted)
+    for at in range(0, len(keys), _KEYS_A_QUERY):
+        query = eval_samples.select().where(eval_samples.c.key.in_(keys[at : at + _KEYS_A_QUERY]))
+        latest = {
+            row.key: row._asdict() | {"run_id": run_id, "case_id": wanted[row.key]}
+            for row in connection.execute(query.order_by(eval_samples.c.taken_at))
         }
+        if latest:
+            connection.execute(eval_samples.insert(), list(latest.values()))

@@ -1,5 +1,6 @@
 """How near an actual value is to the expected one."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +8,10 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from control_layer._core.errors import ConfigurationError
-from control_layer._core.values import leaves
+from control_layer._core.reply import write_json
+from control_layer._core.results import Problem
+from control_layer._core.values import Path, leaves
+from control_layer.evals._case import Case
 
 Scorer = Callable[[Any, Any], "Score | float"]
 
@@ -42,6 +46,7 @@ class Item(NamedTuple):
 
     group: str
     content: Hashable
+    """Reports show it as `str` does."""
     confidence: float | None = None
 
 
@@ -50,6 +55,8 @@ class Score:
     by_group: Mapping[str, Counts]
     confidences: list[tuple[float, bool]] = field(default_factory=list)
     """Each stated confidence, and whether that item was right."""
+    missed: list[Item] = field(default_factory=list)
+    extra: list[Item] = field(default_factory=list)
 
     @classmethod
     def of(cls, expected: Iterable[Item], actual: Iterable[Item]) -> "Score":
@@ -58,15 +65,18 @@ class Score:
         wanted = Counter(group for group, _ in unmatched.elements())
         given: Counter[str] = Counter()
         right: Counter[str] = Counter()
-        confidences = []
+        confidences, extra = [], []
         for item in actual:
             matches = unmatched[item[:2]] > 0
             unmatched[item[:2]] -= 1
             given[item.group] += 1
             right[item.group] += matches
+            if not matches:
+                extra.append(item)
             if item.confidence is not None:
                 confidences.append((float(item.confidence), matches))
-        return cls({g: Counts(right[g], given[g], wanted[g]) for g in wanted | given}, confidences)
+        by_group = {g: Counts(right[g], given[g], wanted[g]) for g in wanted | given}
+        return cls(by_group, confidences, [Item(*item) for item in unmatched.elements()], extra)
 
     @property
     def counts(self) -> Counts:
@@ -87,25 +97,38 @@ def _leaf_items(value: Any, confidence: float | None) -> Iterable[Item]:
     for path, leaf in leaves(value):
         if leaf is not None:
             group = ".".join(step for step in path if isinstance(step, str)) or "value"
-            yield Item(group, (path, _comparable(leaf)), confidence)
+            yield Item(group, _Leaf(path, _comparable(leaf), isinstance(leaf, bool)), confidence)
+
+
+class _Leaf(NamedTuple):
+    path: Path
+    value: Hashable
+    is_bool: bool
+    """Since Python takes True for 1."""
+
+    def __str__(self) -> str:
+        return str(Problem(write_json(self.value), self.path))
 
 
 def _comparable(leaf: Any) -> Hashable:
     if isinstance(leaf, str):
-        return leaf.strip()
-    return ("bool", leaf) if isinstance(leaf, bool) else Decimal(str(leaf))
+        return unicodedata.normalize("NFC", leaf.strip())
+    return leaf if isinstance(leaf, bool) else Decimal(str(leaf))
 
 
-def score_with(scorer: Scorer, expected: Any, actual: Any, *, answered: bool) -> Score:
-    """A call that failed gave nothing, and missed all that was wanted."""
+def score_with(scorer: Scorer, case: Case, actual: Any, *, answered: bool) -> Score:
+    """A call that failed gave nothing and missed all that was wanted, which is at least a reply."""
     try:
-        score = scorer(expected, actual if answered else expected)
+        score = scorer(case.expected, actual if answered else case.expected)
     except Exception as error:
-        raise ConfigurationError(f"The scorer raised {type(error).__name__}: {error}") from error
+        raise ConfigurationError(
+            f"The case {case.id!r} cannot be scored. {type(error).__name__}: {error}"
+        ) from error
     if not isinstance(score, Score):
         if not isinstance(score, int | float) or not 0 <= score <= 1:
             raise ConfigurationError("A scorer returns a Score, or a number from 0 to 1.")
         score = Score({"value": Counts(float(score), 1, 1)})
     if answered:
         return score
-    return Score({group: Counts(wanted=counts.wanted) for group, counts in score.by_group.items()})
+    missed = {group: Counts(wanted=counts.wanted) for group, counts in score.by_group.items()}
+    return Score(missed or {"value": Counts(wanted=1)})

@@ -38,9 +38,8 @@ def candidates(pool: Sequence[Case], most: int, budget: int, scorer: Scorer) -> 
     """
     shapes = defaultdict(list)
     for case in pool:
-        shapes[frozenset(score_with(scorer, case.expected, None, answered=False).by_group)].append(
-            case
-        )
+        shape = frozenset(score_with(scorer, case, case.expected, answered=True).by_group)
+        shapes[shape].append(case)
     commonest = sorted(shapes.values(), key=len, reverse=True)
     draw = random.Random(0)
     found: list[list[Case]] = []
@@ -76,7 +75,8 @@ class Search:
             met += each
             # Retries may use the budget up, so sets are ranked on the cases that all have met.
             common = set.intersection(*(set(self._counts[number]) for number in alive))
-            alive.sort(key=lambda n, on=common: -total(self._counts[n][id] for id in on).f1)  # type: ignore[misc]
+            f1 = {n: total(self._counts[n][case_id] for case_id in common).f1 for n in alive}
+            alive.sort(key=f1.__getitem__, reverse=True)
             alive = alive[: math.ceil(len(alive) / 2)]
         return sets[alive[0]]
 
@@ -88,7 +88,7 @@ class Search:
                 raise ControlLayerError(
                     f"The search stopped, since the model failed: {sample.message}"
                 )
-            score = score_with(self.scorer, case.expected, sample.value, answered=sample.ok)
+            score = score_with(self.scorer, case, sample.value, answered=sample.ok)
             self._counts[number][case.id] = score.counts
             self.on_progress("Searching for examples", self.spent, self.budget)
 

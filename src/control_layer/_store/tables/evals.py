@@ -4,6 +4,9 @@ from control_layer._store.columns import Id, Json, Moment, Serial, Text
 from control_layer._store.tables import metadata
 from control_layer._store.tables.prompts import prompts
 
+# Roles that were given their starter cases. Removed ones must not come back.
+golden_seeds = sa.Table("golden_seeds", metadata, sa.Column("role", Text, primary_key=True))
+
 golden_cases = sa.Table(
     "golden_cases",
     metadata,
@@ -28,7 +31,10 @@ eval_runs = sa.Table(
     sa.Column("repeats", sa.Integer, nullable=False),
     sa.Column("cases", Json, nullable=False),
     sa.Column("left_out", Json, nullable=False),
+    sa.Column("total", sa.Integer, nullable=False),
+    # Null until every sample is taken.
     sa.Column("summary", Json),
+    sa.Column("trouble", Json),
     sa.Column("started_at", Moment, nullable=False),
     sa.Column("started_by", Text, nullable=False),
     sa.Index("eval_runs_by_key", "key"),

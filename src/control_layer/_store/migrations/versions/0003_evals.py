@@ -10,6 +10,7 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
+    op.create_table("golden_seeds", sa.Column("role", sa.Text, primary_key=True))
     op.create_table(
         "golden_cases",
         sa.Column("number", SERIAL, primary_key=True),
@@ -33,7 +34,9 @@ def upgrade() -> None:
         sa.Column("repeats", sa.Integer, nullable=False),
         sa.Column("cases", sa.Text, nullable=False),
         sa.Column("left_out", sa.Text, nullable=False),
+        sa.Column("total", sa.Integer, nullable=False),
         sa.Column("summary", sa.Text),
+        sa.Column("trouble", sa.Text),
         sa.Column("started_at", MOMENT, nullable=False),
         sa.Column("started_by", sa.Text, nullable=False),
     )
