@@ -356,6 +356,14 @@ def test_a_narrow_column_cuts_words_and_numbers():
     )
 
 
+def test_a_new_clause_does_not_join_a_full_line():
+    pdf = new_pdf()
+    lines = ["Итого: " + "900,00 " * 16 + "900,00", "2. Прочие условия"]
+    for top, line in zip((50, 54), lines, strict=True):
+        pdf.text(10, top, line)
+    assert read_document(bytes(pdf.output()), "a.pdf").splitlines() == lines
+
+
 def test_bold_that_is_printed_twice_reads_once():
     pdf = new_pdf()
     for shift in (0, 0.1):

@@ -10,6 +10,7 @@ from control_layer.contracts._files.pdf_lines import Line, unwrapped
 _MAX_HEADER_PARTS = 3
 _PARAGRAPH_GAP = 0.9  # Of the letters' height
 _PAGE_NUMBER = r"(?i)[-–— ]*((стр\.?|страница|page) )?{}( ?(из|of|/) ?\d+)?[-–— ]*"
+_NUMBERED_SENTENCE = re.compile(r"(\d{1,2}\.)+\s+[A-ZА-ЯЁ]")
 _CLAUSE = re.compile(r"(\d{1,2}(\.\d{1,2})*\.|\d{1,2}(\.\d{1,2})+|\(?\w{1,2}\)|•)\s")
 
 
@@ -86,6 +87,8 @@ def _is_wrapped(line: Line, following: Line, right: float) -> bool:
         if text.count("|") >= line.text.count("|") or line.text.endswith("|") or text[0].isupper():
             return False
     elif line.text.endswith((".", ":", ";")) and (_CLAUSE.match(text) or text[0].isupper()):
+        return False
+    if _NUMBERED_SENTENCE.match(text):
         return False
     # No-break spaces are lost in a PDF, so a number is taken with its groups and its unit.
     word = re.match(r"[\d\s,.№]*\S*", text)
