@@ -13,12 +13,14 @@ import signal
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
 import pytest
 from command import COMMAND
+from conftest import OUR_VARIABLES
+from upstream import Upstream
 
 from control_layer._store.database import Database
 from control_layer._store.keys import ROLES, Keys
@@ -27,6 +29,7 @@ from control_layer._store.keys import ROLES, Keys
 class Server:
     def __init__(self, upstream=None, *, toml=None, env=None, workers=1, keys=None, folder=None):
         """`keys` are another server's in the same database, or {} for a first start."""
+        self.upstream = upstream
         self.folder = Path(folder or Path.cwd())
         if toml is not None:
             (self.folder / "control-layer.toml").write_text(toml, "utf-8")
@@ -114,6 +117,19 @@ def eventually(look, seconds=60):
         assert time.monotonic() < give_up, f"still not so after {seconds} s"
         time.sleep(0.05)
     return found
+
+
+@contextmanager
+def shared_server(tmp_path_factory, **options):
+    """For a fixture of a whole module, which starts before a test's own clean-up of settings."""
+    with pytest.MonkeyPatch.context() as patch, Upstream() as upstream:
+        for name in [name for name in os.environ if name.startswith(OUR_VARIABLES)]:
+            patch.delenv(name)
+        patch.chdir(tmp_path_factory.mktemp("server"))
+        running = Server(upstream, **options)
+        patch.undo()
+        with running:
+            yield running
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+from control_layer._audit.calls import Calls
 from control_layer._core.errors import NotFoundError
 from control_layer._jobs.queue import JobQueue
 from control_layer._layer import ControlLayer
@@ -31,6 +32,10 @@ class App:
     @cached_property
     def keys(self) -> Keys:
         return Keys(self.registry._database)
+
+    @cached_property
+    def calls(self) -> Calls:
+        return Calls(self.registry._database, self.settings.audit_path)
 
     @cached_property
     def jobs(self) -> JobQueue:

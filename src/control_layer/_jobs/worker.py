@@ -1,8 +1,8 @@
 """Runs the queue's jobs in threads, and keeps their leases alive."""
 
-import logging
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +16,13 @@ Report = Callable[[str, int, int], None]
 """Takes the step, how much of it is done, and of how much. It raises when the job must stop."""
 
 _POLL_SECONDS = 0.25
+
+
+def where_raised(error: Exception) -> dict[str, str]:
+    """For the log. The error's own text is left out, since it may quote a key or a document."""
+    frames = traceback.extract_tb(error.__traceback__)[-6:]
+    places = (f"{frame.filename}:{frame.lineno}" for frame in reversed(frames))
+    return {"error": type(error).__name__, "at": " < ".join(places)}
 
 
 class _StoppedError(Exception):
@@ -119,5 +126,5 @@ class Worker:
         except ControlLayerError as error:
             self._queue.fail(job, str(error).encode(errors="replace").decode().replace("\0", "?"))
         except Exception as error:
-            logging.getLogger("control_layer").error("job_failed %s", job.id, exc_info=error)
+            log.error("job_failed", job=job.id, **where_raised(error))
             self._queue.fail(job, f"Unexpected {type(error).__name__}. The server's log has more.")

@@ -67,6 +67,7 @@ class Application:
             concurrency=settings.max_concurrent_jobs,
             lease_seconds=settings.job_lease_seconds,
         )
-        worker.start()
-        yield
-        await asyncio.to_thread(worker.stop, min(settings.drain_seconds, _JOB_PATIENCE_SECONDS))
+        with self._app.calls.following():
+            worker.start()
+            yield
+            await asyncio.to_thread(worker.stop, min(settings.drain_seconds, _JOB_PATIENCE_SECONDS))

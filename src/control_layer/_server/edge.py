@@ -6,17 +6,16 @@ import re
 import secrets
 import time
 
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from control_layer._jobs.worker import where_raised
 from control_layer._logs import log
 from control_layer._server import metrics
-from control_layer._server.errors import ApiError, as_api_error, retry_after
+from control_layer._server.errors import CLIENT_LEFT, ApiError, as_api_error, retry_after
 from control_layer._settings.server import ServerSettings
 
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
 _BODY_PAUSE_SECONDS = 60
-_CLIENT_LEFT = 499
 _LOGGER = logging.getLogger("control_layer")
 
 
@@ -38,8 +37,6 @@ class Edge:
                 raise ApiError(503, "overloaded", said, headers=retry_after(1))
             exchange.require_fitting(exchange.declared_bytes)
             await self._inner(scope, exchange.receive, exchange.send)
-        except ClientDisconnect:
-            pass
         except asyncio.CancelledError:
             said = "The server is shutting down. Send the request again."
             await exchange.fail(ApiError(503, "shutting_down", said, headers=retry_after(1)))
@@ -94,13 +91,12 @@ class _Exchange:
     async def fail(self, error: Exception) -> None:
         told = as_api_error(error)
         if told.code == "internal_error":
-            log.error("request_failed", request_id=self._id, error=type(error).__name__)
-            _LOGGER.error("The failure of request %s", self._id, exc_info=error)
+            log.error("request_failed", request_id=self._id, **where_raised(error))
         if self._status is None:
             await told.response()(self._scope, self._receive, self.send)
 
     def record(self, seconds: float) -> None:
-        scope, status = self._scope, self._status or _CLIENT_LEFT
+        scope, status = self._scope, self._status or CLIENT_LEFT
         route = getattr(scope.get("route"), "path", "unmatched")
         metrics.count_request(scope["method"], route, status, seconds)
         if _LOGGER.isEnabledFor(logging.INFO):

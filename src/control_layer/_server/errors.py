@@ -6,6 +6,7 @@ from http import HTTPStatus
 from typing import Any
 
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from control_layer._core.errors import (
@@ -18,6 +19,9 @@ from control_layer._core.errors import (
 )
 from control_layer._logs import log
 from control_layer._server.responses import JsonResponse
+
+CLIENT_LEFT = 499
+"""Never sent. It is what the metrics and the log say, as nginx does."""
 
 _TYPES = {
     401: "authentication_error",
@@ -72,6 +76,8 @@ def as_api_error(error: BaseException) -> ApiError:
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).name.lower()
         return ApiError(error.status_code, code, str(error.detail), headers=error.headers)
+    if isinstance(error, ClientDisconnect):
+        return ApiError(CLIENT_LEFT, "client_left", "The client closed the connection.")
     if isinstance(error, StorageError):
         log.error("database_unavailable", reason=str(error))
         said = "The database cannot be used now. Try again shortly."

@@ -1,9 +1,10 @@
-"""Prometheus metrics. Each worker writes a file in one folder, and any of them adds all up."""
+"""HTTP metrics. Each worker writes a file in one folder, and any of them adds all up."""
 
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
@@ -22,7 +23,8 @@ def count_request(method: str, route: str, status: int, seconds: float) -> None:
     _requests_of(method if method in _METHODS else "other", route, status).observe(seconds)
 
 
-def exposition() -> bytes:
+def exposition(shared: Collector) -> bytes:
     registry = CollectorRegistry()
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    registry.register(shared)
     return generate_latest(registry)

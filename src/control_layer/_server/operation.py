@@ -10,6 +10,7 @@ from control_layer._app import App
 from control_layer._server import metrics
 from control_layer._server.access import authenticate
 from control_layer._server.responses import JsonResponse
+from control_layer._server.shared_metrics import SharedMetrics
 
 
 def routes(app: App) -> list[Route]:
@@ -18,6 +19,7 @@ def routes(app: App) -> list[Route]:
 
     async def exposition(request: Request) -> Response:
         await authenticate(request)
-        return Response(await run_in_threadpool(metrics.exposition), media_type=CONTENT_TYPE_LATEST)
+        text = await run_in_threadpool(metrics.exposition, SharedMetrics(app))
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
 
     return [Route("/healthz", health), Route("/metrics", exposition)]

@@ -4,6 +4,7 @@ from fastapi import FastAPI
 
 from control_layer._server.api import (
     admin,
+    calls,
     contracts,
     description,
     documents,
@@ -16,6 +17,6 @@ from control_layer._server.api import (
 
 
 def install(site: FastAPI) -> None:
-    for room in (prompts, roles, golden, evals, contracts, documents, jobs, admin):
+    for room in (prompts, roles, golden, evals, contracts, documents, jobs, calls, admin):
         site.include_router(room.router)
     description.install(site)

@@ -364,3 +364,49 @@ class Removal(TypedDict):
     content: dict[str, Any]
     removed_at: datetime.datetime
     removed_by: str
+
+
+CircuitState = Literal["closed", "open", "half_open"]
+
+
+class CallRow(TypedDict):
+    audit_id: str
+    timestamp: datetime.datetime
+    model: str
+    answered_by: str | None
+    role: str | None
+    prompt_version: str | None
+    user: str | None
+    ok: bool
+    outcome: str
+    attempts: int
+    latency_ms: float | None
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+class CallSteps(TypedDict):
+    audit_id: str
+    steps: list[dict[str, Any]]
+
+
+class Figures(TypedDict):
+    calls: int
+    passed: int
+    passed_by_fallback: int
+    pass_rate: float
+    pass_rate_without_fallbacks: float
+    outcomes: dict[str, int]
+    failure_distribution: dict[str, int]
+    p50_ms: float | None
+    p90_ms: float | None
+    p99_ms: float | None
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+class Point(Figures):
+    start: datetime.datetime
+    minutes: int

@@ -1,0 +1,106 @@
+"""`/api/calls`: the audit log of every worker. What was said is shown only to admins."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import Depends, Query, Response
+from pydantic import AfterValidator
+
+from control_layer._app import App
+from control_layer._audit.calls import Calls, Interval, Selection
+from control_layer._audit.steps import in_utc
+from control_layer._server.api import shapes
+from control_layer._server.api.routing import Page, Paging, router_for
+from control_layer._server.dependencies import Editor, Wiring
+from control_layer._server.responses import JsonResponse
+from control_layer._store.state import circuit_states
+
+router = router_for("/api/calls", "Calls")
+
+
+def _in_range(moment: datetime) -> datetime:
+    if not 1970 <= moment.year < 3000:
+        raise ValueError("the year is from 1970 to 2999")
+    return in_utc(moment)
+
+
+_Moment = Annotated[datetime, AfterValidator(_in_range)]
+
+
+@dataclass(frozen=True)
+class _Filter:
+    since: Annotated[_Moment | None, Query(description="With no zone, UTC.")] = None
+    until: _Moment | None = None
+    model: str | None = None
+    prompt_version: Annotated[str | None, Query(description="A whole id.")] = None
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.since, self.until, self.model, self.prompt_version)
+
+
+Filter = Annotated[_Filter, Depends()]
+Outcome = Annotated[
+    str | None, Query(description="`passed`, `fallback`, `cancelled`, `failed` or a failure mode.")
+]
+
+
+@router.get("", response_model=Page[shapes.CallRow])
+def list_calls(
+    app: Wiring,
+    key: Editor,
+    paging: Paging,
+    wanted: Filter,
+    outcome: Outcome = None,
+    user: Annotated[str | None, Query(description="A key's name.")] = None,
+) -> Response:
+    """Newest first."""
+    page = _calls(app).page(
+        wanted.selection, outcome=outcome, user=user, limit=paging.limit, cursor=paging.cursor
+    )
+    return JsonResponse({"items": list(map(_data, page.items)), "next_cursor": page.next_cursor})
+
+
+@router.get("/stats", response_model=shapes.Figures)
+def get_statistics(app: Wiring, key: Editor, wanted: Filter) -> Response:
+    return JsonResponse(_data(_calls(app).summary(wanted.selection)))
+
+
+@router.get("/series", response_model=list[shapes.Point])
+def get_series(
+    app: Wiring, key: Editor, wanted: Filter, interval: Interval | None = None
+) -> Response:
+    """The statistics for each minute, hour or day in UTC."""
+    return JsonResponse(list(map(_data, _calls(app).series(wanted.selection, interval))))
+
+
+@router.get("/circuits", response_model=dict[str, shapes.CircuitState])
+def get_circuits(app: Wiring, key: Editor) -> Response:
+    """By model. Without Redis, they are those of the worker that answers."""
+    return JsonResponse({model: str(s.value) for model, s in circuit_states(app.settings).items()})
+
+
+@router.get("/{audit_id}", response_model=shapes.CallSteps)
+def get_call(app: Wiring, key: Editor, audit_id: str) -> Response:
+    """Its steps. For an admin they have their `content`, if `audit_content` was on."""
+    steps = _calls(app).records(audit_id)
+    shown = steps if key.may("admin") else list(map(without_content, steps))
+    return JsonResponse({"audit_id": audit_id, "steps": shown})
+
+
+def without_content(step: dict[str, Any]) -> dict[str, Any]:
+    """Where content was kept, the message may quote it too."""
+    if "content" not in step:
+        return step
+    return {name: value for name, value in step.items() if name != "content"} | {"message": ""}
+
+
+def _calls(app: App) -> Calls:
+    """So that a call which this machine has just answered is there."""
+    app.calls.catch_up()
+    return app.calls
+
+
+def _data(record: Any) -> dict[str, Any]:
+    return {k: v.isoformat() if isinstance(v, datetime) else v for k, v in asdict(record).items()}

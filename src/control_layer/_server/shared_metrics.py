@@ -1,0 +1,73 @@
+"""Metrics of model calls, circuits and jobs. They are read at each scrape from what workers share.
+
+So they count evals and documents too, cost a request nothing, and outlive a restart.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from control_layer._app import App
+from control_layer._audit.calls import Selection
+from control_layer._core.breaker import CircuitState
+from control_layer._core.errors import StorageError
+from control_layer._store.state import circuit_states
+
+_LATENCY_WINDOW = timedelta(minutes=5)
+
+
+class SharedMetrics(Collector):
+    def __init__(self, app: App) -> None:
+        self._app = app
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            stored = [*self._calls(), self._jobs()]
+        except StorageError:
+            stored = []
+        yield from stored
+        yield GaugeMetricFamily("control_layer_database_up", "1 if it answers.", int(bool(stored)))
+        circuits = _gauge("circuit_open", "1 unless the model's circuit is closed.", "model")
+        for model, state in circuit_states(self._app.settings).items():
+            circuits.add_metric([model], int(state is not CircuitState.CLOSED))
+        yield circuits
+
+    def _calls(self) -> list[Metric]:
+        calls = _counter("calls", "By the model asked first.", "model", "outcome")
+        failures = _counter("failed_steps", "Those that a retry made good too.", "model", "mode")
+        tokens = _counter("tokens", "As the provider reported them.", "model", "direction")
+        cost = _counter("cost_dollars", "Where the price is known.", "model")
+        latency = _gauge("call_seconds", "Over the last five minutes.", "model", "quantile")
+        log, aliases = self._app.calls, self._app.settings.models.values()
+        log.catch_up()
+        for model in {*log.models(), *(name for alias in aliases for name in alias.fallbacks)}:
+            ever = log.summary(Selection(model=model))
+            for outcome, count in ever.outcomes.items():
+                calls.add_metric([model, outcome], count)
+            for mode, count in ever.failure_distribution.items():
+                failures.add_metric([model, mode], count)
+            tokens.add_metric([model, "input"], ever.input_tokens)
+            tokens.add_metric([model, "output"], ever.output_tokens)
+            if ever.cost is not None:
+                cost.add_metric([model], float(ever.cost))
+            late = log.summary(Selection(since=datetime.now(UTC) - _LATENCY_WINDOW, model=model))
+            for share, ms in (("0.5", late.p50_ms), ("0.9", late.p90_ms), ("0.99", late.p99_ms)):
+                if ms is not None:
+                    latency.add_metric([model, share], ms / 1000)
+        return [calls, failures, tokens, cost, latency]
+
+    def _jobs(self) -> Metric:
+        jobs = _gauge("jobs", "Unfinished evals and documents.", "status")
+        for status, count in self._app.jobs.unfinished().items():
+            jobs.add_metric([status], count)
+        return jobs
+
+
+def _counter(name: str, meaning: str, *labels: str) -> CounterMetricFamily:
+    return CounterMetricFamily(f"control_layer_{name}", meaning, labels=labels)
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"control_layer_{name}", meaning, labels=labels)
