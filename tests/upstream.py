@@ -38,6 +38,24 @@ class Reply:
 
 
 @dataclass
+class Stream:
+    """A streamed reply. A piece is text, seconds to wait, an event to wait for, or raw bytes.
+
+    With no `finish`, the body ends cleanly but says nothing of how the reply ended.
+    """
+
+    pieces: list
+    finish: str | None = "stop"
+
+
+@dataclass
+class Calls:
+    """A reply that calls tools: pairs of a name and the text of its arguments."""
+
+    calls: list
+
+
+@dataclass
 class Status:
     """Any response. `body` is bytes, text, or a value to send as JSON; None is a stock error."""
 
@@ -172,6 +190,51 @@ def _reply_body(request, reply):
     }
 
 
+def _calls_body(request, step):
+    body = _reply_body(request, Reply(""))
+    if "stop_reason" in body:
+        blocks = [
+            {"type": "tool_use", "id": f"c{n}", "name": name, "input": json.loads(arguments)}
+            for n, (name, arguments) in enumerate(step.calls)
+        ]
+        return body | {"content": blocks, "stop_reason": "tool_use"}
+    if "done" in body:
+        calls = [{"function": {"name": n, "arguments": json.loads(a)}} for n, a in step.calls]
+        return body | {"message": {"role": "assistant", "content": "", "tool_calls": calls}}
+    calls = [
+        {"id": f"c{n}", "type": "function", "function": {"name": name, "arguments": arguments}}
+        for n, (name, arguments) in enumerate(step.calls)
+    ]
+    message = {"role": "assistant", "content": None, "tool_calls": calls}
+    return body | {"choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}]}
+
+
+def _framed(request, text=None, finish=None):
+    """A piece of text, or the end of a stream, in the protocol of the request."""
+
+    def events(*documents):
+        return "".join(f"data: {json.dumps(d, ensure_ascii=False)}\n\n" for d in documents).encode()
+
+    whole = _reply_body(request, Reply("", finish or "stop"))
+    if "done" in whole:
+        line = whole if finish else {"message": {"content": text}, "done": False}
+        return json.dumps(line, ensure_ascii=False).encode() + b"\n"
+    if "stop_reason" in whole:
+        if not finish:
+            return events(
+                {"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}}
+            )
+        delta = {"stop_reason": whole["stop_reason"]}
+        return events(
+            {"type": "message_delta", "delta": delta, "usage": whole["usage"]},
+            {"type": "message_stop"},
+        )
+    if not finish:
+        return events({"choices": [{"index": 0, "delta": {"content": text}}]})
+    last = {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}
+    return events(last, {"choices": [], "usage": whole["usage"]}) + b"data: [DONE]\n\n"
+
+
 class _Server(ThreadingHTTPServer):
     request_queue_size = 512
     block_on_close = False
@@ -199,6 +262,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _perform(self, step, request):
         match step:
+            case Reply() if request.json.get("stream"):
+                self._stream(Stream([step.delay, step.text], step.finish), request)
+            case Stream():
+                self._stream(step, request)
+            case Calls():
+                self._send(Status(200, _calls_body(request, step)))
             case Reply():
                 self._wait(step.delay)
                 self._send(Status(200, _reply_body(request, step)))
@@ -216,6 +285,28 @@ class _Handler(BaseHTTPRequestHandler):
                 self.close_connection = True
             case _:
                 raise TypeError(f"not a step: {step!r}")
+
+    def _stream(self, step, request):
+        def write(data):
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+        kind = b"application/x-ndjson" if "/api/chat" in request.path else b"text/event-stream"
+        self.wfile.write(
+            b"HTTP/1.1 200 OK\r\nContent-Type: %s\r\nTransfer-Encoding: chunked\r\n\r\n" % kind
+        )
+        for piece in step.pieces:
+            if isinstance(piece, str | bytes):
+                write(_framed(request, piece) if isinstance(piece, str) else piece)
+            elif isinstance(piece, threading.Event):
+                while not piece.is_set():
+                    self._wait(0.01)
+            elif isinstance(piece, Hang | Drop):
+                self._perform(piece, request)
+                return
+            else:
+                self._wait(piece)
+        ending = _framed(request, finish=step.finish) if step.finish else b""
+        self.wfile.write((ending and b"%x\r\n%s\r\n" % (len(ending), ending)) + b"0\r\n\r\n")
 
     def _wait(self, seconds):
         # A client that waits for its reply sends nothing, so a readable socket means it has left.

@@ -5,67 +5,115 @@ import atexit
 import os
 import threading
 import time
+from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import closing, suppress
+from dataclasses import replace
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from control_layer._core.effects import Effect, LoadVocabulary, Send, Steps, Wait
+from control_layer._core.effects import Effect, Inflow, Offload, Open, Send, Steps, Wait
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.exchange import Fault, ModelError, ModelReply
+from control_layer._core.results import ControlPacket, StreamEvent
 
 T = TypeVar("T")
 
 
-def drive(steps: Steps[T]) -> T:
+def drive(steps: Steps[ControlPacket[T]]) -> Generator[StreamEvent[T], None, None]:
     """Checks run in the caller's thread; only the exchange goes to the background loop."""
     with closing(steps):
         outcome = None
-        try:
-            while True:
-                outcome = _perform(steps.send(outcome))
-        except StopIteration as end:
-            result: T = end.value
-            return result
+        while True:
+            try:
+                effect = steps.send(outcome)
+            except StopIteration as end:
+                packet = end.value
+                break
+            outcome = (yield effect) if isinstance(effect, StreamEvent) else _perform(effect)
+    yield StreamEvent("done", packet=packet)
 
 
-async def drive_async(steps: Steps[T]) -> T:
+async def drive_async(steps: Steps[ControlPacket[T]]) -> AsyncGenerator[StreamEvent[T], None]:
     with closing(steps):
         outcome = None
-        try:
-            while True:
-                outcome = await _perform_async(steps.send(outcome))
-        except StopIteration as end:
-            result: T = end.value
-            return result
+        while True:
+            try:
+                effect = steps.send(outcome)
+            except StopIteration as end:
+                packet = end.value
+                break
+            if isinstance(effect, StreamEvent):
+                outcome = yield effect
+            else:
+                outcome = await _perform_async(effect)
+    yield StreamEvent("done", packet=packet)
 
 
 def _perform(effect: Effect) -> Any:
     match effect:
+        case Inflow(take):
+            return take()
+        case Send():
+            future = asyncio.run_coroutine_threadsafe(_exchange(effect), _loop_for(effect))
+            try:
+                # Timed here, so that the deadline holds even if something blocks that loop.
+                return future.result(effect.timeout)
+            except TimeoutError:
+                return _timed_out(effect)
+            finally:
+                future.cancel()
+        case Open(send):
+            return _open(send)
+        case Offload(work):
+            return work()
         case Wait(seconds):
             return time.sleep(seconds)
-        case LoadVocabulary(tokenizer, timeout):
-            return tokenizer.wait(timeout)
-    loop = _functions_loop if effect.model._may_block_loop else _providers_loop
-    future = asyncio.run_coroutine_threadsafe(_exchange(effect), loop.get())
-    try:
-        # Timed here, so that the deadline holds even if something blocks the background loop.
-        return future.result(effect.timeout)
-    except TimeoutError:
-        return _timed_out(effect)
-    finally:
-        future.cancel()
 
 
 async def _perform_async(effect: Effect) -> Any:
     match effect:
+        case Inflow(take):
+            return await take()
+        case Send():
+            return await _timed_exchange(effect)
+        case Open(send):
+            pieces: asyncio.Queue[object] = asyncio.Queue()
+            return Inflow(pieces.get, asyncio.create_task(_pour(send, pieces.put_nowait)).cancel)
+        case Offload(work):
+            return await asyncio.to_thread(work)
         case Wait(seconds):
             return await asyncio.sleep(seconds)
-        case LoadVocabulary(tokenizer, timeout):
-            return await asyncio.to_thread(tokenizer.wait, timeout)
+
+
+def _open(send: Send) -> Inflow:
+    pieces: SimpleQueue[object] = SimpleQueue()
+    until = time.monotonic() + send.timeout
+    future = asyncio.run_coroutine_threadsafe(_pour(send, pieces.put), _loop_for(send))
+
+    def take() -> object:
+        try:
+            return pieces.get(timeout=max(until - time.monotonic(), 0))
+        except Empty:
+            return _timed_out(send)
+
+    return Inflow(take, future.cancel)
+
+
+async def _pour(send: Send, put: Callable[[object], None]) -> None:
+    """Reads ahead of the caller, so that a slow reader is never taken for a slow model."""
+    put(await _timed_exchange(replace(send, request=replace(send.request, on_text=put))))
+
+
+async def _timed_exchange(send: Send) -> ModelReply | ModelError:
     try:
-        async with asyncio.timeout(effect.timeout):
-            return await _exchange(effect)
+        async with asyncio.timeout(send.timeout):
+            return await _exchange(send)
     except TimeoutError:
-        return _timed_out(effect)
+        return _timed_out(send)
+
+
+def _loop_for(send: Send) -> asyncio.AbstractEventLoop:
+    return (_functions_loop if send.model._may_block_loop else _providers_loop).get()
 
 
 async def _exchange(send: Send) -> ModelReply | ModelError:

@@ -2,15 +2,15 @@
 
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, TypeVar, cast, overload
 
 from control_layer._audit.logger import AuditLogger
 from control_layer._core.attempts import Components
 from control_layer._core.breaker import CircuitBreaker
 from control_layer._core.builder import Example
-from control_layer._core.call import Call
+from control_layer._core.call import Call, Question
 from control_layer._core.checks import Check
 from control_layer._core.config import ControlLayerConfig
 from control_layer._core.course import Course
@@ -18,8 +18,9 @@ from control_layer._core.effects import Steps
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.guard import InputGuard
 from control_layer._core.journal import Surroundings
+from control_layer._core.live import Screen
 from control_layer._core.prompt import Prompt, PromptSource
-from control_layer._core.results import ControlPacket
+from control_layer._core.results import ControlPacket, StreamEvent
 from control_layer._core.retry import RetryEngine
 from control_layer._core.values import as_text
 from control_layer._drivers import drive, drive_async
@@ -127,7 +128,9 @@ class ControlLayer(Generic[T]):
         user: str | None = None,
     ) -> ControlPacket[T]:
         """Whatever the input, the model or the network does, this returns a packet."""
-        return drive(self._steps(text, constraints, context, variables, user))
+        call = self._question(text, constraints, context, variables, user)
+        (done,) = drive(self._steps(call))
+        return cast(ControlPacket[T], done.packet)
 
     async def arun(
         self,
@@ -139,21 +142,53 @@ class ControlLayer(Generic[T]):
         user: str | None = None,
     ) -> ControlPacket[T]:
         """`run` for a task. Cancelling it closes the request and is audited."""
-        return await drive_async(self._steps(text, constraints, context, variables, user))
+        return await self._answer(self._question(text, constraints, context, variables, user))
 
-    def _steps(
+    def stream(
+        self,
+        text: str = "",
+        *,
+        constraints: Sequence[str] = (),
+        context: str = "",
+        variables: Mapping[str, Any] | None = None,
+        user: str | None = None,
+    ) -> Generator[StreamEvent[T], None, None]:
+        """`run`, shown as it goes. Leaving the loop closes the request and is audited."""
+        call = self._question(text, constraints, context, variables, user)
+        return drive(self._steps(call, Screen(call.prompt.shape)))
+
+    def astream(
+        self,
+        text: str = "",
+        *,
+        constraints: Sequence[str] = (),
+        context: str = "",
+        variables: Mapping[str, Any] | None = None,
+        user: str | None = None,
+    ) -> AsyncGenerator[StreamEvent[T], None]:
+        """`stream` for a task."""
+        call = self._question(text, constraints, context, variables, user)
+        return drive_async(self._steps(call, Screen(call.prompt.shape)))
+
+    async def _answer(self, call: Call) -> ControlPacket[T]:
+        (done,) = [event async for event in drive_async(self._steps(call))]
+        return cast(ControlPacket[T], done.packet)
+
+    def _steps(self, call: Call, screen: Screen | None = None) -> Steps[ControlPacket[T]]:
+        return self._course.run(call, (self._first, *self.fallbacks._routes), screen)
+
+    def _question(
         self,
         text: str,
         constraints: Sequence[str] | None,
         context: str | None,
         variables: Mapping[str, Any] | None,
         user: str | None,
-    ) -> Steps[ControlPacket[T]]:
+    ) -> Question:
         prompt = self._prompt()
         values = {k: as_text(v) for k, v in (variables or {}).items() if v is not None}
         prompt.builder._require(values)
         listed = [constraints] if isinstance(constraints, str) else tuple(constraints or ())
-        call = Call(
+        return Question(
             prompt, text, values, listed, context or "", None if user is None else str(user)
         )
-        return self._course.run(call, (self._first, *self.fallbacks._routes))

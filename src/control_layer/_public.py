@@ -22,6 +22,7 @@ from control_layer._core.results import (
     FailureMode,
     Problem,
     RetryStrategy,
+    StreamEvent,
     Usage,
     ValidationResult,
 )
@@ -69,6 +70,7 @@ __all__ = [
     "RetryEngine",
     "RetryStrategy",
     "StorageError",
+    "StreamEvent",
     "TokenBudget",
     "Usage",
     "ValidationResult",

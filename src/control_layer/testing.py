@@ -1,6 +1,7 @@
 """A scripted model, for tests that should not depend on a real one."""
 
 import itertools
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +28,7 @@ class ScriptedModel(Model):
 
     A reply is text, a value to write as JSON, a `CutOff`, or an exception, which stands for a
     failure of the provider (`TimeoutError` for a timeout). `prompts` keeps what it was sent.
+    In a stream, a reply comes word by word.
     """
 
     def __init__(
@@ -48,6 +50,8 @@ class ScriptedModel(Model):
         reply = next(self._replies)
         if isinstance(reply, Exception):
             raise error_of(self.name, reply)
-        if isinstance(reply, CutOff):
-            return ModelReply(reply.text, "length")
-        return ModelReply(as_text(reply))
+        text = reply.text if isinstance(reply, CutOff) else as_text(reply)
+        if request.on_text:
+            for word in re.findall(r"\s*\S+|\s+", text):
+                request.on_text(word)
+        return ModelReply(text, "length" if isinstance(reply, CutOff) else "stop")

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from control_layer._core.budget import Budget, byte_length
 from control_layer._core.builder import BuiltPrompt, PromptOverflowError
 from control_layer._core.call import Call, FunctionRoute, ModelRoute
 from control_layer._core.config import ControlLayerConfig, ModelSettings
 from control_layer._core.corrections import BE_SHORTER, NO_CORRECTION, Correction, Corrector
-from control_layer._core.effects import LoadVocabulary, Send, Steps, Wait
+from control_layer._core.effects import Offload, Send, Steps, Wait
 from control_layer._core.exchange import Fault, ModelError, ModelReply, ModelRequest
 from control_layer._core.guard import InputGuard
 from control_layer._core.journal import Journal
+from control_layer._core.live import Screen
+from control_layer._core.receive import receive
 from control_layer._core.results import FailureMode, RetryStrategy, ValidationResult, failure
 from control_layer._core.retry import CONSEQUENCES, RetryEngine
 
@@ -35,18 +38,19 @@ class Attempts:
     journal: Journal
     clock: Callable[[], float]
     deadline: float
+    screen: Screen | None
     strategy: RetryStrategy = RetryStrategy.SIMPLE
 
     def consult(self, route: FunctionRoute) -> Steps[ValidationResult]:
-        question = self.call.prompt.builder._asked(self.call.text, self.call.variables)
-        request = ModelRequest([{"role": "user", "content": question}], route.model.settings)
+        request = ModelRequest([{"role": "user", "content": self.call.asked}], route.model.settings)
         self.journal.sending(request.messages, to_model=False, truncated=False)
-        return self._judge((yield Send(route.model, request, self._timeout())))
+        received = yield from receive(Send(route.model, request, self._timeout()), self.screen)
+        return (yield from self._judge(*received))
 
     def ask(self, route: ModelRoute) -> Steps[ValidationResult]:
-        chosen = self.call.prompt.settings
+        chosen = self.call.settings
         settings = chosen.over(route.model.settings) if chosen else route.model.settings
-        wants_json = self.call.prompt.shape.wants_json
+        wants_json = self.call.wants_json
         corrector, corrections = Corrector(), [NO_CORRECTION]
         verdict: ValidationResult | None = None
         attempt, limit = 0, _prompt_limit(self.parts.config, settings)
@@ -64,11 +68,11 @@ class Attempts:
             sent = settings
             if output_limit is not None:
                 sent = replace(settings, max_output_tokens=_clamp(output_limit, built, route))
-            outcome = yield from self._send(route, ticket, built, sent)
-            verdict = self._judge(outcome)
+            outcome, hopeless = yield from self._send(route, ticket, built, sent)
+            verdict = yield from self._judge(outcome, hopeless)
             if not self.parts.retry.should_retry(verdict.failure_mode, attempt):
                 return verdict
-            if self.clock() >= self.deadline:
+            if self.clock() >= self.deadline or (self.screen and self.screen.spoilt):
                 return verdict
 
             if isinstance(outcome, ModelError):
@@ -78,6 +82,8 @@ class Attempts:
                     corrections = [BE_SHORTER]
             elif outcome.finish_reason != "length":
                 corrections = corrector.after(outcome.text, verdict)
+            elif self.call.caps_output:
+                return verdict
             elif not wants_json:
                 corrections = corrector.after(outcome.text, replace(verdict, message=_TOO_LONG))
             elif raised := (yield from self._with_more_room(route, sent, outcome, built)):
@@ -92,12 +98,12 @@ class Attempts:
     def _build(
         self, route: ModelRoute, limit: int, corrections: Sequence[Correction]
     ) -> Steps[BuiltPrompt]:
-        built = self._lay_out(corrections[0], None)
+        built = self.call.lay_out(corrections[0], None)
         if built._tokens(byte_length) <= limit:
             return built
         yield from self._load_vocabulary(route)
         try:
-            return self._lay_out(corrections[0], Budget(limit, route.tokenizer.count))
+            return self.call.lay_out(corrections[0], Budget(limit, route.tokenizer.count))
         except PromptOverflowError:
             if len(corrections) == 1:
                 raise
@@ -116,29 +122,17 @@ class Attempts:
     def _load_vocabulary(self, route: ModelRoute) -> Steps[None]:
         if not route.tokenizer.awaited:
             self.journal.flush()
-            yield LoadVocabulary(route.tokenizer, self._timeout() / 2)
-
-    def _lay_out(self, correction: Correction, budget: Budget | None) -> BuiltPrompt:
-        call = self.call
-        return call.prompt.builder.build(
-            call.text,
-            variables=call.variables,
-            constraints=call.constraints,
-            context=call.context,
-            correction=correction.text,
-            rejected_reply=correction.rejected_reply,
-            budget=budget,
-        )
+            yield Offload(partial(route.tokenizer.wait, self._timeout() / 2))
 
     def _send(
         self, route: ModelRoute, ticket: int, built: BuiltPrompt, settings: ModelSettings
-    ) -> Steps[ModelReply | ModelError]:
-        request = ModelRequest(built.messages, settings, self.call.prompt.shape.json_schema)
+    ) -> Steps[tuple[ModelReply | ModelError, ValidationResult | None]]:
+        send = Send(route.model, self.call.request(built, settings), self._timeout())
         outcome: ModelReply | ModelError | None = None
         try:
             self.journal.sending(built.messages, to_model=True, truncated=built.truncated)
-            received: ModelReply | ModelError = yield Send(route.model, request, self._timeout())
-            return (outcome := received)
+            outcome, hopeless = yield from receive(send, self.screen)
+            return outcome, hopeless
         finally:
             if isinstance(outcome, ModelReply):
                 route.breaker.record_success(ticket)
@@ -147,13 +141,18 @@ class Attempts:
             else:
                 route.breaker.release(ticket)
 
-    def _judge(self, outcome: ModelReply | ModelError) -> ValidationResult:
+    def _judge(
+        self, outcome: ModelReply | ModelError, hopeless: ValidationResult | None
+    ) -> Steps[ValidationResult]:
         if isinstance(outcome, ModelError):
             verdict = failure(CONSEQUENCES[outcome.fault].mode, str(outcome), outcome.summary)
+            verdict = replace(verdict, retry_after=outcome.retry_after, _fault=outcome.fault)
             self.journal.judged(verdict)
-            return verdict
-        verdict = self.call.prompt.judge(outcome.text, outcome.finish_reason, self.call.sources)
-        self.journal.judged(verdict, outcome)
+        else:
+            verdict = hopeless or self.call.judge(outcome)
+            self.journal.judged(verdict, outcome)
+        if self.screen:
+            yield from self.screen.end(verdict)
         return verdict
 
     def _back_off(self, error: ModelError, attempt: int) -> Steps[bool]:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from control_layer._core.budget import Budget
 from control_layer._core.errors import ConfigurationError, ControlLayerError
-from control_layer._core.exchange import Message
+from control_layer._core.exchange import Message, turn_text
 from control_layer._core.outline import outline
 from control_layer._core.schema import Shape
 from control_layer._core.sentences import cut_to_fit
@@ -40,10 +40,12 @@ class PromptOverflowError(ControlLayerError):
 class BuiltPrompt:
     messages: list[Message]
     truncated: bool = False
+    _beside: str = ""
+    """What the model reads besides the messages: the definitions of tools."""
 
     def _tokens(self, count: Callable[[str], int]) -> int:
-        turns = sum(count(turn["content"]) + _TOKENS_PER_MESSAGE for turn in self.messages)
-        return turns + _TOKENS_FOR_JOINS
+        turns = sum(count(turn_text(turn)) + _TOKENS_PER_MESSAGE for turn in self.messages)
+        return turns + _TOKENS_FOR_JOINS + (count(self._beside) if self._beside else 0)
 
 
 class PromptBuilder:

@@ -1,17 +1,75 @@
 """One call as the caller made it, and the places that may answer it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from control_layer._core.breaker import CircuitBreaker
+from control_layer._core.budget import Budget, byte_length
+from control_layer._core.builder import BuiltPrompt
 from control_layer._core.checks import CheckContext
+from control_layer._core.config import ModelSettings
+from control_layer._core.corrections import Correction
 from control_layer._core.effects import Tokenizer
+from control_layer._core.exchange import ModelReply, ModelRequest
 from control_layer._core.model import Model
 from control_layer._core.prompt import Prompt
+from control_layer._core.results import ValidationResult
+
+
+class Call(ABC):
+    """What the course needs to know of a call, whether it is one question or a conversation."""
+
+    __slots__ = ()
+    prompt: Prompt
+    user: str | None
+
+    @property
+    def settings(self) -> ModelSettings | None:
+        return self.prompt.settings
+
+    @property
+    def caps_output(self) -> bool:
+        """Whether the caller set an output limit that a retry may not raise."""
+        return False
+
+    @property
+    def wants_json(self) -> bool:
+        return self.prompt.shape.wants_json
+
+    @property
+    @abstractmethod
+    def guarded(self) -> Sequence[str]:
+        """The texts for the guard. The first is the input, which may not be empty."""
+
+    @property
+    @abstractmethod
+    def size_in_bytes(self) -> int:
+        """Of what the caller gave, without the prompt's static part."""
+
+    @property
+    @abstractmethod
+    def asked(self) -> str:
+        """The input as one text, for a fallback function."""
+
+    @property
+    @abstractmethod
+    def content(self) -> dict[str, Any]:
+        """What the caller gave, for an audit that keeps it."""
+
+    @abstractmethod
+    def lay_out(self, correction: Correction, budget: Budget | None) -> BuiltPrompt: ...
+
+    def request(self, built: BuiltPrompt, settings: ModelSettings) -> ModelRequest:
+        return ModelRequest(built.messages, settings, self.prompt.shape.json_schema)
+
+    @abstractmethod
+    def judge(self, reply: ModelReply) -> ValidationResult: ...
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class Question(Call):
     prompt: Prompt
     text: str
     variables: Mapping[str, str]
@@ -20,9 +78,47 @@ class Call:
     user: str | None
 
     @property
-    def sources(self) -> CheckContext:
+    def guarded(self) -> Sequence[str]:
+        """With no text, the variables are the input, and one of them must say something."""
         unseen = self.prompt.builder._unseen(self.variables)
-        return CheckContext(self.text, self.context, self.variables, _unseen=unseen)
+        values = [self.text, *(text for name, text in self.variables.items() if name not in unseen)]
+        if self.text == "":
+            values.sort(key=lambda value: -len(value.strip()))
+        return [*values, self.context, *map(self.variables.__getitem__, unseen)]
+
+    @property
+    def size_in_bytes(self) -> int:
+        texts = (self.text, self.context, *self.variables.values(), *self.constraints)
+        return sum(byte_length(text) for text in texts if isinstance(text, str))
+
+    @property
+    def asked(self) -> str:
+        return self.prompt.builder._asked(self.text, self.variables)
+
+    @property
+    def content(self) -> dict[str, Any]:
+        return {
+            "input": self.text,
+            "variables": dict(self.variables),
+            "context": self.context,
+            "constraints": list(self.constraints),
+        }
+
+    def lay_out(self, correction: Correction, budget: Budget | None) -> BuiltPrompt:
+        return self.prompt.builder.build(
+            self.text,
+            variables=self.variables,
+            constraints=self.constraints,
+            context=self.context,
+            correction=correction.text,
+            rejected_reply=correction.rejected_reply,
+            budget=budget,
+        )
+
+    def judge(self, reply: ModelReply) -> ValidationResult:
+        unseen = self.prompt.builder._unseen(self.variables)
+        sources = CheckContext(self.text, self.context, self.variables, _unseen=unseen)
+        return self.prompt.judge(reply.text, reply.finish_reason, sources)
 
 
 @dataclass(frozen=True, slots=True)

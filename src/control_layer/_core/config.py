@@ -53,6 +53,8 @@ class ModelSettings:
     tokenizer: str | None = None
     """A tiktoken encoding, or the path of a Hugging Face `tokenizer.json`."""
     structured_output: bool | None = None
+    starts_in_reasoning: bool | None = None
+    """The chat template opens the reasoning, so a reply has only its closing tag."""
 
     def over(self, defaults: "ModelSettings") -> "ModelSettings":
         """These settings, with `defaults` where they are silent."""

@@ -5,12 +5,14 @@ guard -> for each route: (build -> breaker -> send -> validate -> correct or wai
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from control_layer._core.attempts import Attempts, Components
 from control_layer._core.call import Call, FunctionRoute, ModelRoute, Route
-from control_layer._core.effects import Steps
+from control_layer._core.effects import Offload, Steps
 from control_layer._core.journal import Journal, Surroundings
+from control_layer._core.live import Screen
 from control_layer._core.results import (
     ControlPacket,
     FailureMode,
@@ -25,41 +27,51 @@ class Course:
     parts: Components
     world: Surroundings
 
-    def run(self, call: Call, routes: Sequence[Route]) -> Steps[ControlPacket[Any]]:
+    def run(
+        self, call: Call, routes: Sequence[Route], screen: Screen | None = None
+    ) -> Steps[ControlPacket[Any]]:
+        """With a `screen`, replies are streamed, and its events are among the effects."""
         deadline = self.world.clock() + self.parts.config.deadline_seconds
         journal = Journal(call, self.world, keep_content=self.parts.config.audit_content)
-        journal.turn_to(routes[0].name, is_fallback=False)
-        admission = self._guard(call)
-        if not admission.passed:
-            journal.blocked(admission)
-            return journal.finish(admission, RetryStrategy.NONE)
-        journal.flags = admission.flags
+        journal.turn_to(routes[0], is_fallback=False)
+        if screen:
+            screen.account = journal.so_far
         try:
-            verdict, strategy = yield from self._first_answer(call, routes, journal, deadline)
+            verdict, strategy = (yield from self._guard(call)), RetryStrategy.NONE
+            if verdict.passed:
+                journal.flags = verdict.flags
+                verdict, strategy = yield from self._first_answer(
+                    call, routes, journal, deadline, screen
+                )
+            else:
+                journal.blocked(verdict)
         except BaseException:
             journal.cancelled()
             raise
         return journal.finish(verdict, strategy)
 
-    def _guard(self, call: Call) -> ValidationResult:
-        """With no text, the variables are the input, and one of them must say something."""
-        unseen = call.sources._unseen
-        values = [call.text, *(text for name, text in call.variables.items() if name not in unseen)]
-        if call.text == "":
-            values.sort(key=lambda value: -len(value.strip()))
-        return self.parts.guard.validate(
-            *values, call.context, *map(call.variables.__getitem__, unseen)
+    def _guard(self, call: Call) -> Steps[ValidationResult]:
+        validate = partial(self.parts.guard.validate, *call.guarded)
+        # A detector may run a model or make a request.
+        verdict: ValidationResult = (
+            (yield Offload(validate)) if self.parts.guard.detectors else validate()
         )
+        return verdict
 
     def _first_answer(
-        self, call: Call, routes: Sequence[Route], journal: Journal, deadline: float
+        self,
+        call: Call,
+        routes: Sequence[Route],
+        journal: Journal,
+        deadline: float,
+        screen: Screen | None,
     ) -> Steps[tuple[ValidationResult, RetryStrategy]]:
         failures: list[tuple[str, ValidationResult]] = []
         for position, route in enumerate(routes):
-            journal.turn_to(route.name, is_fallback=position > 0)
+            journal.turn_to(route, is_fallback=position > 0)
             now = self.world.clock()
             until = now + (deadline - now) * _share_of_time(routes[position + 1 :])
-            attempts = Attempts(call, self.parts, journal, self.world.clock, until)
+            attempts = Attempts(call, self.parts, journal, self.world.clock, until, screen)
             if until <= now:
                 verdict = failure(FailureMode.TIMEOUT, "The call's deadline has passed.")
                 journal.blocked(verdict)
@@ -70,6 +82,8 @@ class Course:
             if verdict.passed:
                 return verdict, RetryStrategy.FALLBACK if position else attempts.strategy
             failures.append((route.name, verdict))
+            if screen and screen.spoilt:
+                break
         return _first_failure(failures), RetryStrategy.NONE
 
 

@@ -1,11 +1,12 @@
 """What the course of a call asks its driver to do."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from control_layer._core.exchange import ModelRequest
 from control_layer._core.model import Model
+from control_layer._core.results import StreamEvent
 
 
 class Tokenizer(Protocol):
@@ -30,16 +31,34 @@ class Send:
 
 
 @dataclass(frozen=True, slots=True)
+class Open:
+    """Start a `Send` whose text comes in pieces. Answered with an `Inflow`."""
+
+    send: Send
+
+
+@dataclass(frozen=True, slots=True)
+class Inflow:
+    """As an effect, it is answered with the next piece of text or, last, the `Send`'s outcome."""
+
+    take: Callable[[], Any]
+    close: Callable[[], object]
+    """Abandons the request. It does not wait, so a course that is being closed can call it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Offload:
+    """Work that blocks, and so is kept off an event loop. Answered with its result."""
+
+    work: Callable[[], Any]
+
+
+@dataclass(frozen=True, slots=True)
 class Wait:
     seconds: float
 
 
-@dataclass(frozen=True, slots=True)
-class LoadVocabulary:
-    tokenizer: Tokenizer
-    timeout: float
-
-
-Effect: TypeAlias = Send | Wait | LoadVocabulary
+Effect: TypeAlias = Send | Open | Inflow | Offload | Wait | StreamEvent[Any]
+"""An event goes to the caller."""
 T = TypeVar("T")
 Steps: TypeAlias = Generator[Effect, Any, T]

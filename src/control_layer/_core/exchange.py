@@ -1,6 +1,6 @@
 """What passes between the course of a call and a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Literal, TypeAlias
@@ -14,6 +14,16 @@ Message: TypeAlias = dict[str, Any]
 FinishReason: TypeAlias = Literal["stop", "length", "tool_calls", "refusal"]
 
 
+def turn_text(turn: Message) -> str:
+    """All that a model reads as text in a turn. Images and files are not counted."""
+    content = turn.get("content") or ""
+    if not isinstance(content, str):
+        content = "\n".join(part["text"] for part in content if isinstance(part.get("text"), str))
+    if calls := turn.get("tool_calls"):
+        return "\n".join([content, *(str(call.get("function", call)) for call in calls)])
+    return content
+
+
 @dataclass(frozen=True, slots=True)
 class ModelRequest:
     messages: Sequence[Message]
@@ -21,6 +31,10 @@ class ModelRequest:
     """In force for this attempt: the model's own, under the prompt's and a retry's."""
     json_schema: dict[str, Any] | None = None
     """The wanted shape, for a model with native structured output. The prompt states it too."""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    """A conversation's further fields in the OpenAI form, such as `tools`."""
+    on_text: Callable[[str], None] | None = None
+    """If given, a model that can stream calls it, on its loop, with each piece of the text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +53,8 @@ class Fault(Enum):
     TIMEOUT = auto()
     RATE_LIMITED = auto()
     OUT_OF_QUOTA = auto()
-    REJECTED = auto()  # a bad key, an unknown model, any other fault of the request
+    REJECTED = auto()  # a bad key, an unknown model, any other fault of the set-up
+    BAD_REQUEST = auto()  # what this caller sent is at fault
     PROMPT_TOO_LONG = auto()
     FILTERED = auto()  # the provider's content filter refused the prompt
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from control_layer._core.call import Call
+from control_layer._core.call import Call, Route
 from control_layer._core.exchange import Message, ModelReply
 from control_layer._core.records import AUDIT_FORMAT, AuditRecord
 from control_layer._core.results import (
@@ -44,14 +44,19 @@ class Journal:
         self._trace: list[Attempt] = []
         self._usage = _NO_USAGE
         self._requests = 0
-        self._model = ""
+        self._model = self._provider = self._request_model = ""
         self._is_fallback = False
         self._messages: Sequence[Message] = ()
         self._truncated = False
         self.flags: Sequence[str] = ()
 
-    def turn_to(self, model: str, *, is_fallback: bool) -> None:
-        self._model, self._is_fallback = model, is_fallback
+    def turn_to(self, route: Route, *, is_fallback: bool) -> None:
+        self._model, self._is_fallback = route.name, is_fallback
+        self._provider, self._request_model = route.model._provider, route.model.name
+
+    def so_far(self) -> tuple[str, int, str]:
+        """The call's id, its requests, and who is answering."""
+        return self._audit_id, self._requests, self._model
 
     def sending(self, messages: Sequence[Message], *, to_model: bool, truncated: bool) -> None:
         self.flush()
@@ -122,7 +127,11 @@ class Journal:
             "attempt": self._requests,
             "model": self._model,
             "prompt_version": self._call.prompt.version,
+            "role": self._call.prompt.role,
             "user": self._call.user,
+            "provider": self._provider,
+            "request_model": self._request_model,
+            "finish_reason": reply.finish_reason if reply else None,
             "passed": verdict.passed,
             "failure_mode": verdict.failure_mode.value,
             "message": verdict.message
@@ -138,14 +147,7 @@ class Journal:
             "final": False,
         }
         if self._keep_content:
-            self._held["content"] = {
-                "input": self._call.text,
-                "variables": dict(self._call.variables),
-                "context": self._call.context,
-                "constraints": list(self._call.constraints),
-                "messages": list(messages),
-                "reply": text,
-            }
+            self._held["content"] = self._call.content | {"messages": list(messages), "reply": text}
 
     def _milliseconds_since(self, moment: float) -> float:
         return round((self._world.clock() - moment) * 1000, 3)

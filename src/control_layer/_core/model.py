@@ -11,6 +11,7 @@ DEFAULT_ENCODING = "o200k_base"
 class Model(ABC):
     """Something that answers a request. The layer owns timeouts, retries and validation."""
 
+    _provider = "custom"
     _may_block_loop = False
     """True where the caller's own async code runs in `_complete`."""
 

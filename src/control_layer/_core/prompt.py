@@ -7,7 +7,7 @@ from control_layer._core.builder import Example, PromptBuilder
 from control_layer._core.checks import Check, CheckContext
 from control_layer._core.config import ModelSettings
 from control_layer._core.results import ValidationResult
-from control_layer._core.schema import Shape
+from control_layer._core.schema import NO_RULES, Shape
 from control_layer._core.validator import judge, rules_for
 from control_layer._core.values import as_text
 
@@ -37,6 +37,12 @@ class Prompt:
         self.rules = rules_for(checks, self.shape)
         self.settings = settings
         self.version = version
+        self.role: str | None = None
+
+    @property
+    def has_demands(self) -> bool:
+        """Whether a text can fail for what it says."""
+        return bool(self.rules or self.shape.wants_json or self.shape.rules is not NO_RULES)
 
     def judge(self, text: str, finish_reason: str, sources: CheckContext) -> ValidationResult:
         return judge(text, finish_reason, self.shape, self.rules, sources)

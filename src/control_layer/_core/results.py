@@ -1,9 +1,9 @@
 """What a check and a call give back."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from decimal import Decimal
 from enum import StrEnum
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Literal, TypeVar, cast
 
 from control_layer._core.errors import ControlLayerError
 from control_layer._core.values import plain
@@ -70,6 +70,10 @@ class ValidationResult:
     flags: tuple[str, ...] = ()
     summary: str = ""
     """For the audit, where `message` may quote the input or the reply."""
+    retry_after: float | None = None
+    """Seconds after which a call that was refused for now is worth making again."""
+    _fault: object = field(default=None, repr=False, compare=False)
+    """Why the provider gave no reply, where that is the failure."""
 
 
 def failure(mode: FailureMode, message: str, summary: str = "") -> ValidationResult:
@@ -135,6 +139,10 @@ class ControlPacket(Generic[T_co]):
     def failure_mode(self) -> FailureMode:
         return self.validation.failure_mode
 
+    @property
+    def retry_after(self) -> float | None:
+        return self.validation.retry_after
+
     def unwrap(self) -> T_co:
         """Return the value, or raise `CallFailedError`."""
         if not self.ok:
@@ -156,6 +164,7 @@ class ControlPacket(Generic[T_co]):
                 "score": verdict.score,
                 "value": plain(verdict.value),
             },
+            "retry_after": self.retry_after,
             "attempts": self.attempts,
             "strategy_used": self.strategy_used.value,
             "answered_by": self.answered_by,
@@ -175,6 +184,17 @@ class ControlPacket(Generic[T_co]):
             else f"failure_mode='{self.failure_mode}', message={self.validation.message!r}"
         )
         return f"ControlPacket(ok={self.ok}, {outcome}, attempts={self.attempts})"
+
+
+@dataclass(frozen=True, slots=True)
+class StreamEvent(Generic[T_co]):
+    """More `text`, a `partial` value, a `reset` that discards both, or, last, `done`."""
+
+    kind: Literal["text", "partial", "reset", "done"]
+    text: str = ""
+    value: Any = None
+    """JSON data as far as it has come. Nothing has checked it."""
+    packet: ControlPacket[T_co] | None = None
 
 
 class CallFailedError(ControlLayerError):

@@ -21,6 +21,7 @@ CONSEQUENCES = {
     Fault.RATE_LIMITED: Consequence(FailureMode.RATE_LIMITED, transient=True),
     Fault.OUT_OF_QUOTA: Consequence(FailureMode.PROVIDER_ERROR, transient=False),
     Fault.REJECTED: Consequence(FailureMode.PROVIDER_ERROR, transient=False),
+    Fault.BAD_REQUEST: Consequence(FailureMode.PROVIDER_ERROR, transient=False),
     Fault.PROMPT_TOO_LONG: Consequence(FailureMode.TOKEN_OVERFLOW, transient=False),
     Fault.FILTERED: Consequence(FailureMode.REFUSAL, transient=False),
 }

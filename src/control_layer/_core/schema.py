@@ -18,6 +18,10 @@ _KEYWORDS = frozenset(
     "$ref pattern format minimum maximum multipleOf minLength maxLength minItems maxItems "
     "minProperties additionalProperties patternProperties propertyNames".split()
 )
+# What more text cannot mend, in a value that is whole or in one that only grows.
+_LASTING_IN_ANY = {"type", "additionalProperties", "maxItems", "maxProperties"}
+_LASTING_IN_SCALARS = {"enum", "const", "minimum", "maximum", "minLength", "maxLength", "pattern"}
+_CONDITIONAL = {"then", "else", "dependentSchemas", "dependencies"}
 _Phrases = Sequence[Annotated[str, Field(min_length=1)]]
 
 
@@ -39,7 +43,7 @@ class Shape:
     """A compiled schema: the rules for the text and, if JSON is wanted, for the data."""
 
     def __init__(self, schema: object) -> None:
-        self.rules = schema if isinstance(schema, ResponseSchema) else _NO_RULES
+        self.rules = schema if isinstance(schema, ResponseSchema) else NO_RULES
         self.json_schema: dict[str, Any] | None = None
         self._adapter: TypeAdapter[Any] | None = None
         self._validator: jsonschema_rs.Validator | None = None
@@ -72,8 +76,28 @@ class Shape:
                 return None, explain([first])
         return None, explain(self._validator.iter_errors(data))
 
+    @property
+    def judges_parts(self) -> bool:
+        """A type does not: its own validators may accept what its JSON Schema would refuse."""
+        return self._validator is not None
 
-_NO_RULES = ResponseSchema()
+    def lasting_problems(self, beginning: Any) -> list[Problem]:
+        """What is wrong with every value that begins like this."""
+        assert self._validator is not None and self.json_schema is not None
+        # A model may copy the schema, and then still answer.
+        if isinstance(beginning, dict) and next(iter(beginning), None) in self.json_schema:
+            return []
+        return explain(filter(_lasts, self._validator.iter_errors(beginning)))
+
+
+def _lasts(error: jsonschema_rs.ValidationError) -> bool:
+    *above, keyword = error.evaluation_path or [""]
+    is_whole = not isinstance(error.instance, dict | list)
+    lasting = keyword in _LASTING_IN_ANY or (is_whole and keyword in _LASTING_IN_SCALARS)
+    return lasting and _CONDITIONAL.isdisjoint(above)
+
+
+NO_RULES = ResponseSchema()
 
 
 def _json_schema_of(rules: ResponseSchema) -> dict[str, Any] | None:

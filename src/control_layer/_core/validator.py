@@ -68,6 +68,16 @@ def judge(
     return result if result.passed else replace(result, summary=_places(result.problems, shape))
 
 
+def forbidden(phrase: str) -> Problem:
+    return Problem(f"do not use the phrase {write_json(phrase)}")
+
+
+def rejection(mode: FailureMode, problems: Sequence[Problem], shape: Shape) -> ValidationResult:
+    """The verdict on a reply that was not read whole."""
+    rejected = _rejected(mode, problems, Reading(None, "", ()), score=0.0)
+    return replace(rejected, summary=_places(problems, shape))
+
+
 def _unfinished(text: str, finish_reason: str | None) -> ValidationResult:
     if finish_reason in ("refusal", "content_filter"):
         summary = "The model refused to answer."
@@ -141,11 +151,7 @@ def _judge_phrases(reading: Reading, rules: ResponseSchema) -> tuple[float, list
     # Decoded strings too, so that a JSON escape cannot hide a phrase.
     strings = [leaf for _, leaf in leaves(reading.value) if isinstance(leaf, str)]
     said = fold("\0".join([write_json(reading.value), *strings]))
-    problems = [
-        Problem(f"do not use the phrase {write_json(phrase)}")
-        for phrase in rules.forbidden_phrases
-        if fold(phrase) in said
-    ]
+    problems = [forbidden(phrase) for phrase in rules.forbidden_phrases if fold(phrase) in said]
     missing = [phrase for phrase in rules.must_contain if fold(phrase) not in said]
     wanted = len(rules.must_contain)
     score = (wanted - len(missing)) / wanted if wanted else 1.0

@@ -1,6 +1,5 @@
 """Anthropic's Messages API."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -8,13 +7,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from control_layer._core.exchange import FinishReason, ModelReply, ModelRequest
 from control_layer._core.results import Usage
 from control_layer._models.addresses import parse_url, with_route
+from control_layer._models.anthropic_turns import parameters, system_and_turns, tool_call
 from control_layer._models.bodies import (
+    dig,
     text_of,
     token_count,
     unreadable,
     without_unset,
 )
 from control_layer._models.http import HttpModel
+from control_layer._models.streams import Assembler
 from control_layer._models.strict_schema import native_schema
 
 if TYPE_CHECKING:
@@ -30,8 +32,25 @@ _STOP_REASONS: dict[str, FinishReason] = {
     "tool_use": "tool_calls",
     "refusal": "refusal",
 }
-_SYSTEM_ROLES = ("system", "developer")
 _PREDATES_SCHEMAS = re.compile(r"claude-(\d|(opus|sonnet)-4($|-[01]\b|-\d{8}))")
+
+
+class _Events(Assembler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._usage: dict[str, Any] = {}
+        self._stop_reason: object = None
+
+    def take(self, event: dict[str, Any]) -> str:
+        self.ended = event.get("type") == "message_stop"
+        self._stop_reason = dig(event, "delta", "stop_reason") or self._stop_reason
+        if isinstance(usage := event.get("usage") or dig(event, "message", "usage"), dict):
+            self._usage |= without_unset(usage)
+        return text_of(dig(event, "delta", "text") or dig(event, "content_block", "text"))
+
+    def document(self, text: str) -> dict[str, Any]:
+        content = [{"type": "text", "text": text}]
+        return {"content": content, "stop_reason": self._stop_reason, "usage": self._usage}
 
 
 class AnthropicModel(HttpModel):
@@ -40,6 +59,8 @@ class AnthropicModel(HttpModel):
     _DEFAULT_ADDRESS = "https://api.anthropic.com"
     _ADDRESS_VARIABLE = "ANTHROPIC_BASE_URL"
     _KEY_VARIABLE = "ANTHROPIC_API_KEY"
+    _ASSEMBLER = _Events
+    _provider = "anthropic"
     _HEADERS: ClassVar[Mapping[str, str]] = {"anthropic-version": "2026-10-21"}
 
     def _locate(self, address: str, source: str) -> "URL":
@@ -49,13 +70,7 @@ class AnthropicModel(HttpModel):
         return {"x-api-key": key}
 
     def _build_request(self, request: ModelRequest) -> dict[str, Any]:
-        system, turns = [], []
-        for message in request.messages:
-            role, content = message["role"], message.get("content") or ""
-            if role in _SYSTEM_ROLES:
-                system.append(text_of(content))
-            elif not isinstance(content, str) or content.strip():  # a blank turn is refused
-                turns.append({"role": role, "content": content})
+        system, turns = system_and_turns(request.messages)
         known = self._own_endpoint and not _PREDATES_SCHEMAS.match(self.name)
         native = native_schema(request, known_to_work=known, must_be_closed=True)
         output = {
@@ -63,9 +78,11 @@ class AnthropicModel(HttpModel):
             "format": {"type": "json_schema", "schema": native[0]} if native else None,
         }
         return {
+            **parameters(request.parameters),
             "model": self.name,
+            "stream": True if request.on_text else None,
             "max_tokens": request.settings.max_output_tokens or DEFAULT_OUTPUT_TOKENS,
-            "system": "\n\n".join(system).strip() or None,
+            "system": system or None,
             "messages": turns,
             "output_config": without_unset(output) or None,
         }
@@ -82,7 +99,7 @@ class AnthropicModel(HttpModel):
         if finish is None:
             raise unreadable(f"may be incomplete: its stop_reason is {reason!r}")
         text = text_of(blocks)
-        calls = [_tool_call(block) for block in blocks if block["type"] == "tool_use"]
+        calls = [tool_call(block) for block in blocks if block["type"] == "tool_use"]
         return ModelReply(text, finish, usage, calls if finish == "tool_calls" else ())
 
     def _usage(self, usage: Any) -> Usage:
@@ -95,9 +112,3 @@ class AnthropicModel(HttpModel):
             cache_read,
             cache_write,
         )
-
-
-def _tool_call(block: dict[str, Any]) -> dict[str, Any]:
-    arguments = json.dumps(block.get("input", {}), ensure_ascii=False)
-    function = {"name": block.get("name"), "arguments": arguments}
-    return {"id": block.get("id"), "type": "function", "function": function}

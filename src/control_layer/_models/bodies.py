@@ -5,6 +5,8 @@ from typing import Any
 
 from control_layer._core.exchange import Fault, ModelError
 
+MAX_BODY_BYTES = 16 * 1024 * 1024
+
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=float).encode
 
 
@@ -26,6 +28,16 @@ def token_count(document: Any, *path: str) -> int:
 
 def unreadable(what: str) -> ModelError:
     return ModelError(Fault.UNAVAILABLE, f"The provider's reply {what}.")
+
+
+def tool_arguments(call: Any) -> Any:
+    """An earlier call's arguments, for a protocol that wants them as an object."""
+    try:
+        return json.loads(dig(call, "function", "arguments") or "{}")
+    except (TypeError, ValueError):
+        raise ModelError(
+            Fault.BAD_REQUEST, "An earlier tool call's arguments are not JSON."
+        ) from None
 
 
 def text_of(content: Any, kind: str = "text") -> str:

@@ -84,7 +84,7 @@ def provider_error(error: Any, status: int = 200, retry_after: float | None = No
     elif meant in (408, 409) or meant >= 500:
         fault = Fault.UNAVAILABLE
     else:
-        fault = Fault.REJECTED
+        fault = Fault.BAD_REQUEST if status in (400, 422) else Fault.REJECTED
     return ModelError(fault, f"HTTP {status}: {message}", retry_after)
 
 

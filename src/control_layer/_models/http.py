@@ -3,7 +3,7 @@
 import io
 import os
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from control_layer._core.config import ModelSettings
@@ -11,7 +11,7 @@ from control_layer._core.errors import ConfigurationError
 from control_layer._core.exchange import Fault, ModelError, ModelReply, ModelRequest
 from control_layer._core.model import Model
 from control_layer._models.addresses import parse_url, proxy_for, tls_context
-from control_layer._models.bodies import to_json, unreadable, without_unset
+from control_layer._models.bodies import MAX_BODY_BYTES, to_json, unreadable, without_unset
 from control_layer._models.credentials import (
     basic_login,
     checked_headers,
@@ -21,12 +21,11 @@ from control_layer._models.credentials import (
 from control_layer._models.faults import MAX_ERROR_CHARS, read_document
 from control_layer._models.prices import PriceList
 from control_layer._models.sessions import current_session
+from control_layer._models.streams import Assembler, StreamReader
 
 if TYPE_CHECKING:
     from aiohttp import ClientResponse
     from yarl import URL
-
-MAX_BODY_BYTES = 16 * 1024 * 1024
 
 
 class HttpModel(Model):
@@ -34,6 +33,7 @@ class HttpModel(Model):
 
     _DEFAULT_ADDRESS: ClassVar[str]
     _ADDRESS_VARIABLE: ClassVar[str]
+    _ASSEMBLER: ClassVar[Callable[[], Assembler]]
     _KEY_VARIABLE: ClassVar[str | None] = None
     _HEADERS: ClassVar[Mapping[str, str]] = {}
     _DEFAULT_SETTINGS: ClassVar[ModelSettings] = ModelSettings()
@@ -106,8 +106,8 @@ class HttpModel(Model):
 
     async def _complete(self, request: ModelRequest) -> ModelReply:
         try:
-            response, body = await self._post(self._encode(request))
-            return self._read_reply(read_document(response.status, response.headers, body), request)
+            document = await self._post(self._encode(request), request.on_text)
+            return self._read_reply(document, request)
         except ModelError as error:
             # Scrubbed before it is shortened, or the cut could leave half a key.
             message = self._secrets.sub("***", str(error)[: 100 * MAX_ERROR_CHARS])
@@ -128,7 +128,7 @@ class HttpModel(Model):
         except UnicodeEncodeError:  # a lone surrogate, which servers refuse even when escaped
             return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
 
-    async def _post(self, payload: bytes) -> tuple["ClientResponse", bytes]:
+    async def _post(self, payload: bytes, on_text: Callable[[str], None] | None) -> dict[str, Any]:
         from aiohttp import ClientError
         from aiohttp.http import HttpProcessingError
 
@@ -143,12 +143,33 @@ class HttpModel(Model):
                 ssl=self._tls,
                 allow_redirects=False,
             ) as response:
-                return response, await _read_body(response)
+                # A server that cannot stream answers with one document.
+                if (
+                    on_text
+                    and response.status < 300
+                    and response.content_type != "application/json"
+                ):
+                    return await _read_stream(response, type(self)._ASSEMBLER(), on_text)
+                return read_document(response.status, response.headers, await _read_body(response))
         except (ClientError, HttpProcessingError, OSError) as error:
             if response is not None and response.status >= 300:
-                return response, b""  # the status still says whether to try again
+                # The status still says whether to try again.
+                return read_document(response.status, response.headers, b"")
             message = f"The request to {self._url.origin()} failed: {type(error).__name__}: {error}"
             raise ModelError(Fault.UNAVAILABLE, message) from None
+
+
+async def _read_stream(
+    response: "ClientResponse", assembler: Assembler, on_text: Callable[[str], None]
+) -> dict[str, Any]:
+    reader = StreamReader(assembler)
+    while not reader.ended:
+        chunk = await response.content.readany()
+        for piece in reader.feed(chunk or b"\n\n"):
+            on_text(piece)
+        if not chunk:
+            break
+    return reader.document()
 
 
 async def _read_body(response: "ClientResponse") -> bytes:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from control_layer._core.config import ModelSettings
 from control_layer._core.errors import ConfigurationError, MissingExtraError
-from control_layer._core.exchange import Fault, Message, ModelError, ModelReply, ModelRequest
+from control_layer._core.exchange import ModelReply, ModelRequest, turn_text
 from control_layer._core.model import Model
 from control_layer._core.results import Usage
+from control_layer._models.function import refuse_all_but_text
 from control_layer._models.local_engine import engine_for
 from control_layer._models.local_worker import Job, model_folder
 
@@ -22,6 +23,8 @@ _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 class LocalModel(Model):
     """A chat model from the Hugging Face hub or a folder. The first call fetches and loads it."""
+
+    _provider = "mistralrs"
 
     def __init__(
         self, source: str | Path = DEFAULT_SOURCE, *, settings: ModelSettings | None = None
@@ -47,15 +50,19 @@ class LocalModel(Model):
         super().__init__(name, (settings or ModelSettings()).over(defaults))
 
     async def _complete(self, request: ModelRequest) -> ModelReply:
+        refuse_all_but_text("The embedded model", request)
         settings = request.settings.over(self.settings)
         schema = request.json_schema if settings.structured_output else None
         job = Job(
-            messages=[{"role": turn["role"], "content": _text(turn)} for turn in request.messages],
+            messages=[
+                {"role": turn["role"], "content": turn_text(turn)} for turn in request.messages
+            ],
             max_tokens=settings.max_output_tokens,
             temperature=settings.temperature,
             json_schema=schema,
+            stream=request.on_text is not None,
         )
-        answer = await engine_for(self._source).ask(job)
+        answer = await engine_for(self._source).ask(job, request.on_text)
         return ModelReply(
             answer["text"],
             "length" if answer["cut_off"] else "stop",
@@ -79,12 +86,3 @@ def _window_of_folder(folder: Path) -> int | None:
             "the tokenizer files and the *.safetensors weights."
         ) from error
     return window
-
-
-def _text(turn: Message) -> str:
-    content = turn.get("content") or ""
-    if isinstance(content, str):
-        return content
-    if any(part.get("type") != "text" for part in content):
-        raise ModelError(Fault.REJECTED, "The embedded model reads text only.")
-    return "\n".join(part["text"] for part in content)

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from queue import SimpleQueue
@@ -30,6 +31,7 @@ _LOG_TAIL_BYTES = 500
 @dataclass(frozen=True, slots=True)
 class _Call:
     line: bytes
+    on_text: Callable[[str], object]
     answer: Future[Answer] = field(default_factory=Future)
     caller_left: Future[None] = field(default_factory=Future)
 
@@ -71,7 +73,7 @@ class _Worker:
             message = f"The embedded model's process ended with status {status}. {last_words}"
             raise ModelError(Fault.UNAVAILABLE, message.strip())
         report = json.loads(line)
-        if "fault" in report:
+        if isinstance(report, dict) and "fault" in report:
             raise ModelError(Fault[report["fault"]], report["message"])
         return report
 
@@ -93,9 +95,16 @@ class Engine:
         self.worker: _Worker | None = None
         threading.Thread(target=self._serve, name="control-layer-local", daemon=True).start()
 
-    async def ask(self, job: Job) -> Answer:
+    async def ask(self, job: Job, on_text: Callable[[str], None] | None) -> Answer:
+        loop = asyncio.get_running_loop()
+
+        def pass_on(piece: str) -> None:
+            if on_text:
+                with contextlib.suppress(RuntimeError):  # the caller left, and closed its loop
+                    loop.call_soon_threadsafe(on_text, piece)
+
         # A Decimal in a schema only steers decoding; the validator holds the exact bound.
-        call = _Call(json.dumps(job, default=float).encode())
+        call = _Call(json.dumps(job, default=float).encode(), pass_on)
         self._calls.put(call)
         try:
             return await asyncio.wrap_future(call.answer)
@@ -137,7 +146,9 @@ class Engine:
 def _carry_out(call: _Call, worker: _Worker) -> None:
     def receive() -> None:
         try:
-            call.answer.set_result(worker.receive())
+            while isinstance(report := worker.receive(), str):
+                call.on_text(report)
+            call.answer.set_result(report)
         except ModelError as error:
             call.answer.set_exception(error)
 

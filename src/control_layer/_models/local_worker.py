@@ -1,6 +1,7 @@
 """The process that holds a loaded model: `python local_worker.py SOURCE`.
 
-It writes one JSON line when the model is loaded, then one for each job line that it reads.
+It writes one JSON line when the model is loaded, then one for each job line that it reads,
+after a JSON string for each piece of text if the job is streamed.
 An empty line stops the job in hand, and the end of its input ends the process.
 It runs as a script and imports nothing from the package, so that it starts fast.
 """
@@ -11,6 +12,7 @@ import os
 import re
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Literal, TypedDict
@@ -31,6 +33,7 @@ class Job(TypedDict):
     max_tokens: int | None
     temperature: float | None
     json_schema: dict[str, Any] | None
+    stream: bool
 
 
 class Answer(TypedDict):
@@ -85,8 +88,8 @@ def _download(source: str) -> Path:
 
 
 class _LoadedModel:
-    def __init__(self, source: str, stop: threading.Event) -> None:
-        self._stop = stop
+    def __init__(self, source: str, stop: threading.Event, send: Callable[[str], None]) -> None:
+        self._stop, self._send = stop, send
         folder = _download(source)
         try:
             from mistralrs import ModelDType, Runner, Which
@@ -104,7 +107,8 @@ class _LoadedModel:
     def answer(self, line: bytes) -> Answer:
         job: Job = json.loads(line)
         try:
-            return self._generate(job) if job["temperature"] else self._generate_once(line)
+            afresh = job["temperature"] or job["stream"]
+            return self._generate(job) if afresh else self._generate_once(line)
         except ValueError as error:
             if "sequence length is greater" in str(error):
                 window = self._runner.max_sequence_length()
@@ -133,6 +137,8 @@ class _LoadedModel:
         for chunk in chunks:
             choice = chunk.choices[0]
             pieces.append(choice.delta.content or "")
+            if job["stream"] and pieces[-1]:
+                self._send(pieces[-1])
             if choice.finish_reason in ("stop", "length"):
                 return Answer(
                     text="".join(pieces),
@@ -175,7 +181,7 @@ def _serve(source: str) -> None:
     stop = threading.Event()
     threading.Thread(target=_listen, args=(jobs, stop), daemon=True).start()
     try:
-        model = _LoadedModel(source, stop)
+        model = _LoadedModel(source, stop, send)
     except _JobError as error:
         send(error.report)
         return

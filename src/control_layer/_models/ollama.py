@@ -5,16 +5,18 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from control_layer._core.config import ModelSettings
-from control_layer._core.exchange import Fault, ModelError, ModelReply, ModelRequest
+from control_layer._core.exchange import Fault, Message, ModelError, ModelReply, ModelRequest
 from control_layer._models.addresses import parse_url, with_route
 from control_layer._models.bodies import (
     dig,
     text_of,
     token_count,
+    tool_arguments,
     unreadable,
     without_unset,
 )
 from control_layer._models.http import HttpModel
+from control_layer._models.streams import Assembler
 from control_layer._models.strict_schema import native_schema
 
 if TYPE_CHECKING:
@@ -22,6 +24,20 @@ if TYPE_CHECKING:
 
 DEFAULT_CONTEXT_WINDOW = 32_768
 _PORT = 11434
+_OPTIONS = ("top_p", "top_k", "seed", "stop", "presence_penalty", "frequency_penalty")
+
+
+class _Lines(Assembler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._last: dict[str, Any] = {}
+
+    def take(self, event: dict[str, Any]) -> str:
+        self._last, self.ended = event, event.get("done") is True
+        return text_of(dig(event, "message", "content"))
+
+    def document(self, text: str) -> dict[str, Any]:
+        return self._last | {"message": {"content": text}}
 
 
 class OllamaModel(HttpModel):
@@ -29,6 +45,8 @@ class OllamaModel(HttpModel):
 
     _DEFAULT_ADDRESS = f"http://127.0.0.1:{_PORT}"
     _ADDRESS_VARIABLE = "OLLAMA_HOST"
+    _ASSEMBLER = _Lines
+    _provider = "ollama"
     _DEFAULT_SETTINGS = ModelSettings(context_window=DEFAULT_CONTEXT_WINDOW)
 
     def _locate(self, address: str, source: str) -> "URL":
@@ -45,15 +63,22 @@ class OllamaModel(HttpModel):
         settings = request.settings
         # A grammar blocks the channel tokens of gpt-oss, which garbles its replies.
         native = native_schema(request, known_to_work="gpt-oss" not in self.name.lower())
+        further = dict(request.parameters)
+        if isinstance(further.get("stop"), str):
+            further["stop"] = [further["stop"]]
+        if further.pop("tool_choice", None) == "none":
+            further.pop("tools", None)
         options = {
+            **{name: further.pop(name, None) for name in _OPTIONS},
             "num_ctx": _window(request),
             "num_predict": settings.max_output_tokens,
             "temperature": settings.temperature,
         }
         return {
+            **further,
             "model": self.name,
-            "messages": list(request.messages),
-            "stream": False,
+            "messages": list(map(_turn, request.messages)),
+            "stream": request.on_text is not None,
             # Left on, these two drop the start of the prompt and still answer with status 200.
             "truncate": False,
             "shift": False,
@@ -85,6 +110,29 @@ class OllamaModel(HttpModel):
         if isinstance(calls, list) and calls:
             return ModelReply(text, "tool_calls", usage, [_tool_call(*c) for c in enumerate(calls)])
         return ModelReply(text, "stop", usage)
+
+
+def _turn(message: Message) -> Message:
+    role, content = message["role"], message.get("content")
+    turn = message | {
+        "role": "system" if role == "developer" else role,
+        "content": text_of(content),
+    }
+    if isinstance(content, list):
+        turn["images"] = [_image(part) for part in content if part["type"] != "text"]
+    if calls := message.get("tool_calls"):
+        turn["tool_calls"] = [
+            {"function": {"name": dig(call, "function", "name"), "arguments": tool_arguments(call)}}
+            for call in calls
+        ]
+    return turn
+
+
+def _image(part: dict[str, Any]) -> str:
+    kind, _, data = str(dig(part, "image_url", "url")).partition(";base64,")
+    if not kind.startswith("data:image/"):
+        raise ModelError(Fault.BAD_REQUEST, "Ollama reads text, and images given as data: URLs.")
+    return data
 
 
 def _window(request: ModelRequest) -> int:

@@ -14,6 +14,7 @@ from control_layer._models.bodies import (
 )
 from control_layer._models.faults import provider_error
 from control_layer._models.http import HttpModel
+from control_layer._models.streams import Assembler
 from control_layer._models.strict_schema import native_schema
 
 if TYPE_CHECKING:
@@ -36,12 +37,44 @@ _REJECTS_MAX_TOKENS = re.compile(r"gpt-[5-9]|o\d")
 _TAKES_SCHEMAS = re.compile(r"(?!.*chat)(gpt-4o(-mini)?$|gpt-4\.1|gpt-[5-9]|o[34])")
 
 
+class _Chunks(Assembler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._document: dict[str, Any] = {}
+        self._refusal: list[str] = []
+        self._finish_reason: object = None
+
+    def take(self, event: dict[str, Any]) -> str:
+        for name in ("model", "usage"):
+            self._document[name] = event.get(name) or self._document.get(name)
+        choice = _first_choice(event)
+        self._finish_reason = dig(choice, "finish_reason") or self._finish_reason
+        if refusal := dig(choice, "delta", "refusal"):
+            self._refusal.append(str(refusal))
+        return text_of(dig(choice, "delta", "content"))
+
+    def document(self, text: str) -> dict[str, Any]:
+        message = {"content": text, "refusal": "".join(self._refusal)}
+        choice = {"message": message, "finish_reason": self._finish_reason}
+        return self._document | {"choices": [choice]}
+
+
+def _first_choice(document: dict[str, Any]) -> Any:
+    choices = document.get("choices")
+    choice = choices[0] if isinstance(choices, list) and choices else None
+    if error := dig(choice, "error"):
+        raise provider_error(error)
+    return choice
+
+
 class OpenAIModel(HttpModel):
     """A model at OpenAI or on a compatible server, such as vLLM, llama.cpp or OpenRouter."""
 
     _DEFAULT_ADDRESS = "https://api.openai.com/v1"
     _ADDRESS_VARIABLE = "OPENAI_BASE_URL"
     _KEY_VARIABLE = "OPENAI_API_KEY"
+    _ASSEMBLER = _Chunks
+    _provider = "openai"
 
     def _locate(self, address: str, source: str) -> "URL":
         route = "/chat/completions"
@@ -52,12 +85,15 @@ class OpenAIModel(HttpModel):
         at_openai = (self._url.host or "").endswith((".openai.com", ".azure.com"))
         newer = at_openai or _REJECTS_MAX_TOKENS.match(self.name)
         return {
+            **request.parameters,
             "model": self.name,
             "messages": list(request.messages),
             "max_completion_tokens" if newer else "max_tokens": request.settings.max_output_tokens,
             "temperature": request.settings.temperature,
             "reasoning_effort": request.settings.reasoning_effort,
             "response_format": self._response_format(request),
+            "stream": True if request.on_text else None,
+            "stream_options": {"include_usage": True} if request.on_text else None,
         }
 
     def _response_format(self, request: ModelRequest) -> dict[str, Any] | None:
@@ -71,10 +107,7 @@ class OpenAIModel(HttpModel):
         }
 
     def _read_reply(self, document: dict[str, Any], request: ModelRequest) -> ModelReply:
-        choices = document.get("choices")
-        choice = choices[0] if isinstance(choices, list) and choices else None
-        if error := dig(choice, "error"):
-            raise provider_error(error)
+        choice = _first_choice(document)
         if choice is None:
             raise unreadable(f"has no choices: {document}")
         reason = dig(choice, "finish_reason")

@@ -31,13 +31,14 @@ class _Lanes:
         self._lock = threading.Lock()
         self._lanes: dict[object, _Lane] = {}
 
-    def submit(self, function: Callable[[str], Any], argument: str) -> Future[Any]:
+    def submit(self, function: object, work: Callable[[], Any]) -> Future[Any]:
+        """Do `work` in the lane of `function`."""
         # A bound method is a new object at each access; its owner and code are not.
         key = id(getattr(function, "__self__", None)), id(getattr(function, "__func__", function))
         future: Future[Any] = Future()
         with self._lock:
             lane = self._lanes.setdefault(key, _Lane())
-            lane.waiting[future] = partial(contextvars.copy_context().run, function, argument)
+            lane.waiting[future] = partial(contextvars.copy_context().run, work)
             if lane.threads < MAX_THREADS:
                 name = "control-layer-function"
                 threading.Thread(

@@ -29,7 +29,9 @@ class RolePrompt:
         all_checks = [*self._role.checks, *checks]
 
         def compiled(version: Version) -> Prompt:
-            return version._compile(all_checks, version=version.id, typed_as=schema)
+            prompt = version._compile(all_checks, version=version.id, typed_as=schema)
+            prompt.role = version.role
+            return prompt
 
         latest = compiled(self._version())
 

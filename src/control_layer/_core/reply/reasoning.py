@@ -13,17 +13,17 @@ _TANGLED = "The reasoning cannot be told from the answer. Send the answer alone.
 # Each unclosed string that swallows a marker is read twice, so their number is bounded.
 _MAX_REREADS = 16
 
-_TAG = r"(?i:think|thinking|thoughts?|reasoning|seed:think|scratch[_-]?pad|inner_monologue)"
+TAG = r"(?i:think|thinking|thoughts?|reasoning|seed:think|scratch[_-]?pad|inner_monologue)"
 _ATTRIBUTES = r"""(?:\s{1,8}[\w:-]{1,40}=(?:"[^"\n]{0,200}"|'[^'\n]{0,200}'|[\w.-]{1,40})){0,8}"""
 _MARKER = (
-    rf"(?P<open><{_TAG}{_ATTRIBUTES}\s?>|\[THINK\]|◁think▷)"
-    rf"|(?P<close></{_TAG}\s?>|\[/THINK\]|◁/think▷)"
+    rf"(?P<open><{TAG}{_ATTRIBUTES}\s?>|\[THINK\]|◁think▷)"
+    rf"|(?P<close></{TAG}\s?>|\[/THINK\]|◁/think▷)"
     r"|(?:<\|start\|>[^<]{0,80})?(?:<\|channel\|>\s?|\A(?=final|analysis))(?P<channel>[a-z]++)"
     r"(?:(?:[^<\n]|<\|constrain\|>){0,120}+<\|message\|>|(?<=\|>analysis)|(?<=\|>commentary))"
     r"|assistant(?P<bare_channel>final|analysis|commentary)(?: ?json(?=\s?[{\[]))?"
     r"|(?P<end><\|(?:end|return|call|im_end|eot_id|endoftext)\|>)"
 )
-_ANY_MARKER = re.compile(_MARKER)
+ANY_MARKER = re.compile(_MARKER)
 _QUOTED = (
     r"(?<![^\s(*])(?:`(?=[^`\s{\[]|\[/?THINK)[^`\n]{1,120}+`(?!`)"
     r"|[\"'«“](?:</?\w{1,12}>|<\|\w{1,12}\|>|assistantfinal)[\"'»”])"
@@ -47,13 +47,20 @@ _CHANNEL = "channel"
 def remove_reasoning(reply: str, *, wants_json: bool) -> tuple[str, list[str]]:
     """Give what is left of the reply without its reasoning, and the repairs that this took."""
     in_channel = _BARE_START.match(reply) or (wants_json and _LIKELY_BARE_START.match(reply))
-    if not in_channel and not _ANY_MARKER.search(reply):
+    if not in_channel and not ANY_MARKER.search(reply):
         return reply, []
     splitter = _Splitter(reply, wants_json, _CHANNEL if in_channel else None)
     answer = splitter.answer()
     if splitter.repairs and not answer.strip():
         raise UnreadableReplyError(_NO_ANSWER)
     return answer, list(splitter.repairs)
+
+
+def begun_in_reasoning(reply: str) -> str:
+    """Put back the tag that a chat template opened, if nothing in the reply shows that it did."""
+    ends = ("close", "channel", "bare_channel")
+    ended = any(marker.lastgroup in ends for marker in ANY_MARKER.finditer(reply))
+    return reply if ended else f"<think>{reply}"
 
 
 class _Splitter:
@@ -73,12 +80,12 @@ class _Splitter:
     def answer(self) -> str:
         tokens = _JSON_TOKEN if self.wants_json else _TEXT_TOKEN
         position = self._skip_leading_string(0)
-        marker = _ANY_MARKER.search(self.reply, position)
+        marker = ANY_MARKER.search(self.reply, position)
         # Values and quotes are read only for the markers in them, so the last marker ends the pass.
         while marker and (token := tokens.search(self.reply, position)):
             position = self._step(token)
             if marker.start() < position:
-                marker = _ANY_MARKER.search(self.reply, position)
+                marker = ANY_MARKER.search(self.reply, position)
         if self.hidden_by:
             raise UnreadableReplyError(_UNCLOSED)
         self.parts.append(self.reply[self.part_start :])
@@ -189,7 +196,7 @@ class _Splitter:
             if parser.position == parser.sure_until:
                 return parser.position
             # A draft may stop in mid-string, and then the marker that follows it is real.
-            marker = _ANY_MARKER.search(self.reply, parser.sure_until, parser.position + 160)
+            marker = ANY_MARKER.search(self.reply, parser.sure_until, parser.position + 160)
             if marker and marker.start() < parser.position:
                 self.rereads += 1
                 if self.rereads > _MAX_REREADS:

@@ -1,0 +1,181 @@
+"""A call that is a whole conversation, with content parts and tools."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from control_layer._core.budget import Budget, byte_length
+from control_layer._core.builder import BuiltPrompt, PromptOverflowError
+from control_layer._core.call import Call
+from control_layer._core.checks import CheckContext
+from control_layer._core.config import ModelSettings
+from control_layer._core.corrections import Correction
+from control_layer._core.exchange import (
+    FinishReason,
+    Message,
+    ModelReply,
+    ModelRequest,
+    turn_text,
+)
+from control_layer._core.prompt import Prompt
+from control_layer._core.reply import UnreadableReplyError, read_text, write_json
+from control_layer._core.results import ValidationResult
+from control_layer._core.tools import Tools
+
+_TRUSTED_ROLES = ("system", "developer", "assistant")
+_SYSTEM_ROLES = ("system", "developer")
+_NO_TOOLS = Tools({})
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """The value of a conversation: the assistant's next message."""
+
+    content: str | None
+    finish_reason: FinishReason
+    tool_calls: Sequence[dict[str, Any]] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation(Call):
+    prompt: Prompt
+    """Its static part goes before the messages, and its input section around the last question."""
+    messages: Sequence[Message]
+    variables: Mapping[str, str]
+    tools: Tools | None
+    chosen: ModelSettings | None
+    parameters: Mapping[str, Any]
+    user: str | None
+
+    @property
+    def settings(self) -> ModelSettings | None:
+        if self.chosen and self.prompt.settings:
+            return self.chosen.over(self.prompt.settings)
+        return self.chosen or self.prompt.settings
+
+    @property
+    def caps_output(self) -> bool:
+        return bool(self.chosen and self.chosen.max_output_tokens)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether any text will do, so that it can be sent on before it is whole."""
+        return not (self.tools or self.prompt.has_demands)
+
+    @property
+    def guarded(self) -> Sequence[str]:
+        turns = [turn for turn in self.messages if turn["role"] not in _TRUSTED_ROLES]
+        texts = [*map(turn_text, turns), *self.variables.values()]
+        # A picture or a tool's empty result is an input too.
+        if any(turn["role"] != "user" or _other_parts(turn) for turn in turns):
+            texts.append("-")
+        return sorted(texts, key=lambda text: not text.strip()) or [""]
+
+    @property
+    def size_in_bytes(self) -> int:
+        texts = [*map(turn_text, self.messages), *self.variables.values(), self._definitions]
+        return sum(map(byte_length, texts))
+
+    @property
+    def asked(self) -> str:
+        return self.prompt.builder._asked(self._question, self.variables)
+
+    @property
+    def content(self) -> dict[str, Any]:
+        variables = dict(self.variables)
+        return {"input": self._question, "variables": variables, "context": "", "constraints": []}
+
+    def lay_out(self, correction: Correction, budget: Budget | None) -> BuiltPrompt:
+        messages = self._under_the_prompt()
+        if correction.rejected_reply:
+            messages.append({"role": "assistant", "content": correction.rejected_reply})
+        if correction.text and messages[-1]["role"] == "user":
+            messages[-1] = _extended(messages[-1], correction.text)
+        elif correction.text:
+            messages.append({"role": "user", "content": correction.text})
+        built = BuiltPrompt(messages, _beside=self._definitions)
+        if budget and (tokens := built._tokens(budget.count)) > budget.total_tokens:
+            raise PromptOverflowError(
+                f"The conversation needs {tokens} tokens and the limit is {budget.total_tokens}. "
+                "Shorten it, or raise total_tokens or the context window."
+            )
+        return built
+
+    def request(self, built: BuiltPrompt, settings: ModelSettings) -> ModelRequest:
+        schema = self.prompt.shape.json_schema
+        return ModelRequest(built.messages, settings, schema, self.parameters)
+
+    def judge(self, reply: ModelReply) -> ValidationResult:
+        tools = self.tools or _NO_TOOLS
+        if reply.tool_calls or (tools.required and reply.finish_reason == "stop"):
+            verdict = tools.judge(reply.tool_calls)
+            if not verdict.passed:
+                return verdict
+            said = _without_reasoning(reply.text)
+            return replace(verdict, value=Turn(said, "tool_calls", verdict.value), text=said or "")
+        # The protocol names a text that was cut off, so here it is no wrong value.
+        cut_off = reply.finish_reason == "length" and not (
+            tools.required or self.prompt.has_demands
+        )
+        if cut_off and (said := _without_reasoning(reply.text)):
+            return ValidationResult(True, value=Turn(said, "length"), text=said)
+        verdict = self.prompt.judge(reply.text, reply.finish_reason, self._sources)
+        return replace(verdict, value=Turn(verdict.text, "stop")) if verdict.passed else verdict
+
+    @property
+    def _sources(self) -> CheckContext:
+        if not self.prompt.rules:
+            return CheckContext()
+        given = "\n".join(turn_text(t) for t in self.messages if t["role"] not in _TRUSTED_ROLES)
+        unseen = self.prompt.builder._unseen(self.variables)
+        return CheckContext(self._question, given, self.variables, _unseen=unseen)
+
+    @property
+    def _definitions(self) -> str:
+        return write_json(self.parameters["tools"]) if self.tools else ""
+
+    @property
+    def _question(self) -> str:
+        asked = (turn for turn in reversed(self.messages) if turn["role"] == "user")
+        return turn_text(next(asked, {}))
+
+    def _under_the_prompt(self) -> list[Message]:
+        question = self._question
+        *static, rendered = self.prompt.builder.build(question, variables=self.variables).messages
+        messages = list(self.messages)
+        if rendered["content"] != question:
+            asked = [at for at, turn in enumerate(messages) if turn["role"] == "user"]
+            if not asked:
+                messages.append(rendered)
+            elif others := _other_parts(messages[asked[-1]]):
+                parts = [_text_part(rendered["content"]), *others]
+                messages[asked[-1]] = messages[asked[-1]] | {"content": parts}
+            else:
+                messages[asked[-1]] = messages[asked[-1]] | rendered
+        if static and static[0]["role"] == "system" and messages[0]["role"] in _SYSTEM_ROLES:
+            # Many chat templates take only one system message.
+            static[0] = _extended(static[0], turn_text(messages.pop(0)))
+        return static + messages
+
+
+def _other_parts(turn: Message) -> list[dict[str, Any]]:
+    content = turn.get("content")
+    return [part for part in content if "text" not in part] if isinstance(content, list) else []
+
+
+def _text_part(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def _extended(turn: Message, text: str) -> Message:
+    content = turn.get("content") or ""
+    if isinstance(content, str):
+        return turn | {"content": f"{content}\n\n{text}"}
+    return turn | {"content": [*content, _text_part(text)]}
+
+
+def _without_reasoning(text: str) -> str | None:
+    try:
+        return read_text(text).text
+    except UnreadableReplyError:
+        return None

@@ -1,0 +1,94 @@
+"""Picks a JSON value out of a growing answer, and reads it while it is incomplete."""
+
+import re
+from typing import Any
+
+import jiter
+
+from control_layer._core.reply.expectation import Schema, allows
+
+# A value that comes after more prose than this may be a draft, so it waits for the verdict.
+_LONGEST_PREAMBLE = 200
+_TOKEN = re.compile(r'\\u[0-9a-fA-F]{4}|(?P<cut>\\(?:u[0-9a-fA-F]{0,3})?\Z)|\\.|["{}\[\]]', re.S)
+_MORE_DIGITS_MAY_COME = b"0123456789.eE+-"
+# The value is read again whenever it has grown by this share, so the work is linear in all.
+_GROWTH = 1 / 16
+
+
+class JsonText:
+    """Passes the text from the first bracket to the one that closes it."""
+
+    def __init__(self, schema: Schema | None) -> None:
+        kinds = {"{": "object", r"\[": "array"}
+        allowed = [opener for opener, kind in kinds.items() if allows(schema or None, kind)]
+        self._opener = re.compile("|".join(allowed) or "(?!)")
+        self._preamble = 0
+        self._depth = 0
+        self._begun = self._in_string = False
+        self._cut_escape = ""
+
+    def feed(self, piece: str) -> str:
+        if not self._begun:
+            opener = self._opener.search(piece)
+            self._preamble += opener.start() if opener else len(piece)
+            if not opener or self._preamble > _LONGEST_PREAMBLE:
+                return ""
+            self._begun, piece = True, piece[opener.start() :]
+        elif not self._depth:
+            return ""
+        text, self._cut_escape = self._cut_escape + piece, ""
+        parts, position = [], 0
+        for token in _TOKEN.finditer(text):
+            parts += [text[position : token.start()], self._step(token)]
+            position = token.end()
+            if not self._depth:
+                return "".join(parts)
+        return "".join(parts) + text[position:]
+
+    def _step(self, token: re.Match[str]) -> str:
+        written = token[0]
+        if token["cut"]:
+            self._cut_escape = written
+            return ""
+        if written == '"':
+            self._in_string = not self._in_string
+        elif len(written) == 6:
+            # Written out, so that an escape cannot hide a forbidden phrase.
+            letter = chr(int(written[2:], 16))
+            if letter >= " " and letter not in '"\\' and not "\ud800" <= letter <= "\udfff":
+                return letter
+        elif len(written) == 1 and not self._in_string:
+            self._depth += 1 if written in "{[" else -1
+        return written
+
+
+class PartialValue:
+    def __init__(self) -> None:
+        self._text = bytearray()
+        self._read_at = 0
+
+    def feed(self, piece: str) -> bool:
+        """Whether it is time to read the value again."""
+        self._text += piece.encode(errors="replace")
+        if len(self._text) - self._read_at < self._read_at * _GROWTH:
+            return False
+        self._read_at = len(self._text)
+        return True
+
+    def read(self, *, with_open_string: bool) -> Any:
+        """None for JSON that needs repairs. A number appears only once it is whole."""
+        text = bytes(self._text)
+        if not _ends_in_string(text):
+            text = text.rstrip(_MORE_DIGITS_MAY_COME)
+        try:
+            return jiter.from_json(
+                text,
+                partial_mode="trailing-strings" if with_open_string else "on",
+                allow_inf_nan=False,
+            )
+        except ValueError:
+            return None
+
+
+def _ends_in_string(text: bytes) -> bool:
+    return bool(text.replace(b"\\\\", b"").replace(b'\\"', b"").count(b'"') % 2)

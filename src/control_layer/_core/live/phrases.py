@@ -1,0 +1,49 @@
+"""Holds back the end of a text for as long as it may grow into a forbidden phrase."""
+
+import re
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from control_layer._core.values import fold
+
+# Only a long run of spaces or invisible characters gets this far. The rest then waits for the end.
+_MOST_HELD = 4096
+_ESCAPE = re.compile(r'\\([nrt"/\\])')
+
+
+class PhraseGate:
+    def __init__(self, phrases: Sequence[str], *, in_json: bool) -> None:
+        self._phrases = {fold(phrase): phrase for phrase in phrases}
+        self._in_json = in_json
+        letters = [_letters(phrase) for phrase in self._phrases]
+        self._starts = {each[:end] for each in letters for end in range(1, len(each) + 1)}
+        self._longest = max(map(len, letters))
+        self._held = ""
+        self.found: str | None = None
+
+    def feed(self, piece: str) -> str:
+        if len(self._held) > _MOST_HELD:
+            return ""
+        text = self._held + piece
+        said = self._fold(text)
+        self.found = next((self._phrases[each] for each in self._phrases if each in said), None)
+        if self.found is not None:
+            return ""
+        end = _letters(said)[-self._longest :]
+        risky = next((len(end) - at for at in range(len(end)) if end[at:] in self._starts), 0)
+        held = bisect_left(
+            range(len(text)), risky, key=lambda n: len(_letters(self._fold(text[len(text) - n :])))
+        )
+        self._held = text[len(text) - held :]
+        return text[: len(text) - held]
+
+    def _fold(self, text: str) -> str:
+        if self._in_json:
+            text = _ESCAPE.sub(lambda escape: " " if escape[1].isalpha() else escape[1], text)
+        return fold(text)
+
+
+def _letters(text: str) -> str:
+    """Decomposed, since an accent may come in a later piece than its letter."""
+    return unicodedata.normalize("NFD", text)
