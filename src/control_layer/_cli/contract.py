@@ -127,7 +127,7 @@ def review(
     except NotFoundError:
         assert subject is not None
         return _report(ledger.review(subject), as_json)
-    questions = ledger.questions(subject)
+    questions = ledger.questions(subject)[::-1]
     if not as_json:
         return report.queue(documents, questions)
     return print_json(
@@ -318,6 +318,8 @@ def _report(outcome: "Outcome", as_json: bool) -> None:
         print_json(outcome.to_dict())
     else:
         report.outcome(outcome)
+        if outcome.status == "held" and (short := (outcome.document_id or "")[:8]):
+            print_note(f"Next: control-layer contract approve {short} [--edit], or reject {short}")
 
 
 def _present(records: Sequence[Any], show: Callable[[Any], None], as_json: bool) -> None:

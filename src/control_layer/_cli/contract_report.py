@@ -42,8 +42,6 @@ def outcome(result: Outcome) -> None:
         for op in result.ops:
             if op.op == "UNRESOLVED":
                 print_text(f"Question: {_question(op)}")
-    if result.status == "held" and not result.dry_run:
-        print_note(f"Next: control-layer contract approve {short} [--edit], or reject {short}")
 
 
 def specification(found: Specification) -> None:

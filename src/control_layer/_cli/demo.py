@@ -14,6 +14,7 @@ class Name(StrEnum):
     CONSTRAINTS = "constraints"
     FALLBACK = "fallback"
     BREAKER = "breaker"
+    CONTRACTS = "contracts"
 
 
 def demo(
@@ -24,6 +25,11 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Run the embedded model on a few requests, or play one scene on a scripted model."""
+    if name is Name.CONTRACTS:
+        from control_layer._cli import demo_contracts
+
+        demo_contracts.play(as_json)
+        return
     from control_layer._cli import demo_scenes
 
     scene = demo_scenes.SCENES[name]() if name else demo_scenes.embedded()

@@ -59,11 +59,12 @@ class Book:
         return max((d.restated_on for d in self.applied if d.restated_on), default=date.min)
 
     def terms(self, day: date = date.max) -> Terms:
-        terms = Terms()
+        terms, in_force = Terms(), True
         for document in self.applied:
-            stated = Terms(document.currency, document.vat_basis)
-            in_force = (document.restated_on or date.min) <= day
-            terms = stated.over(terms) if in_force else terms
+            # A patch carries the terms of the restatement before it, and so starts no earlier.
+            in_force = document.restated_on <= day if document.restated_on else in_force
+            if in_force:
+                terms = Terms(document.currency, document.vat_basis).over(terms)
         return terms
 
     def plan(self, proposal: Proposal) -> list[Change]:

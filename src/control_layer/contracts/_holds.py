@@ -6,10 +6,11 @@ from datetime import date
 from control_layer._settings import ContractSettings
 from control_layer.contracts import _stored
 from control_layer.contracts._book import Book, Terms
-from control_layer.contracts._checks import check_proposal, review_reasons, stated_terms
+from control_layer.contracts._checks import review_reasons, stated_terms
+from control_layer.contracts._heading import contract_numbers, is_an_amendment
 from control_layer.contracts._likeness import one_contains_the_other
 from control_layer.contracts._ops import Proposal, Row
-from control_layer.contracts._reader import Reading, check_failed
+from control_layer.contracts._reader import Reading
 from control_layer.contracts._spec import Change
 
 
@@ -34,6 +35,7 @@ def of_the_document(
 ) -> Iterator[str]:
     yield from review_reasons(proposal, book.rows, text)
     yield from backdating(book, changes)
+    yield from _misfiling(book, text)
     if not book.applied and not changes:
         yield "It is the contract's first document, and it adds no service."
     if any(change.source is None for change in changes):
@@ -51,6 +53,21 @@ def of_the_document(
         earlier = _stored.text_of(book.connection, rival)
         if earlier and one_contains_the_other(text, earlier):
             yield f"It may be another copy of the document {rival[:8]}, which is applied."
+
+
+def _misfiling(book: Book, text: str) -> Iterator[str]:
+    if not book.applied:
+        if is_an_amendment(text):
+            yield "It is an amendment, and this contract has no specification to amend."
+        return
+    if named := contract_numbers(text):
+        texts = (_stored.text_of(book.connection, document.id) for document in book.applied)
+        known = {key: number for text in texts for key, number in contract_numbers(text).items()}
+        if known and not named.keys() & known.keys():
+            yield (
+                f"It names the contract {next(iter(named.values()))}, and the earlier documents "
+                f"name {next(iter(known.values()))}."
+            )
 
 
 def backdating(book: Book, changes: Sequence[Change]) -> Iterator[str]:
@@ -71,10 +88,8 @@ def backdating(book: Book, changes: Sequence[Change]) -> Iterator[str]:
         )
 
 
-def staleness(
-    book: Book, proposal: Proposal, read_against: Sequence[Row], text: str, day: date
-) -> Iterator[str]:
-    """What is wrong with a proposal now that the specification is not the one it was made for."""
+def staleness(book: Book, proposal: Proposal, read_against: Sequence[Row]) -> Iterator[str]:
+    """What a proposal relied on in the specification that it was made for, and is no longer so."""
     if list(read_against) == book.rows:
         return
     if proposal.mode == "full_replace":
@@ -91,4 +106,3 @@ def staleness(
                         f"The {name} of {new.id} was {getattr(old, name)} when the document "
                         f"was read, and is now {getattr(new, name)}."
                     )
-    yield from map(check_failed, check_proposal(proposal, book.rows, text, day))

@@ -16,11 +16,11 @@ from control_layer.contracts._checks import check_structure, stated_terms
 from control_layer.contracts._files import read_document, read_specification
 from control_layer.contracts._likeness import fingerprint
 from control_layer.contracts._ops import FIELDS, Op, Proposal, Row
-from control_layer.contracts._reader import Reader, Reading, variables_of
+from control_layer.contracts._reader import Reader, Reading, check_failed, variables_of
 from control_layer.contracts._records import Document, Outcome, outcome_of
 from control_layer.contracts._spec import Change, spec_text
 
-_READINGS = 3
+_READINGS = 5
 _KEPT_MOVING = "Other documents kept changing the specification while this one was read."
 
 
@@ -155,7 +155,9 @@ class Intake:
             reasons = list(_holds.of_the_reading(reading, self.settings))
             if _moved(book, reading):
                 reasons.append(_KEPT_MOVING)
-            if not check_structure(proposal, book.rows):
+            if problems := check_structure(proposal, book.rows):
+                reasons += map(check_failed, problems)
+            else:
                 changes = book.plan(proposal)
                 text = reading.variables["document_text"]
                 reasons += _holds.of_the_document(book, proposal, changes, text)

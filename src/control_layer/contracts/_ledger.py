@@ -64,6 +64,10 @@ class Ledger:
         self.registry = registry or Registry(
             database_url, database_schema=database_schema, roles=ROLES
         )
+        if any(self.registry.role(role.name) is not role for role in ROLES):
+            raise ConfigurationError(
+                "This registry would skip the ledger's checks. Make it with Registry(roles=ROLES)."
+            )
         self._database = Database(database_url, database_schema)
         self._intake = Intake(self._database, Reader(model, self.registry, config), settings)
 

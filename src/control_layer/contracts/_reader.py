@@ -52,7 +52,9 @@ class Reader:
                 proposal = Proposal.from_data(step.validation.value)
             except ValueError:
                 continue
-            faults = [check_failed(problem) for problem in step.validation.problems]
+            verdict = step.validation
+            problems = () if verdict.passed else verdict.problems or [verdict.message]
+            faults = list(map(check_failed, problems))
             return Reading(role, variables, packet, proposal, faults, step.model)
         fault = f"{packet.failure_mode}: {packet.validation.message}"
         return Reading(role, variables, packet, None, [fault], packet.trace[-1].model)

@@ -10,7 +10,7 @@ from control_layer._store.people import author
 from control_layer._store.tables.contracts import questions
 from control_layer.contracts import _holds, _stored
 from control_layer.contracts._book import Book, Terms
-from control_layer.contracts._checks import check_structure, stated_terms
+from control_layer.contracts._checks import check_proposal, check_structure, stated_terms
 from control_layer.contracts._ops import Proposal
 from control_layer.contracts._reader import check_failed
 from control_layer.contracts._records import Document, Outcome, Question, outcome_of
@@ -58,10 +58,8 @@ def approve(
         )
     changes = _sound_changes(book, proposal)
     corrected = proposal != document.proposal
-    doubts = (
-        _holds.backdating(book, changes)
-        if corrected
-        else _doubts_now(book, document, proposal, changes)
+    doubts = (_doubts_of_correction if corrected else _doubts_now)(
+        book, document, proposal, changes
     )
     _refuse((doubt for doubt in doubts if doubt not in document.reasons), decision)
     stated = Terms(*stated_terms(_stored.text_of(book.connection, document.id)))
@@ -105,6 +103,8 @@ def resolve(
 ) -> Outcome:
     _close(book, question, decision.columns("resolved"))
     quote = {"source_quote": question.source_quote, "confidence": None}
+    if not isinstance(ops, list | tuple):
+        raise ConfigurationError("An answer is a list of ops.")
     quoted = [{**op, **quote} if isinstance(op, Mapping) else op for op in ops]
     proposal = _parsed({"mode": "patch", "ops": quoted})
     changes = _sound_changes(book, proposal)
@@ -161,10 +161,24 @@ def _doubts_now(
 ) -> list[str]:
     text = _stored.text_of(book.connection, document.id)
     read_against = parse_spec(_stored.spec_before(book.connection, document.id))
+    moved = read_against != book.rows
     return [
-        *_holds.staleness(book, proposal, read_against, text, document.date),
+        *_holds.staleness(book, proposal, read_against),
+        *map(
+            check_failed, check_proposal(proposal, book.rows, text, document.date) if moved else ()
+        ),
         *_holds.of_the_document(book, proposal, changes, text),
     ]
+
+
+def _doubts_of_correction(
+    book: Book, document: Document, proposal: Proposal, changes: Sequence[Change]
+) -> list[str]:
+    """A person's own values are not doubted, but the model's ops that they kept may be stale."""
+    kept = tuple(op for op in proposal.ops if op.confidence is not None)
+    read_against = parse_spec(_stored.spec_before(book.connection, document.id))
+    stale = _holds.staleness(book, replace(proposal, ops=kept), read_against) if kept else ()
+    return [*stale, *_holds.backdating(book, changes)]
 
 
 def _refuse(doubts: Iterable[str], decision: Decision) -> None:
@@ -185,8 +199,11 @@ def _built_upon(book: Book, document: Document) -> list[str]:
         elif event.row.id in touched:
             later.add(event.document_id)
     position = next(applied.position for applied in book.applied if applied.id == document.id)
-    return [
-        f"{other.id[:8]} ({other.filename})"
-        for other in reversed(book.applied)
-        if other.id in later or (touched and other.restated_on and other.position > position)
-    ]
+    for other in book.applied:
+        if touched and other.position > position:
+            # An op that only confirms a value leaves no event, and rests on it all the same.
+            proposal = _stored.document(book.connection, other.id).proposal
+            targets = {op.target_id for op in proposal.ops} if proposal else set()
+            if other.restated_on or targets & touched:
+                later.add(other.id)
+    return [f"{d.id[:8]} ({d.filename})" for d in reversed(book.applied) if d.id in later]

@@ -1,0 +1,125 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from command import control_layer
+from ledger_kit import CHAINS, VELTARIS, Desk, Paper, chain
+
+from control_layer.contracts import Ledger
+
+CONTRACT, FIRST = VELTARIS[:2]
+
+
+def contract(*arguments, status=0, env=None):
+    finished = control_layer("contract", *arguments, env=env)
+    assert finished.status == status, finished.stderr
+    return finished
+
+
+@pytest.fixture
+def desk():
+    desk = Desk()
+    desk.applied(CONTRACT)
+    return desk
+
+
+@pytest.fixture
+def apply(upstream, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", upstream.openai_url)
+
+    def send(paper, *options, status=0):
+        upstream.script(json.dumps(paper.reply))
+        Path(paper.name).write_bytes(paper.file[1])
+        return contract("apply", "c", paper.name, "--model", "openai:m", *options, status=status)
+
+    return send
+
+
+def test_apply_show_and_history(apply):
+    first = apply(CONTRACT, "--json").json
+    assert (first["status"], first["ops"]) == ("applied", CONTRACT.reply["ops"])
+    assert "4 -> 7.5" in apply(FIRST, "--dry-run").stdout
+    assert apply(FIRST, "--date", "18.02.2026", "--json").json["status"] == "applied"
+    assert apply(FIRST, "--json").json["status"] == "duplicate"
+    assert contract("show", "c", "--json").json["rows"] == FIRST.spec_after
+    assert "Monthly total: 233600.00" in contract("show", "c", "--as-of", "2026-02-28").stdout
+    events = contract("history", "c", "--json").json
+    assert len(events) == 7
+    assert all(e["prompt_version"] and e["audit_id"] and e["source_quote"] for e in events)
+    assert control_layer("audit", "show", events[0]["audit_id"]).status == 0
+
+
+def test_a_failed_document_exits_with_1_and_keeps_its_replies(apply):
+    failed = apply(Paper("a.txt", CONTRACT.text, "Не могу."), "--json", status=1).json
+    assert failed["status"] == "failed"
+    stored = contract("document", failed["document_id"], "--original", "b.txt", "--json").json
+    assert len(stored["calls"][0]["attempts"]) == 3
+    assert Path("b.txt").read_bytes() == CONTRACT.file[1]
+
+
+def test_a_held_document_is_reviewed_corrected_and_undone(desk, apply):
+    held = apply(FIRST.but(target_id="r99"), "--json").json
+    short = held["document_id"][:8]
+    assert held["status"] == "held"
+    assert "1 waiting document" in contract("show", "c").stderr
+    assert short in contract("review").stdout
+    assert "r99" in contract("review", short).stdout
+    assert "cannot be applied" in contract("approve", short, status=1).stderr
+    Path("editor.py").write_text(
+        "import sys, pathlib\nfile = pathlib.Path(sys.argv[1])\n"
+        "file.write_bytes(file.read_bytes().replace(b'r99', b'r1'))"
+    )
+    contract(
+        "approve", short, "--edit", "--by", "анна", env={"VISUAL": f"{sys.executable} editor.py"}
+    )
+    assert desk.rows() == FIRST.spec_after
+    assert "анна" in contract("list", "c").stdout
+    assert contract("undo", short, "--json").json["status"] == "undone"
+    assert "undoes event" in contract("history", "c").stdout
+    assert desk.rows() == CONTRACT.spec_after
+
+
+def test_reject_and_approve_from_a_file(desk):
+    assert contract("reject", desk.held(FIRST.unsure), "--json").json["status"] == "rejected"
+    Path("ops.json").write_text(json.dumps(FIRST.reply, ensure_ascii=False), "utf-16")
+    contract("approve", desk.held(FIRST.but(target_id="r99")), "--ops", "ops.json")
+    assert desk.rows() == FIRST.spec_after
+
+
+def test_questions_are_answered_or_dismissed():
+    desk = Desk()
+    desk.applied(*chain("04-harrowmere")[:3])
+    port, firewall = (found["id"] for found in contract("review", "c", "--json").json["questions"])
+    contract("resolve", port, "--row", "r3", "--set", "unit_price=380", status=2)
+    contract("resolve", port, "--row", "r3", "--set", "unit_price=380", "--date", "2026-09-01")
+    assert contract("resolve", firewall, "--dismiss", "--json").json["status"] == "dismissed"
+    assert (desk.rows()[2]["unit_price"], desk.ledger.questions()) == ("380.00", [])
+
+
+def test_export_then_import(desk):
+    contract("export", "c", "Спецификация.xlsx")
+    contract("import", "копия", "Спецификация.xlsx", "--currency", "RUB", "--vat", "excluded")
+    assert desk.rows(contract="копия") == CONTRACT.spec_after
+    assert [found["name"] for found in contract("list", "--json").json] == ["копия", "c"]
+
+
+def test_refusals_and_wrong_usage():
+    assert contract("show", "none", "--json", status=1).json["error"]["kind"] == "refused"
+    assert "not a date" in contract("show", "c", "--as-of", "вчера", status=2).stderr
+    assert ".xlsx" in contract("export", "c", "out.pdf", status=2).stderr
+    Path("old.doc").write_bytes(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600))
+    assert ".docx" in contract("apply", "c", "old.doc", status=1).stderr
+
+
+def test_the_demo_is_labelled_and_leaves_a_ledger():
+    assert control_layer("demo", "contracts").stdout.startswith("Scripted model.")
+    ledger = Ledger()
+    for name in CHAINS:
+        shown = ledger.show(f"demo-{name[3:]}").to_dict()
+        assert shown["rows"] == chain(name)[-1].spec_after
+    (misread,) = ledger.documents(status="held")
+    assert {found.model for found in ledger.documents()} == {"scripted"}
+    ledger.reject(misread.id)
+    again = control_layer("demo", "contracts", "--json").json
+    assert (again["scripted"], again["documents"]) == (True, [])
