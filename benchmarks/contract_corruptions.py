@@ -1,0 +1,183 @@
+"""How many wrong proposals pass the contract checks unnoticed.
+
+    python benchmarks/contract_corruptions.py [--each N] [--seed N] [--show]
+
+Each corruption makes one mistake in a document's labelled ops, of a kind that a model makes.
+"""
+
+import argparse
+import itertools
+import random
+import sys
+from collections import Counter
+from dataclasses import replace
+from datetime import timedelta
+from decimal import Decimal
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+import contract_chains
+from control_layer.contracts._ops import Proposal
+
+AMOUNTS = ("quantity", "unit_price")
+
+
+def _amount(op, rng):
+    names = [name for name in AMOUNTS if name in op.fields]
+    return rng.choice(names) if names else None
+
+
+def _with(op, name, value):
+    return [replace(op, fields=op.fields | {name: value})]
+
+
+def wrong_id(op, case, rng):
+    if op.target_id and (others := [row.id for row in case.rows if row.id != op.target_id]):
+        return [replace(op, target_id=rng.choice(others))]
+    return None
+
+
+def invented_id(op, case, rng):
+    return op.target_id and [replace(op, target_id=f"r{rng.randrange(40, 999)}")]
+
+
+def invented_quote(op, case, rng):
+    words = op.source_quote.split()
+    words[rng.randrange(len(words))] = rng.choice(("якобы", "allegedly", "впредь", "917"))
+    return [replace(op, source_quote=" ".join(words))]
+
+
+def changed_digit(op, case, rng):
+    if not (name := _amount(op, rng)):
+        return None
+    digits = list(f"{op.fields[name]:f}")
+    digits[rng.choice([at for at, it in enumerate(digits) if it != "."])] = str(rng.randrange(10))
+    return _with(op, name, Decimal("".join(digits)))
+
+
+def shifted_date(op, case, rng):
+    shift = timedelta(rng.choice((1, 2, 7, 14, 28, 30, 31, 365)) * rng.choice((1, -1)))
+    return op.effective_date and [replace(op, effective_date=op.effective_date + shift)]
+
+
+def dropped_op(op, case, rng):
+    return []
+
+
+def doubled_op(op, case, rng):
+    return [op, op]
+
+
+def doubled_with_a_shorter_quote(op, case, rng):
+    shorter = replace(op, source_quote=op.source_quote[: -rng.randrange(3, 9)])
+    return [op, shorter] if op.op != "UNRESOLVED" else None
+
+
+def amount_of_another_op(op, case, rng):
+    values = [it.fields[name] for it in case.proposal.ops for name in AMOUNTS if name in it.fields]
+    return (name := _amount(op, rng)) and _with(op, name, rng.choice(values))
+
+
+def date_of_another_op(op, case, rng):
+    other = rng.choice(case.proposal.ops).effective_date
+    return op.effective_date and other and [replace(op, effective_date=other)]
+
+
+def dropped_field(op, case, rng):
+    if op.op != "UPDATE" or len(op.fields) < 2:
+        return None
+    name = rng.choice(list(op.fields))
+    return [replace(op, fields={name: op.fields[name]})]
+
+
+def other_billing(op, case, rng):
+    other = {"monthly": "one_time", "one_time": "monthly"}.get(op.fields.get("billing"))
+    return other and _with(op, "billing", other)
+
+
+def delete_for_update(op, case, rng):
+    return [replace(op, op="DELETE", fields={})] if op.op == "UPDATE" else None
+
+
+def guess_for_unresolved(op, case, rng):
+    if op.op != "UNRESOLVED":
+        return None
+    row = rng.choice([it for it in case.rows if it.id in op.candidates] or case.rows)
+    day = next(filter(None, (it.effective_date for it in case.proposal.ops)), None)
+    step = rng.choice((1, -1, 2, 3))
+    fields = rng.choice(
+        ({"quantity": row.quantity + step}, {"unit_price": row.unit_price - 40}, {})
+    )
+    kind = "UPDATE" if fields else "DELETE"
+    guess = replace(op, op=kind, target_id=row.id, fields=fields, effective_date=day, candidates=())
+    return day and [guess]
+
+
+KINDS = (
+    wrong_id,
+    invented_id,
+    invented_quote,
+    changed_digit,
+    shifted_date,
+    dropped_op,
+    doubled_op,
+    doubled_with_a_shorter_quote,
+    amount_of_another_op,
+    date_of_another_op,
+    dropped_field,
+    other_billing,
+    delete_for_update,
+    guess_for_unresolved,
+)
+
+
+def corruptions(cases, kind, seed):
+    """Different corruptions of one kind, until few new ones turn up."""
+    rng, seen = random.Random(f"{seed} {kind.__name__}"), set()
+    places = [(case, at) for case in cases for at in range(len(case.proposal.ops))]
+    for _ in range(10):
+        for case, at in rng.sample(places, len(places)):
+            ops = case.proposal.ops
+            made = kind(ops[at], case, rng)
+            if made is None or made == [ops[at]] or (key := (case.name, at, repr(made))) in seen:
+                continue
+            seen.add(key)
+            yield case, at, Proposal(case.proposal.mode, (*ops[:at], *made, *ops[at + 1 :]))
+
+
+def measure(cases, each, seed):
+    """How many of each kind were made, and those that passed. Held documents prove nothing."""
+    cases = [case for case in cases if not case.objections()]
+    made, passed = Counter(), []
+    for kind in KINDS:
+        for case, at, proposal in itertools.islice(corruptions(cases, kind, seed), each):
+            made[kind.__name__] += 1
+            if not case.objections(proposal=proposal):
+                passed.append(
+                    (kind.__name__, case.name, [op.to_data() for op in proposal.ops[at : at + 1]])
+                )
+    return made, passed
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--each", type=int, default=200, help="at most this many of a kind")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--show", action="store_true", help="print those that pass")
+    given = parser.parse_args()
+    for source in (contract_chains.samples, contract_chains.others):
+        cases = list(source())
+        held = sum(bool(case.objections()) for case in cases)
+        print(f"\n{source.__name__}: {len(cases)} documents, {held} right proposals held")
+        made, passed = measure(cases, given.each, given.seed)
+        unnoticed = Counter(kind for kind, *_ in passed)
+        for kind, count in made.items():
+            print(f"  {kind.replace('_', ' '):30}{unnoticed[kind]:4} unnoticed of {count}")
+        print(f"  {'all':30}{len(passed):4} unnoticed of {made.total()}")
+        for corruption in passed if given.show else ():
+            print(*corruption)
+
+
+if __name__ == "__main__":
+    main()

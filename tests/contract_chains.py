@@ -1,0 +1,77 @@
+"""Labelled documents, each with the specification that it changes."""
+
+import json
+from dataclasses import dataclass, replace
+from datetime import date
+from importlib.resources import files
+from pathlib import Path
+
+from control_layer.contracts._checks import check_proposal, review_reasons
+from control_layer.contracts._ops import FIELDS, Proposal, Row
+from control_layer.contracts._spec import changed, changes
+
+ARRIVED = date(2031, 5, 23)
+"""Far from every date in the documents, so that nothing passes by falling back on it."""
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    text: str
+    rows: list[Row]
+    proposal: Proposal
+
+    def objections(self, **other):
+        """All that would keep the proposal out of the ledger."""
+        case = replace(self, **other)
+        given = case.proposal, case.rows, case.text
+        return [*map(str, check_proposal(*given, ARRIVED)), *review_reasons(*given)]
+
+
+def samples():
+    for folder in sorted(Path(str(files("control_layer.contracts") / "_samples")).glob("0*")):
+        documents = [
+            (
+                path.stem,
+                path.read_text("utf-8"),
+                json.loads(path.with_suffix(".expected.json").read_text("utf-8")),
+            )
+            for path in sorted(folder.glob("*.txt"))
+        ]
+        yield from _chain(folder.name, documents)
+
+
+def others():
+    for path in sorted((Path(__file__).parent / "data" / "contracts").glob("*.txt")):
+        documents = []
+        for part in f"\n{path.read_text('utf-8')}".split("\n=== ")[1:]:
+            title, rest = part.split("\n", 1)
+            text, labels = rest.split("\n--- ")
+            mode, *lines = labels.strip().splitlines()
+            documents.append((title, text, {"mode": mode, "ops": [op(it, text) for it in lines]}))
+        yield from _chain(path.stem, documents)
+
+
+def op(line, text):
+    """An op from the one-line form that data/contracts/README.md describes."""
+    kind, *parts, quote = (part.strip() for part in line.split("¦"))
+    if quote.endswith("…"):
+        quote = text[text.index(quote[:-1]) :].split("\n")[0]
+    data = {"op": kind, "source_quote": quote}
+    if kind == "UNRESOLVED":
+        return data | {"candidates": parts[0].split()}
+    data["effective_date"] = parts.pop()
+    if kind == "ADD":
+        return data | {"fields": dict(zip(FIELDS, parts, strict=True))}
+    fields = dict(pair.split("=") for part in parts[1:] for pair in part.split())
+    return data | {"target_id": parts[0], "fields": fields}
+
+
+def _chain(name, documents):
+    rows, number = [], 1
+    for title, text, labels in documents:
+        proposal = Proposal.from_data(labels)
+        yield Case(f"{name}/{title}", text, rows, proposal)
+        made = changes(rows, proposal, number)
+        rows = changed(rows, made)
+        number += sum(change.before is None for change in made)
