@@ -1,0 +1,85 @@
+"""Embeddings from OpenAI or a compatible server."""
+
+import asyncio
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from control_layer._core.errors import ConfigurationError
+from control_layer._core.exchange import ModelError
+from control_layer._drivers import _providers_loop
+from control_layer._models.addresses import parse_url, with_route
+from control_layer._models.bodies import dig, to_json
+from control_layer._models.faults import MAX_ERROR_CHARS
+from control_layer._models.openai import OpenAIModel
+from control_layer.semantic._interface import EmbeddingError
+
+if TYPE_CHECKING:
+    from yarl import URL
+
+# The default limit of Text Embeddings Inference, the lowest among common servers.
+_TEXTS_IN_REQUEST = 32
+
+
+class OpenAIEmbedder:
+    """An `/embeddings` endpoint. The address and the key are found as for `OpenAIModel`."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        headers: Mapping[str, str] | None = None,
+        timeout_seconds: float = 10,
+    ) -> None:
+        if not isinstance(timeout_seconds, int | float) or not 0 < timeout_seconds < math.inf:
+            raise ConfigurationError(f"timeout_seconds must be above 0, not {timeout_seconds!r}")
+        self._timeout = timeout_seconds
+        self._route = _Route(name, base_url=base_url, api_key=api_key, headers=headers)
+
+    def __call__(self, texts: list[str]) -> list[list[float]]:
+        starts = range(0, len(texts), _TEXTS_IN_REQUEST)
+        return [v for start in starts for v in self._ask(texts[start : start + _TEXTS_IN_REQUEST])]
+
+    def _ask(self, texts: list[str]) -> list[list[float]]:
+        future = asyncio.run_coroutine_threadsafe(self._route.embed(texts), _providers_loop.get())
+        try:
+            return future.result(self._timeout)
+        except TimeoutError:
+            message = f"{self._route.name} gave no embeddings in {self._timeout:.3g} s."
+            raise EmbeddingError(message) from None
+        finally:
+            future.cancel()
+
+
+class _Route(OpenAIModel):
+    """The chat model's handling of addresses, keys, proxies and certificates, at another route."""
+
+    def _locate(self, address: str, source: str) -> "URL":
+        return with_route(parse_url(address, source), "/embeddings", already="/embeddings")
+
+    async def embed(self, texts: list[str]) -> list[list[float]]:
+        if self._keyless and self._own_endpoint:
+            raise ConfigurationError(
+                f"There is no key for {self._url.host}. Set {self._KEY_VARIABLE} or pass api_key; "
+                f"for another server, set {self._ADDRESS_VARIABLE}."
+            )
+        payload = to_json({"model": self.name, "input": texts, "encoding_format": "float"})
+        try:
+            document = await self._post(payload.encode(errors="replace"), None)
+            return _in_order(document.get("data"), len(texts))
+        except ModelError as error:
+            message = self._secrets.sub("***", str(error)[: 100 * MAX_ERROR_CHARS])
+        # Outside the handler, so that the original is not chained to it.
+        raise EmbeddingError(f"{self.name} gave no embeddings. {message[:MAX_ERROR_CHARS]}")
+
+
+def _in_order(items: object, count: int) -> list[list[float]]:
+    if isinstance(items, list) and len(items) == count:
+        # Some servers leave out an index of 0.
+        placed = {str(dig(item, "index") or 0): dig(item, "embedding") for item in items}
+        vectors = [placed.get(str(index)) for index in range(count)]
+        if all(isinstance(vector, list) for vector in vectors):
+            return [vector for vector in vectors if vector is not None]
+    raise EmbeddingError("The endpoint's reply does not hold one embedding for each text.")

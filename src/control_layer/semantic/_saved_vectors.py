@@ -1,0 +1,47 @@
+"""The examples' vectors, kept on disk so that only the first start pays for them."""
+
+import hashlib
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from control_layer._logs import log
+from control_layer.semantic._interface import Embedder
+from control_layer.semantic._vectors import Vectors, unit_vectors
+
+_PROBES = [0, -1]
+
+
+def vectors_of(texts: list[str], embedder: Embedder, folder: Path) -> Vectors:
+    """A file is matched to its embedder by what that gives now: a name can change its model."""
+    probes = unit_vectors(embedder, [texts[index] for index in _PROBES])
+    name = _digest("\n".join(texts).encode())
+    for path in folder.glob(f"{name}-*.npy"):
+        with suppress(OSError, ValueError, EOFError):
+            saved: Vectors = np.load(path)
+            whole = saved.shape == (len(texts), probes.shape[1]) and np.isfinite(saved).all()
+            if whole and np.linalg.norm(saved[_PROBES] - probes, axis=1).max() < 0.05:
+                return saved
+    vectors = unit_vectors(embedder, texts)
+    _save(vectors, folder / f"{name}-{_digest(probes.tobytes())}.npy")
+    return vectors
+
+
+def _save(vectors: Vectors, path: Path) -> None:
+    draft = path.with_name(f"{uuid.uuid4().hex}.npy")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(draft, vectors)
+        draft.replace(path)
+    except OSError as error:
+        log.warning(
+            "example_vectors_not_saved", reason=str(error), effect="each start embeds them again"
+        )
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
