@@ -27,6 +27,7 @@ from control_layer._drivers import drive, drive_async
 from control_layer._models.names import ModelLike, model_for
 from control_layer._routes import FallbackRouter, model_route
 from control_layer._settings import load_settings
+from control_layer._store.state import limiter_for
 
 T = TypeVar("T")
 
@@ -94,12 +95,14 @@ class ControlLayer(Generic[T]):
         wanted = settings.model if model is None else model
         self.model = model_for(wanted, settings.models)
         alias = wanted if isinstance(wanted, str) and wanted in settings.models else None
-        self._first = model_route(alias or self.model.name, self.model, config)
+        self._first = model_route(alias or self.model.name, self.model, config, settings)
         for name in settings.models[alias].fallbacks if alias else ():
             self.register_fallback(name, name)
 
         self._course = Course(
-            Components(config, guard, RetryEngine(config)),
+            Components(
+                config, guard, RetryEngine(config), limiter_for(config.rate_limits, settings)
+            ),
             Surroundings(
                 time.monotonic, lambda: datetime.now(UTC), lambda: uuid.uuid4().hex, self.audit.log
             ),

@@ -1,6 +1,5 @@
 """Who may answer a call: a model with its breaker and tokenizer, then the fallbacks in order."""
 
-from control_layer._core.breaker import CircuitBreaker
 from control_layer._core.call import FunctionRoute, ModelRoute, Route
 from control_layer._core.config import ControlLayerConfig
 from control_layer._core.errors import ConfigurationError
@@ -9,11 +8,14 @@ from control_layer._models.function import FunctionModel
 from control_layer._models.local import LocalModel
 from control_layer._models.names import ModelLike, model_for
 from control_layer._models.tokens import Vocabulary, vocabulary_named
-from control_layer._settings import load_settings
+from control_layer._settings import Settings, load_settings
+from control_layer._store.state import breaker_for
 
 
-def model_route(name: str, model: Model, config: ControlLayerConfig) -> ModelRoute:
-    breaker = CircuitBreaker(config.cb_failure_threshold, config.cb_recovery_seconds)
+def model_route(
+    name: str, model: Model, config: ControlLayerConfig, settings: Settings
+) -> ModelRoute:
+    breaker = breaker_for(model, config, settings)
     # The embedded model's own tokenizer comes with its download, so it is looked up late.
     late = isinstance(model, LocalModel) and model.settings.tokenizer is None
     vocabulary = Vocabulary(model._tokenizer) if late else vocabulary_named(model._tokenizer())
@@ -35,7 +37,8 @@ class FallbackRouter:
         if callable(fallback):
             route = FunctionRoute(name, FunctionModel(fallback, name=name))
         else:
-            route = model_route(name, model_for(fallback, load_settings().models), self._config)
+            settings = load_settings()
+            route = model_route(name, model_for(fallback, settings.models), self._config, settings)
         # A new tuple, so that calls in flight keep the order that they started with.
         self._routes = (*self._routes, route)
 

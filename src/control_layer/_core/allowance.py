@@ -1,17 +1,19 @@
 """What one call holds of the rate limits: reserved before each request, settled at the end."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from control_layer._core.buckets import Bucket, Buckets, Draw
 from control_layer._core.effects import Steps
+from control_layer._core.exchange import Fault, ModelError, ModelReply, turn_text
 from control_layer._core.keys import key_for
 from control_layer._core.limits import RateLimits
 from control_layer._core.results import FailureMode, ValidationResult, failure
 
 _USUAL_REPLY_TOKENS = 1_000
+_FRAMING_TOKENS = 32
 
 
 class SharedBuckets(Protocol):
@@ -38,34 +40,54 @@ class Allowance:
         self._limiter = limiter
         self._requests = [bucket for bucket in buckets if bucket.unit == "requests"]
         self._tokens = [bucket for bucket in buckets if bucket.unit == "tokens"]
+        self._most = min((bucket.size for bucket in self._tokens), default=0)
         self._held = self._held_in_shared = self._spent = 0
-        self.most_tokens = min((bucket.size for bucket in self._tokens), default=0)
-        """The most that one request may need; 0 where tokens are not limited."""
-        self.refusal: ValidationResult | None = None
+        self._prompt = self._worst_case = 0
+        """Of the request that was reserved for last."""
+        self.limits_tokens = bool(self._tokens)
+        self.refused = False
 
-    def admit(self, size_in_bytes: int, output_limit: int | None, time_left: float) -> Steps[bool]:
-        """Take one request, and tokens by a guess, since the prompt is not built yet."""
-        guess = size_in_bytes // 2 + self._for_reply(output_limit)
+    def admit(
+        self, prompt_bytes: int, output_limit: int | None, time_left: float
+    ) -> Steps[ValidationResult | None]:
+        """Take one request, and tokens by a guess that mostly leaves `reserve` nothing to take."""
+        guess = prompt_bytes // 2 + _FRAMING_TOKENS + self._for_reply(output_limit)
         # A guess must not turn away a call that may fit. `reserve` will count it.
-        tokens = guess if guess <= self.most_tokens else 0
+        tokens = guess if guess <= self._most else 0
         return self._take([Draw(bucket, 1) for bucket in self._requests], tokens, time_left)
 
-    def reserve(self, prompt: int, output_limit: int | None, time_left: float) -> Steps[bool]:
-        """Hold enough for one more request, on top of what the call has spent."""
-        least = prompt + (output_limit or 1)
-        if least > self.most_tokens:
-            self.refusal = _never_fits(least, min(self._tokens, key=lambda bucket: bucket.size))
-            return False
+    def could_fit(self, prompt: int, output_limit: int | None) -> bool:
+        return prompt + (output_limit or 0) <= self._most
+
+    def reserve(
+        self, prompt: int, output_limit: int | None, time_left: float
+    ) -> Steps[ValidationResult | None]:
+        """Hold enough for one more request, on top of what the call has spent, or refuse."""
+        if not self.could_fit(prompt, output_limit):
+            self.refused = True
+            smallest = min(self._tokens, key=lambda bucket: bucket.size)
+            return _never_fits(prompt + (output_limit or 0), smallest)
         if self._spent > self._held:
             self.settle()
-        lacking = self._spent + self.worst_case(prompt, output_limit) - self._held
-        return lacking <= 0 or (yield from self._take([], lacking, time_left))
+        self._prompt = prompt
+        self._worst_case = min(prompt + self._for_reply(output_limit), self._most)
+        lacking = self._spent + self._worst_case - self._held
+        return (yield from self._take([], lacking, time_left)) if lacking > 0 else None
 
-    def worst_case(self, prompt: int, output_limit: int | None) -> int:
-        return min(prompt + self._for_reply(output_limit), self.most_tokens)
-
-    def spend(self, tokens: int) -> None:
-        self._spent += tokens
+    def spend(
+        self,
+        outcome: ModelReply | ModelError | None,
+        count: Callable[[str], int],
+        *,
+        streamed: bool,
+    ) -> None:
+        """The cost of the request that was reserved for. With no outcome, it was cancelled."""
+        if isinstance(outcome, ModelReply):
+            said = {"content": outcome.text, "tool_calls": outcome.tool_calls}
+            self._spent += outcome.usage.input_tokens or self._prompt
+            self._spent += outcome.usage.output_tokens or count(turn_text(said))
+        elif outcome is None or outcome.fault is Fault.TIMEOUT or streamed:
+            self._spent += self._worst_case
 
     def settle(self) -> None:
         """Give back what was held and not spent, or owe the rest. Never waits."""
@@ -77,7 +99,9 @@ class Allowance:
             self._limiter.shared.charge(self._token_draws(self._spent - self._held_in_shared))
         self._held = self._held_in_shared = self._spent
 
-    def _take(self, requests: list[Draw], tokens: int, time_left: float) -> Steps[bool]:
+    def _take(
+        self, requests: list[Draw], tokens: int, time_left: float
+    ) -> Steps[ValidationResult | None]:
         local, shared = self._limiter.local, self._limiter.shared
         draws = requests + self._token_draws(tokens)
         waits = (yield from shared.take(draws, time_left)) if shared and draws else None
@@ -87,16 +111,16 @@ class Allowance:
             local.charge(draws)
             self._held_in_shared += tokens
         if any(waits):
-            self.refusal = _come_back(max(waits), draws[waits.index(max(waits))].bucket)
-            return False
+            self.refused = True
+            return _come_back(max(waits), draws[waits.index(max(waits))].bucket)
         self._held += tokens
-        return True
+        return None
 
     def _token_draws(self, tokens: int) -> list[Draw]:
         return [Draw(bucket, tokens) for bucket in self._tokens]
 
     def _for_reply(self, output_limit: int | None) -> int:
-        return output_limit or min(_USUAL_REPLY_TOKENS, self.most_tokens // 4)
+        return output_limit or min(_USUAL_REPLY_TOKENS, self._most // 4)
 
 
 def _buckets(limits: RateLimits, user: str | None) -> list[Bucket]:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from control_layer._core.allowance import Allowance, Limiter
+from control_layer._core.breaker import Shut, Ticket
 from control_layer._core.budget import Budget, byte_length
 from control_layer._core.builder import BuiltPrompt, PromptOverflowError
-from control_layer._core.call import Call, FunctionRoute, ModelRoute
+from control_layer._core.call import Call, FunctionRoute, ModelRoute, Route
 from control_layer._core.config import ControlLayerConfig, ModelSettings
 from control_layer._core.corrections import BE_SHORTER, NO_CORRECTION, Correction, Corrector
 from control_layer._core.effects import Offload, Send, Steps, Wait
@@ -29,6 +31,7 @@ class Components:
     config: ControlLayerConfig
     guard: InputGuard
     retry: RetryEngine
+    limiter: Limiter | None
 
 
 @dataclass(slots=True)
@@ -39,6 +42,8 @@ class Attempts:
     clock: Callable[[], float]
     deadline: float
     screen: Screen | None
+    allowance: Allowance | None
+    """None where the call's tokens are not limited."""
     strategy: RetryStrategy = RetryStrategy.SIMPLE
 
     def consult(self, route: FunctionRoute) -> Steps[ValidationResult]:
@@ -48,8 +53,7 @@ class Attempts:
         return (yield from self._judge(*received))
 
     def ask(self, route: ModelRoute) -> Steps[ValidationResult]:
-        chosen = self.call.settings
-        settings = chosen.over(route.model.settings) if chosen else route.model.settings
+        settings = settings_for(self.call, route)
         wants_json = self.call.wants_json
         corrector, corrections = Corrector(), [NO_CORRECTION]
         verdict: ValidationResult | None = None
@@ -61,14 +65,13 @@ class Attempts:
                 built = yield from self._build(route, limit, corrections)
             except PromptOverflowError as error:
                 return self._blocked(FailureMode.TOKEN_OVERFLOW, str(error), verdict)
-            ticket = route.breaker.admit(self._timeout() + _PROBE_GRACE_SECONDS)
-            if ticket is None:
-                reason = f"The circuit of {route.name} is open after repeated failures."
-                return self._blocked(FailureMode.CIRCUIT_OPEN, reason, verdict)
             sent = settings
             if output_limit is not None:
                 sent = replace(settings, max_output_tokens=_clamp(output_limit, built, route))
-            outcome, hopeless = yield from self._send(route, ticket, built, sent)
+            leave = yield from self._leave_to_send(route, built, sent)
+            if isinstance(leave, ValidationResult):
+                return self._stopped(leave, verdict)
+            outcome, hopeless = yield from self._send(route, leave, built, sent)
             verdict = yield from self._judge(outcome, hopeless)
             if not self.parts.retry.should_retry(verdict.failure_mode, attempt):
                 return verdict
@@ -124,22 +127,45 @@ class Attempts:
             self.journal.flush()
             yield Offload(partial(route.tokenizer.wait, self._timeout() / 2))
 
+    def _leave_to_send(
+        self, route: ModelRoute, built: BuiltPrompt, settings: ModelSettings
+    ) -> Steps[Ticket | ValidationResult]:
+        """Tokens come first, so that a probe is never taken by a call that cannot use it."""
+        if allowance := self.allowance:
+            output_limit = settings.max_output_tokens
+            prompt = built._tokens(route.tokenizer.count)
+            if not allowance.could_fit(prompt, output_limit) and not route.tokenizer.awaited:
+                yield from self._load_vocabulary(route)  # the estimate is on the high side
+                prompt = built._tokens(route.tokenizer.count)
+            if refusal := (yield from allowance.reserve(prompt, output_limit, self._time_left())):
+                return refusal
+        answer = yield from route.breaker._admission(
+            self.call.user, self._timeout() + _PROBE_GRACE_SECONDS, self._time_left()
+        )
+        return _circuit_open(route, answer) if isinstance(answer, Shut) else answer
+
     def _send(
-        self, route: ModelRoute, ticket: int, built: BuiltPrompt, settings: ModelSettings
+        self, route: ModelRoute, ticket: Ticket, built: BuiltPrompt, settings: ModelSettings
     ) -> Steps[tuple[ModelReply | ModelError, ValidationResult | None]]:
         send = Send(route.model, self.call.request(built, settings), self._timeout())
         outcome: ModelReply | ModelError | None = None
         try:
             self.journal.sending(built.messages, to_model=True, truncated=built.truncated)
             outcome, hopeless = yield from receive(send, self.screen)
-            return outcome, hopeless
+        except BaseException:
+            route.breaker.release(ticket)
+            raise
         finally:
-            if isinstance(outcome, ModelReply):
-                route.breaker.record_success(ticket)
-            elif outcome is not None and CONSEQUENCES[outcome.fault].transient:
-                route.breaker.record_failure(ticket)
-            else:
-                route.breaker.release(ticket)
+            if self.allowance:
+                streamed = bool(self.screen and self.screen._shown)
+                self.allowance.spend(outcome, route.tokenizer.count, streamed=streamed)
+        if isinstance(outcome, ModelReply):
+            route.breaker.record_success(ticket)
+        elif CONSEQUENCES[outcome.fault].transient:
+            yield from route.breaker._recording_failure(ticket, self._time_left())
+        else:
+            route.breaker.release(ticket)
+        return outcome, hopeless
 
     def _judge(
         self, outcome: ModelReply | ModelError, hopeless: ValidationResult | None
@@ -167,16 +193,33 @@ class Attempts:
     def _blocked(
         self, mode: FailureMode, reason: str, earlier: ValidationResult | None
     ) -> ValidationResult:
-        verdict = failure(mode, reason)
+        return self._stopped(failure(mode, reason), earlier)
+
+    def _stopped(
+        self, verdict: ValidationResult, earlier: ValidationResult | None
+    ) -> ValidationResult:
         self.journal.blocked(verdict)
         if earlier is None:
             return verdict
-        return replace(
-            verdict, message=f"{reason} Before that: {earlier.message}", value=earlier.value
-        )
+        message = f"{verdict.message} Before that: {earlier.message}"
+        return replace(verdict, message=message, value=earlier.value)
 
     def _timeout(self) -> float:
-        return max(min(self.parts.config.timeout_seconds, self.deadline - self.clock()), 0)
+        return min(self.parts.config.timeout_seconds, self._time_left())
+
+    def _time_left(self) -> float:
+        return max(self.deadline - self.clock(), 0)
+
+
+def settings_for(call: Call, route: Route) -> ModelSettings:
+    chosen = call.settings
+    return chosen.over(route.model.settings) if chosen else route.model.settings
+
+
+def _circuit_open(route: ModelRoute, shut: Shut) -> ValidationResult:
+    for_whom = " for this user" if shut.for_this_user_only else ""
+    reason = f"The circuit of {route.name} is open{for_whom} after repeated failures."
+    return replace(failure(FailureMode.CIRCUIT_OPEN, reason), retry_after=round(shut.seconds, 3))
 
 
 def _prompt_limit(config: ControlLayerConfig, settings: ModelSettings) -> int:

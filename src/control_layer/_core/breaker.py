@@ -104,9 +104,15 @@ class CircuitBreaker:
         yield from ()
         return self._admit(user_key(user), probe_seconds)
 
+    def _recording_failure(self, ticket: Ticket, time_left: float) -> Steps[None]:
+        """`record_failure` as steps, after which every sharer of the breaker knows of it."""
+        yield from ()
+        self._report(ticket, "failure")
+
     def _admit(self, user: str, probe_seconds: float) -> Ticket | Shut:
         with state_lock:
-            now, state = self._clock(), self._settled_state()
+            state = self._settled_state()
+            now = self._clock()
             if state is not CircuitState.CLOSED and now < self._shut_until:
                 return Shut(min(self._shut_until - now, self.recovery_seconds), False)
             failures, shut_until = self._users.get(user, (0, 0))

@@ -1,14 +1,17 @@
 """The course of one call, written once: it yields what it needs and is sent the outcome.
 
-guard -> for each route: (build -> breaker -> send -> validate -> correct or wait)* -> packet
+limits -> guard -> each route: (build -> breaker -> send -> validate -> correct or wait)* -> packet
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
-from control_layer._core.attempts import Attempts, Components
+from control_layer._core.allowance import Allowance
+from control_layer._core.attempts import Attempts, Components, settings_for
+from control_layer._core.budget import byte_length
 from control_layer._core.call import Call, FunctionRoute, ModelRoute, Route
 from control_layer._core.effects import Offload, Steps
 from control_layer._core.journal import Journal, Surroundings
@@ -36,19 +39,32 @@ class Course:
         journal.turn_to(routes[0], is_fallback=False)
         if screen:
             screen.account = journal.so_far
+        allowance = Allowance(self.parts.limiter, call.user) if self.parts.limiter else None
         try:
-            verdict, strategy = (yield from self._guard(call)), RetryStrategy.NONE
+            refusal = (yield from self._admit(call, routes[0], allowance)) if allowance else None
+            verdict, strategy = refusal or (yield from self._guard(call)), RetryStrategy.NONE
             if verdict.passed:
                 journal.flags = verdict.flags
+                metered = allowance if allowance and allowance.limits_tokens else None
                 verdict, strategy = yield from self._first_answer(
-                    call, routes, journal, deadline, screen
+                    call, routes, journal, deadline, screen, metered
                 )
             else:
                 journal.blocked(verdict)
         except BaseException:
             journal.cancelled()
             raise
+        finally:
+            if allowance:
+                allowance.settle()
         return journal.finish(verdict, strategy)
+
+    def _admit(
+        self, call: Call, route: Route, allowance: Allowance
+    ) -> Steps[ValidationResult | None]:
+        size = _prompt_bytes(call) if allowance.limits_tokens else 0
+        output_limit = settings_for(call, route).max_output_tokens
+        return allowance.admit(size, output_limit, self.parts.config.deadline_seconds)
 
     def _guard(self, call: Call) -> Steps[ValidationResult]:
         validate = partial(self.parts.guard.validate, *call.guarded)
@@ -65,13 +81,16 @@ class Course:
         journal: Journal,
         deadline: float,
         screen: Screen | None,
+        allowance: Allowance | None,
     ) -> Steps[tuple[ValidationResult, RetryStrategy]]:
         failures: list[tuple[str, ValidationResult]] = []
         for position, route in enumerate(routes):
             journal.turn_to(route, is_fallback=position > 0)
             now = self.world.clock()
             until = now + (deadline - now) * _share_of_time(routes[position + 1 :])
-            attempts = Attempts(call, self.parts, journal, self.world.clock, until, screen)
+            attempts = Attempts(
+                call, self.parts, journal, self.world.clock, until, screen, allowance
+            )
             if until <= now:
                 verdict = failure(FailureMode.TIMEOUT, "The call's deadline has passed.")
                 journal.blocked(verdict)
@@ -82,9 +101,16 @@ class Course:
             if verdict.passed:
                 return verdict, RetryStrategy.FALLBACK if position else attempts.strategy
             failures.append((route.name, verdict))
-            if screen and screen.spoilt:
+            if (screen and screen.spoilt) or (allowance and allowance.refused):
                 break
         return _first_failure(failures), RetryStrategy.NONE
+
+
+def _prompt_bytes(call: Call) -> int:
+    """About the size of the prompt, which is not built before the guard has seen its parts."""
+    builder = call.prompt.builder
+    static = [builder._input, *chain(*builder._static), *(t["content"] for t in builder._examples)]
+    return call.size_in_bytes + sum(map(byte_length, static))
 
 
 def _share_of_time(later: Sequence[Route]) -> float:

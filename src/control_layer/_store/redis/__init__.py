@@ -1,0 +1,1 @@
+"""Breakers and buckets that processes share through Redis."""

@@ -1,0 +1,60 @@
+"""Where breakers and buckets live: in this process, or in the Redis that the settings name."""
+
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from control_layer._core.allowance import Limiter
+from control_layer._core.breaker import CircuitBreaker, CircuitState
+from control_layer._core.buckets import Buckets
+from control_layer._core.config import ControlLayerConfig
+from control_layer._core.limits import RateLimits
+from control_layer._core.locking import state_lock
+from control_layer._core.model import Model
+from control_layer._settings import Settings
+from control_layer._store.redis.breaker import RedisBreaker, shared_circuits
+from control_layer._store.redis.buckets import RedisBuckets
+from control_layer._store.redis.link import link_to
+
+_BEST_TO_WORST = CircuitState.CLOSED, CircuitState.HALF_OPEN, CircuitState.OPEN
+# Functions with no name of their own, which would be taken for each other in Redis.
+_NAMELESS = "<lambda>", "partial"
+
+_model_names: WeakKeyDictionary[CircuitBreaker, str] = WeakKeyDictionary()
+_buckets_by_home: dict[Path, Buckets] = {}
+
+
+def breaker_for(model: Model, config: ControlLayerConfig, settings: Settings) -> CircuitBreaker:
+    limits = config.cb_failure_threshold, config.cb_recovery_seconds
+    if settings.redis_url and model.name not in _NAMELESS:
+        breaker: CircuitBreaker = RedisBreaker(*limits, link_to(settings.redis_url), model)
+    else:
+        breaker = CircuitBreaker(*limits)
+    with state_lock:
+        _model_names[breaker] = model.name
+    return breaker
+
+
+def limiter_for(limits: RateLimits | None, settings: Settings) -> Limiter | None:
+    """The layers of one application draw on the same buckets, and those outlive the layers."""
+    if limits is None:
+        return None
+    local = _buckets_by_home.setdefault(settings.home.absolute(), Buckets())
+    shared = RedisBuckets(link_to(settings.redis_url)) if settings.redis_url else None
+    return Limiter(limits, local, shared)
+
+
+def circuit_states(settings: Settings) -> dict[str, CircuitState]:
+    """By model name, the worst state among this process's breakers and those in Redis.
+
+    With Redis it blocks, for a second at most.
+    """
+    shared = shared_circuits(link_to(settings.redis_url)) if settings.redis_url else None
+    with state_lock:
+        own = [
+            (name, breaker._settled_state())
+            for breaker, name in _model_names.items()
+            if shared is None or not isinstance(breaker, RedisBreaker)
+        ]
+        unused = dict.fromkeys(_model_names.values(), CircuitState.CLOSED)
+    circuits = sorted([*own, *(shared or ())], key=lambda pair: _BEST_TO_WORST.index(pair[1]))
+    return unused | dict(circuits)
