@@ -41,6 +41,7 @@ Interval = Literal["minute", "hour", "day"]
 MAX_PAGE = 1000
 MAX_POINTS = 2000
 _USUAL_POINTS = 200
+_SHUTDOWN_WAIT_SECONDS = 5
 _EVERYTHING = Selection()
 _CURSOR = re.compile(r"(-?[0-9]{1,16})_([0-9]{1,18})")
 _PLACE = (audit_calls.c.ended_ms, audit_calls.c.number)
@@ -112,7 +113,7 @@ class Calls:
         try:
             yield
         finally:
-            sink.stop()
+            sink.stop(_SHUTDOWN_WAIT_SECONDS)
 
     def catch_up(self) -> int:
         """Store this machine's lines now, and count them. Slow only if very many are waiting."""

@@ -125,16 +125,22 @@ class LogFiles:
         with self._hold("upkeep", _UPKEEP_WAIT_SECONDS):
             yield
 
-    @property
-    def stored_note(self) -> Path:
-        """Made by the database sink. Holds the stamp of the last file that it has read in full."""
-        return self._beside("stored")
+    def keep_for_database(self, after: str = "") -> None:
+        """From now on, no process deletes a file with a later stamp than the latest one given."""
+        # On a full disk, lines must still reach the database.
+        with suppress(OSError):
+            self._beside("stored").touch()
+            with self._beside("stored").open("r+", encoding="ascii") as note:
+                if note.read() < after:
+                    note.seek(0)
+                    note.write(after)
 
-    def awaits_database(self, file: Rotated) -> bool:
+    def stored_stamp(self) -> str | None:
+        """That of the last file that the database has in full. None if no sink has ever run."""
         try:
-            return file.stamp > self.stored_note.read_text("ascii")
+            return self._beside("stored").read_text("ascii")
         except FileNotFoundError:
-            return False
+            return None
 
     def _open_live(self) -> io.BufferedIOBase:
         try:

@@ -18,6 +18,12 @@ def is_expired(file: Rotated, settings: AuditSettings) -> bool:
     return settings.keep_days is not None and age.total_seconds() > settings.keep_days * 86_400
 
 
+def is_awaited(files: LogFiles, file: Rotated, settings: AuditSettings) -> bool:
+    """Whether a database sink, such as a server's, has yet to read the file."""
+    stored = files.stored_stamp()
+    return settings.database if stored is None else file.stamp > stored
+
+
 class RotatingWriter:
     def __init__(self, files: LogFiles, settings: AuditSettings) -> None:
         self._files = files
@@ -59,12 +65,12 @@ class RotatingWriter:
             log.error("audit_upkeep_failed", path=str(self._files.live), error=str(error))
 
     def _expire(self) -> None:
-        if self._settings.database:
-            self._files.stored_note.touch()
         for file in self._files.rotated():
             if not is_expired(file, self._settings):
                 return
-            if self._files.awaits_database(file):
-                log.warning("audit_file_kept_until_in_database", path=str(file.packed))
+            if is_awaited(self._files, file, self._settings):
+                log.warning(
+                    "audit_file_kept", path=str(file.packed), until="`audit sync` stores it"
+                )
                 return
             file.delete()

@@ -1,4 +1,4 @@
-"""`audit ship`: copy the rotated files away, and delete only those whose copy has been read back."""
+"""`audit ship`: copy the rotated files away, and delete none until its copy is read back."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from control_layer._audit.bucket import Bucket
 from control_layer._audit.files import LogFiles
-from control_layer._audit.rotation import is_expired
+from control_layer._audit.rotation import is_awaited, is_expired
 from control_layer._core.errors import ConfigurationError, ConflictError
 from control_layer._settings.audit import AuditSettings
 
@@ -27,8 +27,6 @@ def ship_files(live: Path, bucket: Bucket, settings: AuditSettings, *, delete: b
     files, done = LogFiles(live), Shipment()
     if not live.parent.exists():
         return done
-    if settings.database:
-        files.stored_note.touch()
     files.rotate(lambda status: status.st_size > 0, wait=_ROTATION_WAIT_SECONDS)
     differing = []
     for file in files.rotated():
@@ -48,7 +46,7 @@ def ship_files(live: Path, bucket: Bucket, settings: AuditSettings, *, delete: b
                 differing.append(name)
                 continue
             (done.copied if size is None else done.already_there).append(name)
-            if is_due and files.awaits_database(file):
+            if is_due and is_awaited(files, file, settings):
                 done.awaiting_database.append(name)
             elif is_due:
                 file.delete()

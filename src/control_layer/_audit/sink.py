@@ -16,7 +16,8 @@ from control_layer._store.database import Database
 
 _INTERVAL_SECONDS = 0.5
 _MAX_RETRY_SECONDS = 8
-_EXIT_WAIT_SECONDS = 5
+_EXIT_WAIT_SECONDS = 30
+_FORK_WAIT_SECONDS = 10
 _connecting: set[threading.Event] = set()
 
 
@@ -38,12 +39,12 @@ class Sink:
             thread.start()
             atexit.register(self.stop)
 
-    def stop(self) -> None:
-        """Waits a little for the last lines. What is left stays in the files for the next sink."""
+    def stop(self, wait: float = _EXIT_WAIT_SECONDS) -> None:
+        """Waits for the last lines. What is left stays in the files for the next sink."""
         if (run := self._runs.pop(os.getpid(), None)) and run[0].is_alive():
             thread, stopping = run
             stopping.set()
-            thread.join(_EXIT_WAIT_SECONDS)
+            thread.join(wait)
             atexit.unregister(self.stop)
 
     def _run(self, stopping: threading.Event) -> None:
@@ -103,7 +104,7 @@ def shared_sink(path: Path, url: str | None, schema: str | None, home: Path) -> 
 def _wait_for_connections() -> None:
     """Connecting imports and migrates, under locks that a child would inherit as held."""
     for connected in list(_connecting):
-        connected.wait(_EXIT_WAIT_SECONDS)
+        connected.wait(_FORK_WAIT_SECONDS)
 
 
 if hasattr(os, "register_at_fork"):

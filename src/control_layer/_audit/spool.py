@@ -4,12 +4,11 @@ import hashlib
 import io
 import socket
 from collections.abc import Iterator
-from contextlib import suppress
 
 import sqlalchemy as sa
 
 from control_layer._audit.batch import Entry, put_rows, read_entry, store
-from control_layer._audit.files import DAMAGED_ARCHIVE, LogFiles
+from control_layer._audit.files import DAMAGED_ARCHIVE, LogFiles, Rotated
 from control_layer._logs import log
 from control_layer._store.database import Database
 from control_layer._store.tables.audit import audit_files
@@ -33,28 +32,34 @@ class Spool:
             # Measured first: a later line could belong to a call whose start we have missed.
             live_size = live.seek(0, io.SEEK_END)
             if rotated or live_size:
-                self._files.stored_note.touch()
+                self._files.keep_for_database()
             in_full = True
             for each in rotated:
                 if each.stamp <= self._finished_stamp:
                     continue
                 in_full = in_full and each.is_complete(wait=0.03)
-                try:
-                    with each.open() as file:
-                        added += self._read(file, None)
-                except DAMAGED_ARCHIVE as error:
-                    log.error("audit_file_damaged", path=str(each.packed), error=str(error))
+                added += self._read_rotated(each, is_complete=in_full)
                 if in_full:
                     self._finished_stamp = each.stamp
-                    self._note_stored(each.stamp)
+                    self._files.keep_for_database(after=each.stamp)
             return added + self._read(live, live_size)
 
-    def _note_stored(self, stamp: str) -> None:
-        # On a full disk the lines must still reach the database.
-        with suppress(OSError), self._files.stored_note.open("r+", encoding="ascii") as note:
-            if note.read() < stamp:
-                note.seek(0)
-                note.write(stamp)
+    def _read_rotated(self, rotated: Rotated, *, is_complete: bool) -> int:
+        """One that was read in full is noted by name, so that no later start unpacks it again."""
+        key = self._key(rotated.stamp.encode())
+        with self._database.read() as connection:
+            if _bytes_read(connection, key):
+                return 0
+        try:
+            with rotated.open() as file:
+                added, size = self._read(file, None), file.tell()
+        except DAMAGED_ARCHIVE as error:
+            log.error("audit_file_damaged", path=str(rotated.packed), error=str(error))
+            return 0
+        if is_complete:
+            with self._database.write("audit") as connection:
+                put_rows(connection, audit_files, [{"key": key, "bytes_read": size}])
+        return added
 
     def _read(self, file: io.BufferedIOBase, size: int | None) -> int:
         key = self._key_of(file)
@@ -77,14 +82,15 @@ class Spool:
             start = reached
 
     def _key_of(self, file: io.BufferedIOBase) -> str | None:
-        """Names the file by its first entry, which renaming and compressing leave as it is.
-
-        The place is part of it, since copies of one file may each have grown in their own way.
-        """
+        """Names the file by its first entry, which renaming and compressing leave as it is."""
         file.seek(0)
         first = next(filter(read_entry, _whole_lines(file, 0, None)), None)
+        return None if first is None else self._key(first)
+
+    def _key(self, mark: bytes) -> str:
+        """The place is part of it, since copies of one file may each grow in their own way."""
         place = ascii((socket.gethostname(), str(self._files.live))).encode()
-        return None if first is None else hashlib.sha256(place + first).hexdigest()
+        return hashlib.sha256(place + mark).hexdigest()
 
 
 def _bytes_read(connection: sa.Connection, key: str) -> int:

@@ -1,0 +1,47 @@
+"""What the audit tests share."""
+
+import json
+import threading
+import time
+from pathlib import Path
+
+from control_layer import AuditLogger
+
+LOG = Path(".control-layer/audit.jsonl")
+
+
+def audit_with(**settings):
+    lines = [f"{name} = {json.dumps(value)}" for name, value in settings.items()]
+    Path("control-layer.toml").write_text("\n".join(["[audit]", *lines]))
+    return AuditLogger(LOG)
+
+
+def wait_for_upkeep():
+    for thread in threading.enumerate():
+        if thread.name == "audit-upkeep":
+            thread.join()
+
+
+def archives():
+    wait_for_upkeep()
+    return sorted(LOG.parent.glob("audit.*.jsonl.gz"))
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def line(audit_id, **fields):
+    usual = {"timestamp": "2026-03-01T12:00:00.000+00:00", "model": "fast", "passed": True}
+    return {"audit_id": str(audit_id), **usual, **fields}
+
+
+def ids(records):
+    return [record["audit_id"] for record in records]
+
+
+def numbered(*bounds):
+    return list(map(str, range(*bounds)))
