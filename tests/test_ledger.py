@@ -241,6 +241,9 @@ def test_lists_come_in_pages(database_url):
     (older,) = ledger.contracts(before="другой")
     assert (older.name, older.applied, older.held, older.open_questions) == ("c", 5, 0, 1)
     assert ledger.documents(limit=1)[0].received_by == "анна"
+    for page in ({"limit": -1}, {"before": 2**63}):
+        with pytest.raises(ConfigurationError, match="negative or too large"):
+            ledger.history("c", **page)
 
 
 def test_a_document_that_does_not_fit_is_refused_and_never_cut():

@@ -141,6 +141,11 @@ def test_a_misfiled_amendment_is_held(desk):
         assert "no specification to amend" in " ".join(desk.send(stray, contract="typo").reasons)
 
 
+def test_no_change_beside_an_unread_picture_is_held(desk):
+    text = "Стороны согласовали следующее:\n[picture, not read]"
+    assert "picture" in reasons_for(desk, Paper("дс.txt", text, {"mode": "patch", "ops": []}))
+
+
 def test_another_currency_is_held(desk):
     paper = amendment(
         1, "цена серверной стойки составляет 900 евро", "2026-04-01", unit_price="900"

@@ -7,6 +7,7 @@ from control_layer._settings import ContractSettings
 from control_layer.contracts import _stored
 from control_layer.contracts._book import Book, Terms
 from control_layer.contracts._checks import review_reasons, stated_terms
+from control_layer.contracts._files.layout import PICTURE
 from control_layer.contracts._heading import contract_numbers, is_an_amendment
 from control_layer.contracts._likeness import one_contains_the_other
 from control_layer.contracts._ops import Proposal, Row
@@ -38,6 +39,8 @@ def of_the_document(
     yield from _misfiling(book, text)
     if not book.applied and not changes:
         yield "It is the contract's first document, and it adds no service."
+    if not proposal.ops and PICTURE in text:
+        yield "No change was found in its text, and it has a picture that was not read."
     if any(change.source is None for change in changes):
         if len({op.effective_date for op in proposal.ops if op.effective_date}) > 1:
             yield "The restated rows start on different dates; those left out end on the first."

@@ -49,7 +49,7 @@ def list_contracts(
         count(questions, "open").label("open_questions"),
     )
     last = before and known_contract(connection, before)
-    page = _newest_first(query, contracts.c.created_at, contracts.c.name, last).limit(limit)
+    page = _newest_first(query, contracts.c.created_at, contracts.c.name, last, limit)
     return [Contract(**row._asdict()) for row in connection.execute(page)]
 
 
@@ -78,7 +78,7 @@ def list_documents(
 ) -> list[Document]:
     query = _narrowed(connection, _DOCUMENT, documents, contract, status)
     last = before and document(connection, before).id
-    page = _newest_first(query, documents.c.received_at, documents.c.id, last).limit(limit)
+    page = _newest_first(query, documents.c.received_at, documents.c.id, last, limit)
     return [_document(row) for row in connection.execute(page)]
 
 
@@ -108,7 +108,7 @@ def list_questions(
 ) -> list[Question]:
     query = _narrowed(connection, questions.select(), questions, contract, status)
     last = before and question(connection, before).id
-    page = _newest_first(query, questions.c.asked_at, questions.c.id, last).limit(limit)
+    page = _newest_first(query, questions.c.asked_at, questions.c.id, last, limit)
     return [Question(**row._asdict()) for row in connection.execute(page)]
 
 
@@ -118,8 +118,9 @@ def list_events(
     """The newest `limit`, oldest first."""
     query = events.select().where(events.c.contract == contract)
     if before is not None:
-        query = query.where(events.c.number < before)
-    rows = connection.execute(query.order_by(events.c.number.desc()).limit(limit)).all()
+        query = query.where(events.c.number < _bounded("before", before))
+    page = query.order_by(events.c.number.desc()).limit(_bounded("limit", limit))
+    rows = connection.execute(page).all()
     return [_event(row) for row in reversed(rows)]
 
 
@@ -149,12 +150,22 @@ def _narrowed(
 
 
 def _newest_first(
-    query: sa.Select[Any], time: sa.Column[Any], key: sa.Column[Any], last: str | None
+    query: sa.Select[Any],
+    time: sa.Column[Any],
+    key: sa.Column[Any],
+    last: str | None,
+    limit: int | None,
 ) -> sa.Select[Any]:
     if last:
         edge = sa.select(time, key).where(key == last).correlate(None).scalar_subquery()
         query = query.where(sa.tuple_(time, key) < edge)
-    return query.order_by(time.desc(), key.desc())
+    return query.order_by(time.desc(), key.desc()).limit(_bounded("limit", limit))
+
+
+def _bounded(name: str, number: int | None) -> int | None:
+    if number is not None and not 0 <= number < 2**63:
+        raise ConfigurationError(f"{name} is negative or too large.")
+    return number
 
 
 def _document(row: sa.Row[Any]) -> Document:
