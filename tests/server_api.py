@@ -26,7 +26,7 @@ class Api:
         self._hold_to_description(response)
         return response.json()
 
-    def get(self, path, status=200, **params):
+    def get(self, path, status=200, /, **params):
         return self("GET", path, status, params=params)
 
     def post(self, path, status=200, /, **body):
