@@ -1,0 +1,5 @@
+"""`/calls`."""
+
+from control_layer._server.pages.rendering import page_router
+
+router = page_router("/calls")

@@ -1,0 +1,51 @@
+"""A browser gets an error as a page. Any other client gets the API's JSON."""
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
+
+from control_layer._core.errors import ControlLayerError
+from control_layer._server.access import identify
+from control_layer._server.errors import ApiError
+from control_layer._server.pages.rendering import render, url
+
+_TITLES = {
+    403: "You may not do this",
+    404: "Not found",
+    409: "This cannot be done now",
+    500: "Something went wrong",
+    503: "Not available now",
+}
+
+
+def install(site: FastAPI) -> None:
+    from control_layer._server.site import HANDLED, explain
+
+    async def respond(request: Request, error: Exception) -> Response:
+        return await _shown(request, explain(error))
+
+    for kind in HANDLED:
+        site.add_exception_handler(kind, respond)
+
+
+async def _shown(request: Request, error: ApiError) -> Response:
+    path, query = request.url.path, request.url.query
+    if path.startswith("/api/") or "text/html" not in request.headers.get("accept", ""):
+        return error.response()
+    if error.status_code == 401 and path != "/signin":
+        wanted = f"{path}?{query}".rstrip("?") if request.method == "GET" else None
+        return RedirectResponse(url("signin", next=wanted), 303)
+    try:
+        key = await identify(request)
+    except (ApiError, ControlLayerError):
+        key = None
+    response = render(
+        request,
+        "error.html",
+        error.status_code,
+        key=key,
+        title=_TITLES.get(error.status_code, "This request was refused"),
+        error=error,
+        request_id=request.scope["state"]["request_id"],
+    )
+    response.headers.update(error.headers or {})
+    return response

@@ -1,0 +1,44 @@
+"""Template filters. Each shows a dash for a value that is not known."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from control_layer._core.reply import write_json
+
+_UNKNOWN = "–"
+
+
+def number(value: float | Decimal | None, places: int = 0) -> str:
+    return _UNKNOWN if value is None else f"{value:,.{places}f}"
+
+
+def percent(share: float | None, places: int = 1) -> str:
+    return _UNKNOWN if share is None else f"{share:.{places}%}"
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return _UNKNOWN
+    return f"{milliseconds:.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:,.1f} s"
+
+
+def dollars(cost: float | Decimal | str | None) -> str:
+    if cost is None:
+        return _UNKNOWN
+    amount = Decimal(cost)
+    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def pretty(value: Any) -> str:
+    """Text as it is, and anything else as indented JSON."""
+    return value if isinstance(value, str) else write_json(value, indent=2)
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    show.__name__: show for show in (number, percent, duration, dollars, counted, pretty)
+}

@@ -1,0 +1,36 @@
+"""Watching a job. A page may also show one itself, with the `job` macro."""
+
+from fastapi import Request, Response
+
+from control_layer._jobs.queue import Job
+from control_layer._server.dependencies import Editor, Wiring
+from control_layer._server.pages.rendering import (
+    Text,
+    on_this_site,
+    page_router,
+    redirect,
+    render,
+    url,
+)
+
+router = page_router("/jobs")
+
+
+def watch(request: Request, job: Job, then: str) -> Response:
+    """The answer to a form that queued a job: its progress, and when it is done, `then`."""
+    return redirect(request, url("jobs", job.id, next=then))
+
+
+@router.get("/{id}")
+def show_job(request: Request, app: Wiring, key: Editor, id: str, next: str = "") -> Response:
+    job = app.jobs.get(id)
+    if job.status == "done":
+        return redirect(request, on_this_site(next))
+    section = "contracts" if job.kind == "document" else "evals"
+    return render(request, "job.html", job=job, section=section)
+
+
+@router.post("/{id}/cancel")
+def cancel_job(request: Request, app: Wiring, key: Editor, id: str, back: Text = "") -> Response:
+    app.jobs.cancel(id, key.name)
+    return redirect(request, on_this_site(back))

@@ -1,0 +1,99 @@
+"""What every page's route uses: its router, `render` and `redirect`.
+
+`site.js` sends each POST form itself. So a route only raises: the message is shown in the form,
+and what was typed stays. A form with `data-target="ID"` gets a rendered fragment into that element.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote, unquote, urlencode
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from pydantic import AfterValidator
+
+from control_layer._server.access import csrf_token
+from control_layer._server.dependencies import GuardedRoute
+from control_layer._server.pages.assets import asset
+from control_layer._server.pages.formats import FILTERS
+from control_layer._server.responses import JsonResponse
+
+_NOTICE_COOKIE = "control_layer_notice"
+_MAX_NOTICE_CHARS = 400
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+Text = Annotated[str, Form(), AfterValidator(lambda text: text.replace("\r\n", "\n"))]
+"""A form's field, without the carriage returns that a browser adds."""
+
+
+def page_router(prefix: str) -> APIRouter:
+    """Give each route an `Editor`, `Admin` or `Caller`: that also checks a form's CSRF token."""
+    return APIRouter(prefix=prefix, route_class=GuardedRoute, include_in_schema=False)
+
+
+def url(*path: object, **query: object) -> str:
+    """`url("prompts", role, page=2)`, with each part quoted. Empty values are left out."""
+    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return "/" + "/".join(quote(str(part), safe="") for part in path) + (given and f"?{given}")
+
+
+def render(request: Request, template: str, /, status: int = 200, **context: Any) -> Response:
+    notice = "" if _is_scripted(request) else unquote(request.cookies.get(_NOTICE_COOKIE, ""))
+
+    def here(**changes: object) -> str:
+        """This page's address, with other values in its query."""
+        return url(*request.url.path.split("/")[1:], **{**request.query_params, **changes})
+
+    shared = {
+        "key": request.scope["state"].get("key"),
+        "csrf_token": csrf_token(request),
+        "section": request.url.path.split("/")[1],
+        "here": here,
+        "flash": notice,
+    }
+    html = _TEMPLATES.get_template(template).render(shared | context)
+    response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
+    if notice:
+        response.delete_cookie(_NOTICE_COOKIE)
+    return response
+
+
+def redirect(request: Request, to: str, notice: str = "") -> Response:
+    """The answer to a form that worked. The next page shows the notice, once."""
+    response = (
+        JsonResponse({"location": to}) if _is_scripted(request) else RedirectResponse(to, 303)
+    )
+    if notice:
+        said = quote(notice[:_MAX_NOTICE_CHARS], safe="", errors="replace")
+        response.set_cookie(_NOTICE_COOKIE, said, max_age=60, httponly=True, samesite="lax")
+    return response
+
+
+def on_this_site(address: str, otherwise: str = "/prompts") -> str:
+    """An address from a query or a form, unless it could lead to another site."""
+    plain = address.isprintable() and "\\" not in address
+    return address if plain and address.startswith("/") and address[1:2] != "/" else otherwise
+
+
+def _is_scripted(request: Request) -> bool:
+    return request.headers.get("x-requested-with") == "fetch"
+
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters.update(FILTERS)
+_TEMPLATES.globals.update(asset=asset, url=url)
