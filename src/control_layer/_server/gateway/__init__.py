@@ -1,9 +1,95 @@
 """OpenAI's protocol, under `/v1`."""
 
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import Route
 
 from control_layer._app import App
+from control_layer._core.errors import NotFoundError
+from control_layer._core.prompt import Prompt
+from control_layer._layer import ControlLayer
+from control_layer._server.access import authenticate
+from control_layer._server.bodies import read_json
+from control_layer._server.errors import ApiError
+from control_layer._server.gateway.answers import Answer
+from control_layer._server.gateway.request import compiled, read_request
+from control_layer._server.responses import JsonResponse
+
+_ROLE_PREFIX = "prompt:"
 
 
 def routes(app: App) -> list[Route]:
-    return []
+    gateway = _Gateway(app)
+    return [
+        Route("/v1/chat/completions", gateway.complete, methods=["POST"]),
+        Route("/v1/models", gateway.list_models),
+        Route("/v1/models/{model:path}", gateway.show_model),
+    ]
+
+
+class _Gateway:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._layers: dict[str, ControlLayer[Any]] = {}
+        self._prompt_for = lru_cache(256)(self._compile)
+
+    async def complete(self, request: Request) -> Answer:
+        key = await authenticate(request)
+        asked = read_request(await read_json(request))
+        if asked.model not in self._layers:
+            self._layers[asked.model] = await run_in_threadpool(self._layer, asked.model)
+        layer = self._layers[asked.model]
+        current = self._prompt_for(asked.model, asked.schema) if asked.schema else layer._prompt
+        return Answer(layer, asked.conversation(current(), key.name), asked)
+
+    async def list_models(self, request: Request) -> Response:
+        await authenticate(request)
+        return JsonResponse({"object": "list", "data": await run_in_threadpool(self._models)})
+
+    async def show_model(self, request: Request) -> Response:
+        await authenticate(request)
+        name = request.path_params["model"]
+        for model in await run_in_threadpool(self._models):
+            if model["id"] == name:
+                return JsonResponse(model)
+        raise _unknown(f"There is no model {name[:100]!r}. See /v1/models.")
+
+    def _layer(self, model: str) -> ControlLayer[Any]:
+        try:
+            if model.startswith(_ROLE_PREFIX):
+                return self._app.layer_for(model.removeprefix(_ROLE_PREFIX))
+            return self._app.layer_for_model(model)
+        except NotFoundError as error:
+            raise _unknown(str(error)) from None
+
+    def _compile(self, model: str, schema: str) -> Callable[[], Prompt]:
+        """Under a role, the request's schema holds beside the version's own."""
+        if model.startswith(_ROLE_PREFIX):
+            source = self._app.registry.prompt(model.removeprefix(_ROLE_PREFIX))
+            return compiled(schema, "response_format", lambda given: source._follow(given, ()))
+        prompt = compiled(
+            schema,
+            "response_format",
+            lambda given: Prompt("", schema=given, examples=(), checks=()),
+        )
+        return lambda: prompt
+
+    def _models(self) -> list[dict[str, Any]]:
+        roles = [
+            _ROLE_PREFIX + each["role"]
+            for each in self._app.registry._overview()
+            if each["active_version_id"]
+        ]
+        return [
+            {"id": name, "object": "model", "created": 0, "owned_by": "control-layer"}
+            for name in [*self._app.model_names, *roles]
+        ]
+
+
+def _unknown(message: str) -> ApiError:
+    return ApiError(404, "model_not_found", message, param="model")

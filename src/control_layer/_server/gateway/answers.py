@@ -1,0 +1,105 @@
+"""Carrying one conversation through a layer and out to the client."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from control_layer._core.conversation import Conversation, Turn
+from control_layer._core.live import Screen
+from control_layer._drivers import drive_async
+from control_layer._layer import ControlLayer
+from control_layer._server.errors import ApiError
+from control_layer._server.gateway import replies
+from control_layer._server.gateway.request import ChatRequest
+
+_STREAM_HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+_WAS_REASONING = (
+    "What was sent turned out to be the model's reasoning. "
+    "Set starts_in_reasoning in this model's settings."
+)
+
+
+@dataclass(slots=True)
+class Answer:
+    """An ASGI response. Its status is not chosen until there is something to send."""
+
+    layer: ControlLayer[Turn]
+    call: Conversation
+    asked: ChatRequest
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        live = self.asked.stream and self.call.is_plain
+        await _until_client_leaves(
+            receive, self._live(send) if live else self._whole(scope, receive, send)
+        )
+
+    async def _whole(self, scope: Scope, receive: Receive, send: Send) -> None:
+        packet = await self.layer._answer(self.call)
+        if not packet.ok:
+            raise replies.failure(packet)
+        if self.asked.stream:
+            chunks = self._chunks(packet.audit_id)
+            body = chunks.text(packet.unwrap().content) + chunks.ending(packet)
+        else:
+            body = replies.completion(packet, self.asked.model)
+        kind = "text/event-stream" if self.asked.stream else "application/json"
+        await Response(body, 200, replies.packet_headers(packet), kind)(scope, receive, send)
+
+    async def _live(self, send: Send) -> None:
+        screen = Screen(self.call.prompt.shape, erasable=False)
+        chunks = None
+        async with aclosing(drive_async(self.layer._steps(self.call, screen))) as events:
+            async for event in events:
+                if event.kind != "text":
+                    break
+                if chunks is None:
+                    chunks = await self._begin(screen, send)
+                await send(_body(chunks.text(event.text), more=True))
+        packet = event.packet
+        if packet is not None and packet.ok and chunks:
+            return await send(_body(chunks.ending(packet), more=False))
+        error = (
+            replies.failure(packet) if packet else ApiError(502, "provider_error", _WAS_REASONING)
+        )
+        if chunks is None:
+            raise error
+        return await send(_body(replies.event(error.body()), more=False))
+
+    async def _begin(self, screen: Screen, send: Send) -> replies.Chunks:
+        audit_id, attempts, by = screen.account()
+        headers = replies.call_headers(audit_id, attempts, by, self.call.prompt.version)
+        headers |= _STREAM_HEADERS | {"content-type": "text/event-stream; charset=utf-8"}
+        raw = [(name.encode(), value.encode()) for name, value in headers.items()]
+        await send({"type": "http.response.start", "status": 200, "headers": raw})
+        return self._chunks(audit_id)
+
+    def _chunks(self, audit_id: str) -> replies.Chunks:
+        return replies.Chunks(audit_id, self.asked.model, include_usage=self.asked.include_usage)
+
+
+def _body(data: bytes, *, more: bool) -> dict[str, Any]:
+    return {"type": "http.response.body", "body": data, "more_body": more}
+
+
+async def _until_client_leaves(receive: Receive, work: Coroutine[Any, Any, None]) -> None:
+    """The body has been read, so all that can still be received is the client's leaving."""
+    try:
+        async with asyncio.timeout(None) as patience:
+
+            async def watch() -> None:
+                await receive()
+                patience.reschedule(0)
+
+            watcher = asyncio.create_task(watch())
+            try:
+                await work
+            finally:
+                watcher.cancel()
+    except TimeoutError:
+        raise ClientDisconnect from None

@@ -1,0 +1,120 @@
+"""A packet in OpenAI's forms: a completion, its chunks, or an error."""
+
+import time
+from typing import Any
+from urllib.parse import quote
+
+import jiter
+
+from control_layer._core.conversation import Turn
+from control_layer._core.exchange import Fault
+from control_layer._core.results import ControlPacket, FailureMode
+from control_layer._server.errors import ApiError, retry_after
+
+DONE = b"data: [DONE]\n\n"
+
+_STATUSES = {
+    FailureMode.PROMPT_INJECTION: 400,
+    FailureMode.REFUSAL: 400,
+    FailureMode.TOKEN_OVERFLOW: 422,
+    FailureMode.SCHEMA_VIOLATION: 422,
+    FailureMode.CONSTRAINT_VIOLATION: 422,
+    FailureMode.RATE_LIMITED: 429,
+    FailureMode.PROVIDER_ERROR: 502,
+    FailureMode.CIRCUIT_OPEN: 503,
+    FailureMode.TIMEOUT: 504,
+}
+_CALLERS_FAULTS = (Fault.BAD_REQUEST, Fault.PROMPT_TOO_LONG)
+
+
+def call_headers(
+    audit_id: str, attempts: int, by: str | None, version: str | None
+) -> dict[str, str]:
+    headers = {"x-control-layer-audit-id": audit_id, "x-control-layer-attempts": str(attempts)}
+    if by is not None:
+        headers["x-control-layer-answered-by"] = quote(by, safe=":/@")
+    if version is not None:
+        headers["x-control-layer-prompt-version"] = version
+    return headers
+
+
+def packet_headers(packet: ControlPacket[Any]) -> dict[str, str]:
+    headers = call_headers(
+        packet.audit_id, packet.attempts, packet.answered_by, packet.prompt_version
+    )
+    if packet.flags:
+        headers["x-control-layer-guard-flags"] = quote(",".join(packet.flags), safe=", :")
+    return headers
+
+
+def failure(packet: ControlPacket[Any]) -> ApiError:
+    mode, headers = packet.failure_mode, packet_headers(packet)
+    status, code = _STATUSES[mode], mode.value
+    if packet.validation._fault in _CALLERS_FAULTS or (status == 422 and not packet.attempts):
+        status = 400
+        code = (
+            "context_length_exceeded" if mode is FailureMode.TOKEN_OVERFLOW else "invalid_request"
+        )
+    if packet.retry_after is not None:
+        headers |= retry_after(packet.retry_after)
+    # Only a key's own limit is worth a client's retry. All else has had the layer's.
+    if packet.attempts or mode is not FailureMode.RATE_LIMITED or packet.retry_after is None:
+        headers["x-should-retry"] = "false"
+    return ApiError(status, code, packet.validation.message, headers=headers)
+
+
+def completion(packet: ControlPacket[Turn], model: str) -> bytes:
+    turn = packet.unwrap()
+    message: dict[str, Any] = {"role": "assistant", "content": turn.content, "refusal": None}
+    if turn.tool_calls:
+        message["tool_calls"] = turn.tool_calls
+    choice = {"index": 0, "message": message, "finish_reason": turn.finish_reason, "logprobs": None}
+    heading = _heading("chat.completion", packet.audit_id, model)
+    return jiter.to_json(heading | {"choices": [choice], "usage": _usage(packet)})
+
+
+class Chunks:
+    def __init__(self, audit_id: str, model: str, *, include_usage: bool) -> None:
+        self._heading = _heading("chat.completion.chunk", audit_id, model)
+        self._include_usage = include_usage
+        self._role = {"role": "assistant"}
+
+    def text(self, text: str | None) -> bytes:
+        return self._delta({"content": text})
+
+    def ending(self, packet: ControlPacket[Turn]) -> bytes:
+        turn, events = packet.unwrap(), b""
+        if turn.tool_calls:
+            calls = [call | {"index": index} for index, call in enumerate(turn.tool_calls)]
+            events += self._delta({"tool_calls": calls})
+        events += self._delta({}, turn.finish_reason)
+        if self._include_usage:
+            events += event(self._heading | {"choices": [], "usage": _usage(packet)})
+        return events + DONE
+
+    def _delta(self, delta: dict[str, Any], finish_reason: str | None = None) -> bytes:
+        choice = {"index": 0, "delta": self._role | delta, "finish_reason": finish_reason}
+        self._role = {}
+        return event(self._heading | {"choices": [choice]})
+
+
+def event(document: dict[str, Any]) -> bytes:
+    return b"data: %s\n\n" % jiter.to_json(document)
+
+
+def _heading(kind: str, audit_id: str, model: str) -> dict[str, Any]:
+    return {
+        "id": f"chatcmpl-{audit_id}",
+        "object": kind,
+        "created": int(time.time()),
+        "model": model,
+    }
+
+
+def _usage(packet: ControlPacket[Any]) -> dict[str, int]:
+    usage = packet.usage
+    return {
+        "prompt_tokens": usage.input_tokens,
+        "completion_tokens": usage.output_tokens,
+        "total_tokens": usage.total_tokens,
+    }

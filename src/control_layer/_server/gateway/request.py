@@ -1,0 +1,196 @@
+"""A chat completions request, read into a conversation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from control_layer._core.config import ModelSettings
+from control_layer._core.conversation import Conversation
+from control_layer._core.errors import ConfigurationError
+from control_layer._core.exchange import Message
+from control_layer._core.prompt import Prompt
+from control_layer._core.reply.values import load_strict, write_json
+from control_layer._core.schema import Shape
+from control_layer._core.tools import Tools
+from control_layer._core.values import as_text
+from control_layer._server.errors import ApiError
+
+T = TypeVar("T")
+
+MAX_MESSAGES = 10_000
+MAX_TOOLS = 512
+MAX_SCHEMA_CHARS = 256 * 1024
+
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+_ANY_OBJECT = '{"type": "object"}'
+# An upstream that is itself a proxy might obey these.
+_ADDRESSING = frozenset(("api_base", "base_url", "api_key", "extra_headers", "models", "fallbacks"))
+_NOT_SUPPORTED = {
+    "functions": "Use tools.",
+    "function_call": "Use tool_choice.",
+    "audio": "Replies are text.",
+} | dict.fromkeys(_ADDRESSING, "The server's settings choose the upstream.")
+
+
+@dataclass(slots=True)
+class ChatRequest:
+    model: str
+    stream: bool
+    include_usage: bool
+    schema: str | None
+    """As JSON text, by which compiled schemas are remembered."""
+    _messages: list[Message]
+    _variables: dict[str, str]
+    _settings: ModelSettings | None
+    _parameters: dict[str, Any]
+
+    def conversation(self, prompt: Prompt, user: str) -> Conversation:
+        prompt.builder._require(self._variables)
+        tools = _tools(self._parameters)
+        return Conversation(
+            prompt, self._messages, self._variables, tools, self._settings, self._parameters, user
+        )
+
+
+def read_request(body: Any) -> ChatRequest:
+    """What is not taken out here goes to the upstream as it came."""
+    if not isinstance(body, dict):
+        raise _invalid(None, "Send a JSON object.")
+    rest = {name: value for name, value in body.items() if value is not None}
+    for name in rest.keys() & _NOT_SUPPORTED.keys():
+        raise _invalid(name, f"is not supported. {_NOT_SUPPORTED[name]}")
+    if rest.pop("n", 1) != 1:
+        raise _invalid("n", "must be 1: a call ends in one checked answer.")
+    variables = _take(rest, "variables", dict, {})
+    return ChatRequest(
+        _take(rest, "model", str),
+        _take(rest, "stream", bool, False),
+        _take(rest, "stream_options", dict, {}).get("include_usage") is True,
+        _response_schema(_take(rest, "response_format", dict, {"type": "text"})),
+        _messages(_take(rest, "messages", list)),
+        {name: as_text(value) for name, value in variables.items() if value is not None},
+        _settings(rest),
+        rest,
+    )
+
+
+def compiled(schema: str, param: str, compile_: Callable[[Any], T]) -> T:
+    try:
+        return compile_(load_strict(schema))
+    except ConfigurationError as error:
+        raise _invalid(param, f"cannot be used. {error}") from None
+
+
+_KINDS = {str: "a string", bool: "true or false", dict: "an object", list: "a list"}
+
+
+def _take(fields: dict[str, Any], name: str, kind: type, default: Any = None) -> Any:
+    value = fields.pop(name, default)
+    if not isinstance(value, kind):
+        raise _invalid(name, f"must be {_KINDS[kind]}.")
+    return value
+
+
+def _messages(messages: list[Any]) -> list[Message]:
+    if not 0 < len(messages) <= MAX_MESSAGES:
+        raise _invalid("messages", f"must hold from 1 to {MAX_MESSAGES:,} messages.")
+    for position, turn in enumerate(messages):
+        if not isinstance(turn, dict) or turn.get("role") not in _ROLES:
+            raise _invalid(f"messages[{position}].role", f"must be one of: {', '.join(_ROLES)}.")
+        content, calls = turn.get("content"), turn.get("tool_calls")
+        if not (content is None or isinstance(content, str) or _all(content, _is_part)):
+            raise _invalid(f"messages[{position}].content", "must be text or a list of parts.")
+        if calls is not None and not (
+            turn["role"] == "assistant" and _all(calls, _names_a_function)
+        ):
+            raise _invalid(f"messages[{position}].tool_calls", "must be the assistant's calls.")
+    return messages
+
+
+def _all(items: Any, holds: Callable[[Any], bool]) -> bool:
+    return isinstance(items, list) and all(map(holds, items))
+
+
+def _is_part(part: Any) -> bool:
+    if not isinstance(part, dict) or not isinstance(part.get("type"), str):
+        return False
+    return isinstance(part.get("text"), str) if "text" in (part["type"], *part) else True
+
+
+def _names_a_function(item: Any) -> bool:
+    function = item.get("function") if isinstance(item, dict) else None
+    return isinstance(function, dict) and isinstance(function.get("name"), str)
+
+
+def _settings(fields: dict[str, Any]) -> ModelSettings | None:
+    older = fields.pop("max_tokens", None)
+    chosen = (
+        fields.pop("max_completion_tokens", older),
+        fields.pop("temperature", None),
+        fields.pop("reasoning_effort", None),
+    )
+    if chosen == (None, None, None):
+        return None
+    try:
+        return ModelSettings(
+            max_output_tokens=chosen[0], temperature=chosen[1], reasoning_effort=chosen[2]
+        )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = str(fault["loc"][0]).replace("max_output_tokens", "max_completion_tokens")
+        raise _invalid(name, f"is not valid. {fault['msg']}.") from None
+
+
+def _response_schema(wanted: dict[str, Any]) -> str | None:
+    match wanted:
+        case {"type": "text"}:
+            return None
+        case {"type": "json_object"}:
+            return _ANY_OBJECT
+        case {"type": "json_schema", "json_schema": {"schema": dict(schema)}}:
+            return _schema_text(schema, "response_format")
+    raise _invalid("response_format", "must be text, json_object, or json_schema with a schema.")
+
+
+def _tools(fields: dict[str, Any]) -> Tools | None:
+    listed = fields.get("tools", [])
+    if not _all(listed, _names_a_function) or len(listed) > MAX_TOOLS:
+        raise _invalid("tools", f"must be a list of up to {MAX_TOOLS} functions, each with a name.")
+    if not listed:
+        for name in ("tools", "tool_choice", "parallel_tool_calls"):
+            fields.pop(name, None)
+        return None
+    shapes = {
+        tool["function"]["name"]: _arguments(
+            _schema_text(tool["function"].get("parameters") or {}, "tools")
+        )
+        for tool in listed
+    }
+    one_at_a_time = fields.get("parallel_tool_calls") is False
+    match fields.get("tool_choice", "auto"):
+        case "auto" | "required" as choice:
+            return Tools(shapes, choice == "required", one_at_a_time)
+        case "none":
+            return Tools({})
+        case {"function": {"name": str(name)}} if name in shapes:
+            return Tools({name: shapes[name]}, True, one_at_a_time)
+    raise _invalid("tool_choice", "must be none, auto, required, or one of the functions in tools.")
+
+
+@lru_cache(256)
+def _arguments(schema: str) -> Shape:
+    return compiled(schema, "tools", lambda given: Shape({"type": "object"} | given))
+
+
+def _schema_text(schema: Any, param: str) -> str:
+    text = write_json(schema)
+    if not isinstance(schema, dict) or len(text) > MAX_SCHEMA_CHARS:
+        raise _invalid(param, f"needs a JSON Schema of up to {MAX_SCHEMA_CHARS:,} characters.")
+    return text
+
+
+def _invalid(param: str | None, fault: str) -> ApiError:
+    return ApiError(400, "invalid_request", f"{param} {fault}" if param else fault, param=param)
