@@ -326,6 +326,14 @@ def test_a_critical_case_may_not_regress(registry):
     assert promotion.refusal == "Critical cases regressed: c11."
 
 
+def test_failing_on_a_critical_case_that_wants_nothing_is_a_regression():
+    registry = Registry()
+    _, new = two_versions(registry, [], [])
+    evals = Evals(registry, ScriptedModel(["{}", "No."]))
+    promotion = evals.promote(new.id, [Case(id="hi", input="Привет", expected={}, critical=True)])
+    assert promotion.refusal == "Critical cases regressed: hi."
+
+
 def test_a_critical_case_is_guarded_when_a_fork_drops_it_from_the_examples():
     registry = Registry()
     cases = orders(8, critical=[7])

@@ -104,7 +104,8 @@ def _answer(label: str, outcome: Mapping[str, Any]) -> list[tuple[str, Any]]:
 
 def _case(case: Mapping[str, Any], change: str, answers: Sequence[tuple[str, Any]]) -> list[str]:
     shown = [
-        ("input", case.get("input") or case["variables"]),
+        *([("input", case["input"])] if "input" in case else []),
+        *(("input", f"{k}: {as_text(v)}") for k, v in case.get("variables", {}).items()),
         ("expected", case["expected"]),
         *answers,
     ]

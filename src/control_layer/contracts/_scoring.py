@@ -37,7 +37,7 @@ class _Stated:
             f"{self.op.op}{' (restating)' * self.restates}",
             self.op.target_id or " or ".join(self.op.candidates),
             ", ".join(f"{name}: {value}" for name, value in data.get("fields", {}).items()),
-            self.op.effective_date and f"from {self.op.effective_date}",
+            f"from {self.op.effective_date}" if self.op.effective_date else "",
         ]
         return " ".join(filter(None, parts))
 

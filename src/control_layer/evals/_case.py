@@ -31,8 +31,6 @@ class Case:
     def __post_init__(self) -> None:
         if not isinstance(self.input, str) or not isinstance(self.variables, Mapping):
             raise ConfigurationError("A case's input is text, and its variables are an object.")
-        if not (self.input.strip() or self.variables):
-            raise ConfigurationError("A case needs an input or variables.")
         if not isinstance(self.critical, bool):
             raise ConfigurationError("A case's critical is true or false.")
         try:
@@ -41,6 +39,8 @@ class Case:
                 object.__setattr__(self, name, load_json(write_json(plain(getattr(self, name)))))
         except (ValueError, ArithmeticError, RecursionError) as error:
             raise ConfigurationError(f"A case holds only JSON data: {error}") from None
+        if not any(as_text(value).strip() for value in (self.input, *self.variables.values())):
+            raise ConfigurationError("A case needs an input or variables that are not empty.")
         object.__setattr__(self, "id", str(self.id).strip() or digest(self._question)[:12])
         if len(self.id) > _MAX_ID_CHARS or not self.id.isprintable():
             raise ConfigurationError(

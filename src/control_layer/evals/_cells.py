@@ -27,6 +27,11 @@ def field_value(written: str, field: str, schema: dict[str, Any]) -> Any:
     return _value(written, kinds or {"string"}, f"The field {field}")
 
 
+def takes_text(field: str, schema: dict[str, Any]) -> bool:
+    kinds = _kinds(schema.get("properties", {}).get(field), schema)
+    return not kinds or "string" in kinds
+
+
 def yes_or_no(written: str, name: str) -> bool:
     if (answer := _TRUTH.get(written.casefold())) is None:
         raise ConfigurationError(f"{name} is yes or no, not {written[:40]!r}.")

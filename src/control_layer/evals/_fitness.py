@@ -6,7 +6,9 @@ from control_layer._core.checks import CheckContext
 from control_layer._core.errors import ConfigurationError, MissingVariableError
 from control_layer._core.template import require
 from control_layer._core.values import as_text
+from control_layer._logs import log
 from control_layer.evals._case import Case
+from control_layer.evals._cells import takes_text
 from control_layer.evals._scores import Scorer, score_leaves, score_with
 from control_layer.prompts import Role, Version
 
@@ -26,6 +28,8 @@ def require_fit(cases: Sequence[Case], version: Version, scorer: Scorer) -> None
                 f"{version.label} answers with an object, but the case {case.id!r} expects "
                 f"{as_text(case.expected)[:60]!r}. Write its expected value as a JSON object."
             )
+    if scorer is score_leaves and wants_object:
+        _warn_of_quoted_values(cases, version)
 
 
 def can_be_example(version: Version, role: Role) -> Callable[[Case], bool]:
@@ -38,6 +42,24 @@ def can_be_example(version: Version, role: Role) -> Callable[[Case], bool]:
         return verdict.passed and not verdict.repairs
 
     return passes
+
+
+def _warn_of_quoted_values(cases: Sequence[Case], version: Version) -> None:
+    """Not refused: the labels may be meant for another version's schema."""
+    quoted = [
+        f"{case.id}: {field}"
+        for case in cases
+        for field, value in case.expected.items()
+        if isinstance(value, str) and not takes_text(field, version.schema or {})
+    ]
+    if quoted:
+        log.warning(
+            "labels_cannot_match",
+            version=version.label,
+            count=len(quoted),
+            first=quoted[0],
+            advice="the label is text, but the schema wants another type; take off the quotes",
+        )
 
 
 def _variables(case: Case) -> dict[str, str]:

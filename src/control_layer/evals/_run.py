@@ -66,7 +66,11 @@ class CaseResult:
 
     @property
     def marks(self) -> list[float]:
-        return [score.counts.f1 for score in self.scores]
+        """F1 for each sample. A failed call gets 0 even where nothing was wanted."""
+        return [
+            score.counts.f1 * sample.ok
+            for sample, score in zip(self.samples, self.scores, strict=True)
+        ]
 
     @property
     def f1(self) -> float:
@@ -140,7 +144,9 @@ class Run:
 def summarise(results: Sequence[CaseResult]) -> dict[str, Any]:
     samples = [sample for result in results for sample in result.samples]
     scores = [score for result in results for score in result.scores]
-    counts = total(result.counts for result in results) if samples else Counts(wanted=1)
+    # With no value at all, having missed nothing is no merit.
+    answered = any(sample.ok for sample in samples)
+    counts = total(result.counts for result in results) if answered else Counts(wanted=1)
     groups = sorted({group for score in scores for group in score.by_group})
     costs = [Decimal(sample.cost) for sample in samples if sample.cost is not None]
 

@@ -117,7 +117,7 @@ def _comparable(leaf: Any) -> Hashable:
 
 
 def score_with(scorer: Scorer, case: Case, actual: Any, *, answered: bool) -> Score:
-    """A call that failed gave nothing and missed all that was wanted, which is at least a reply."""
+    """A call that failed gave nothing, and missed all that was wanted."""
     try:
         score = scorer(case.expected, actual if answered else case.expected)
     except Exception as error:
@@ -130,5 +130,4 @@ def score_with(scorer: Scorer, case: Case, actual: Any, *, answered: bool) -> Sc
         score = Score({"value": Counts(float(score), 1, 1)})
     if answered:
         return score
-    missed = {group: Counts(wanted=counts.wanted) for group, counts in score.by_group.items()}
-    return Score(missed or {"value": Counts(wanted=1)})
+    return Score({group: Counts(wanted=counts.wanted) for group, counts in score.by_group.items()})
