@@ -8,13 +8,25 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from server_api import ORDER, Api, sample_reply
 from server_process import Server
 
 CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance"
+RELEASE = "schemathesis==4.32.5"
 
 
-def test_generated_requests_never_break_the_server(upstream):
+@pytest.fixture
+def schemathesis():
+    """Installed apart: it needs an older jsonschema-rs than the package does."""
+    folder = Path(__file__).parent.parent / ".cache" / RELEASE.replace("==", "-")
+    if not folder.exists():
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
+        subprocess.run([*install, "--target", folder, RELEASE], check=True)
+    return {"PYTHONPATH": str(folder)}
+
+
+def test_generated_requests_never_break_the_server(upstream, schemathesis):
     with Server(upstream) as server:
         api = Api(server, "admin")
         version = api.post("/api/prompts", 201, role="orders", body="Извлеки.", schema=ORDER)
@@ -49,7 +61,7 @@ def test_generated_requests_never_break_the_server(upstream):
                 *("--generation-database", "none", "--suppress-health-check", "all"),
                 *("--request-timeout", "60"),
             ],
-            env=server.env,
+            env=server.env | schemathesis,
             capture_output=True,
             text=True,
         )

@@ -1,7 +1,7 @@
 """`/api/calls`: the audit log of every worker. What was said is shown only to admins."""
 
 from dataclasses import asdict, dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Response
@@ -9,7 +9,6 @@ from pydantic import AfterValidator
 
 from control_layer._app import App
 from control_layer._audit.calls import Calls, Interval, Selection
-from control_layer._audit.steps import in_utc
 from control_layer._server.api import shapes
 from control_layer._server.api.routing import Page, Paging, router_for
 from control_layer._server.dependencies import Editor, Wiring
@@ -22,7 +21,7 @@ router = router_for("/api/calls", "Calls")
 def _in_range(moment: datetime) -> datetime:
     if not 1970 <= moment.year < 3000:
         raise ValueError("the year is from 1970 to 2999")
-    return in_utc(moment)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 _Moment = Annotated[datetime, AfterValidator(_in_range)]
