@@ -296,3 +296,10 @@ def test_the_worker_ends_with_a_killed_program_even_if_its_fork_lives_on():
         while worker in [pid for pid, _, _ in processes()]:
             assert time.monotonic() < give_up
             time.sleep(0.05)
+
+
+def test_it_streams_what_it_would_have_answered_whole():
+    layer = ControlLayer(LocalModel(SMALL, settings=ModelSettings(max_output_tokens=60)))
+    *pieces, done = layer.stream(QUESTION)
+    assert len(pieces) > 3 and "Paris" in done.packet.value
+    assert "".join(piece.text for piece in pieces) == done.packet.value
