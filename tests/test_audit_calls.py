@@ -133,6 +133,8 @@ def test_bad_questions_get_plain_answers(database_url):
     odd = "\0\ud800' OR 1=1 --" * 500
     assert calls.page(Selection(model=odd), outcome=odd, user=odd).items == []
     assert calls.summary(Selection(datetime.min, datetime.max, odd, odd)).calls == 0
+    before_time = datetime.fromisoformat("0001-01-01T00:00+03:00")
+    assert calls.series(Selection(before_time, datetime(1, 1, 2)))[0].calls == 0
     with pytest.raises(NotFoundError):
         calls.records(odd)
     for ask in (

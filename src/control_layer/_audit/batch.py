@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from control_layer._audit.lines import decode_line
-from control_layer._audit.steps import Step, in_utc, is_final, read_moment, read_step
+from control_layer._audit.steps import Step, is_final, read_moment, read_step, with_zone
 from control_layer._audit.totals import PERIOD_MINUTES, Totals
 from control_layer._store.tables.audit import audit_calls, audit_kinds, audit_records, audit_totals
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
 MINUTE_MS = 60_000
+_EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 # PostgreSQL indexes no more than 2,700 bytes, and holds no NUL or lone surrogate.
 _MAX_NAME_CHARS = 256
@@ -31,7 +32,7 @@ def stored_name(value: object) -> str:
 
 
 def milliseconds(moment: datetime) -> int:
-    return (in_utc(moment) - EPOCH) // MILLISECOND
+    return (min(max(with_zone(moment), _EARLIEST), _LATEST) - EPOCH) // MILLISECOND
 
 
 class Entry(NamedTuple):

@@ -40,6 +40,8 @@ else:
 
 
 _SHORT_WAIT_SECONDS = 0.03
+# So that a file system without steady inode numbers cannot hang a call.
+_MAX_REOPENS = 100
 
 
 def _pauses(seconds: float) -> Iterator[None]:
@@ -92,6 +94,7 @@ def append_line(
     Writers share a lock, and look at the file's name only once they hold it. So whoever moves the
     file and then gets it `exclusive` knows that nothing more will be written to it.
     """
+    reopened = 0
     while True:
         try:
             descriptor = os.open(path, _APPEND, 0o600)
@@ -106,7 +109,8 @@ def append_line(
                 while line:
                     line = line[os.write(descriptor, line) :]
                 return True
-            if not _still_at(path, status):
+            if reopened < _MAX_REOPENS and not _still_at(path, status):
+                reopened += 1
                 continue
             if unless is not None and unless(status):
                 return False

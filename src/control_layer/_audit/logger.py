@@ -17,7 +17,7 @@ from control_layer._audit.redaction import Redact, hook_named, redacted
 from control_layer._audit.rotation import RotatingWriter
 from control_layer._audit.spans import Spans
 from control_layer._audit.statistics import AuditStats, Selection, summarise
-from control_layer._audit.steps import in_utc
+from control_layer._audit.steps import with_zone
 from control_layer._core.errors import ControlLayerError
 from control_layer._core.records import AuditRecord
 from control_layer._logs import log
@@ -103,7 +103,9 @@ class AuditLogger:
         """The records of one call, named by its id or by a prefix that no other id has."""
         exact: list[dict[str, Any]] = []
         prefixed: dict[str, list[dict[str, Any]]] = {}
-        for record in self.records():
+        # Most lines need no parsing, if JSON spells the id as it is.
+        is_plain = audit_id.isascii() and audit_id.isalnum()
+        for record in filter(None, self._lines(holding=audit_id.encode() if is_plain else b"")):
             found = str(record.get("audit_id", ""))
             if not found or not found.startswith(audit_id):
                 continue
@@ -131,7 +133,7 @@ class AuditLogger:
         prompt_version: str | None = None,
     ) -> AuditStats:
         """All the figures below, and a few more, from one pass over the files."""
-        since, until = since and in_utc(since), until and in_utc(until)
+        since, until = since and with_zone(since), until and with_zone(until)
         return summarise(self._lines(since), Selection(since, until, model, prompt_version))
 
     def failure_distribution(self) -> dict[str, int]:
@@ -147,13 +149,15 @@ class AuditLogger:
         """`count`, `min`, `p50`, `p90`, `p95`, `p99`, `max` and `mean` of whole calls, in ms."""
         return self.stats().latency_ms
 
-    def _lines(self, since: datetime | None = None) -> Iterator[dict[str, Any] | None]:
+    def _lines(
+        self, since: datetime | None = None, holding: bytes = b""
+    ) -> Iterator[dict[str, Any] | None]:
         with self._files.snapshot() as (rotated, live):
             for each in rotated:
                 if since is None or each.rotated_at + _LONGEST_CALL >= since:
                     with each.open() as file:
-                        yield from _decoded(file)
-            yield from _decoded(live)
+                        yield from _decoded(file, holding)
+            yield from _decoded(live, holding)
 
 
 def _identify(fields: dict[str, Any]) -> None:
@@ -164,9 +168,9 @@ def _identify(fields: dict[str, Any]) -> None:
         fields["timestamp"] = datetime.now(UTC).isoformat()
 
 
-def _decoded(file: io.BufferedIOBase) -> Iterator[dict[str, Any] | None]:
+def _decoded(file: io.BufferedIOBase, holding: bytes = b"") -> Iterator[dict[str, Any] | None]:
     try:
-        yield from (decode_line(line) for line in file if not line.isspace())
+        yield from (decode_line(line) for line in file if holding in line and not line.isspace())
     except DAMAGED_ARCHIVE as error:
         log.error("audit_file_damaged", path=getattr(file, "name", ""), error=str(error))
         yield None

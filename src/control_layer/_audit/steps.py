@@ -42,14 +42,14 @@ def is_final(record: Mapping[str, Any]) -> bool:
 
 def read_moment(record: Mapping[str, Any]) -> datetime | None:
     try:
-        return in_utc(datetime.fromisoformat(record["timestamp"]))
-    except (KeyError, TypeError, ValueError, OverflowError):
+        return with_zone(datetime.fromisoformat(record["timestamp"]))
+    except (KeyError, TypeError, ValueError):
         return None
 
 
-def in_utc(moment: datetime) -> datetime:
+def with_zone(moment: datetime) -> datetime:
     """A time without a zone is taken to be in UTC, as the log's own are."""
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _step_passed(record: Mapping[str, Any]) -> bool | None:

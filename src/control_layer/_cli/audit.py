@@ -32,7 +32,7 @@ def _moment(text: str) -> datetime:
         if ago := re.fullmatch(r"([0-9]+)([mhd])", text):
             return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
         moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise typer.BadParameter(
             "Write a time like 2026-03-01 or 2026-03-01T09:30+03:00, or an age like 30m, 12h or 7d."
