@@ -252,6 +252,7 @@ def test_a_document_that_does_not_fit_is_refused_and_never_cut():
     outcome = desk.send(long)
     assert (outcome.status, desk.prompts, desk.rows()) == ("failed", [], [])
     assert outcome.reasons[0].startswith("token_overflow")
+    assert "never cut" in outcome.reasons[1]
     over = Desk(config=ControlLayerConfig(max_input_chars=100)).send(CONTRACT)
     assert over.reasons[0].startswith("token_overflow")
 
@@ -295,3 +296,8 @@ def test_a_fork_of_the_prompt_keeps_the_checks():
     desk.ledger.reject(desk.held(FIRST.but(source_quote="этого в документе нет")))
     desk.applied(FIRST)
     assert desk.ledger.history("c")[-1].prompt_version == fork.id
+
+
+@pytest.mark.parametrize("role", ["extract", "diff"])
+def test_a_default_prompt_is_whole_and_its_examples_pass_the_checks(role):
+    assert Desk().ledger.registry.lint(role).warnings == []

@@ -5,9 +5,14 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from control_layer import ControlLayer, ControlLayerConfig, ControlPacket
+from control_layer import ControlLayer, ControlLayerConfig, ControlPacket, FailureMode
 from control_layer.contracts._ops import PROPOSAL_SCHEMA, Proposal
 from control_layer.prompts import Registry
+
+_NEEDS_ROOM = (
+    "A document is never cut. It must fit the model's window beside the prompt and the prompt's "
+    "max_output_tokens, which by default take about 30,000 tokens: too many for the embedded model."
+)
 
 
 @dataclass(frozen=True)
@@ -56,8 +61,10 @@ class Reader:
             problems = () if verdict.passed else verdict.problems or [verdict.message]
             faults = list(map(check_failed, problems))
             return Reading(role, variables, packet, proposal, faults, step.model)
-        fault = f"{packet.failure_mode}: {packet.validation.message}"
-        return Reading(role, variables, packet, None, [fault], packet.trace[-1].model)
+        faults = [f"{packet.failure_mode}: {packet.validation.message}"]
+        if packet.failure_mode is FailureMode.TOKEN_OVERFLOW:
+            faults.append(_NEEDS_ROOM)
+        return Reading(role, variables, packet, None, faults, packet.trace[-1].model)
 
     def _layer(self, role: str) -> ControlLayer[Any]:
         with self._lock:
