@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import multiprocessing
+import random
 import subprocess
 import sys
 import threading
@@ -324,28 +325,18 @@ def test_buckets_in_redis_agree_with_those_in_memory(twins, steps):
         assert result_of(shared.take(draws, 60)) == local.take(draws)
 
 
-@settings(max_examples=50)
-@given(
-    st.integers(1, 5),
-    st.lists(
-        st.tuples(
-            st.sampled_from(["admit", "wait", "success", "unknown", *["failure"] * 5]),
-            st.sampled_from(["", "a", "a", "b"]),
-            st.integers(0, 40),
-        ),
-        min_size=25,
-        max_size=50,
-    ),
-)
-def test_the_breaker_in_redis_agrees_with_the_one_in_memory(twins, threshold, steps):
+@pytest.mark.parametrize("threshold", [1, 2, 3, 5])
+def test_the_breaker_in_redis_agrees_with_the_one_in_memory(twins, threshold):
     twins.reset()
+    chance = random.Random(threshold)
     local = CircuitBreaker(threshold, 30, clock=twins)
     shared = RedisBreaker(threshold, 30, twins.link, ScriptedModel(["ok"]))
-    in_flight = []
-    for step, user, number in steps:
+    in_flight, states = [], set()
+    for step in chance.choices(["wait", "admit", "report"], [1, 4, 3], k=400):
         if step == "wait":
-            twins.advance(number)
-        elif step == "admit" or not in_flight or number % 2:
+            twins.advance(chance.choice([5, 10, 20, 30]))
+        elif step == "admit":
+            user = chance.choice(["", "a", "a", "a", "b"])
             here, there = local._admit(user, 20), shared._admit(user, 20)
             if isinstance(here, Shut):
                 assert there == here
@@ -353,8 +344,11 @@ def test_the_breaker_in_redis_agrees_with_the_one_in_memory(twins, threshold, st
                 assert isinstance(there, Ticket)
                 assert there.shared
                 in_flight.append((here, there))
-        if step not in ("wait", "admit") and in_flight:
-            here, there = in_flight.pop(-1 if number % 2 else number % len(in_flight))
-            local._report(here, step)
-            shared._report(there, step)
+        elif in_flight:
+            here, there = in_flight.pop(chance.randrange(len(in_flight)))
+            (outcome,) = chance.choices(["success", "unknown", "failure"], [2, 1, 5])
+            local._report(here, outcome)
+            shared._report(there, outcome)
         assert shared.state == local.state
+        states.add(local.state)
+    assert states == {"closed", "open", "half_open"}
