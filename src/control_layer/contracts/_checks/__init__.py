@@ -7,7 +7,7 @@ from decimal import localcontext
 
 from control_layer import Problem
 from control_layer.contracts._checks.document import Sentence, read_document
-from control_layer.contracts._checks.evidence import Evidence, Finding
+from control_layer.contracts._checks.evidence import Evidence, Finding, read_evidence
 from control_layer.contracts._checks.omissions import Omissions
 from control_layer.contracts._checks.quotes import locate_quote
 from control_layer.contracts._checks.structure import check_structure
@@ -27,7 +27,7 @@ def check_proposal(
 ) -> list[Problem]:
     """What is wrong, worded as corrections. `date` stands in for a day of signing."""
     with localcontext(EXACT):
-        evidence = Evidence(document_text, date, rows_before)
+        evidence = read_evidence(document_text, date, tuple(rows_before))
         findings = trace(evidence, proposal)
         problems = check_structure(proposal, rows_before)
         whole = [] if problems else list(_of_the_whole(evidence, proposal, findings))

@@ -6,13 +6,13 @@ from decimal import Decimal
 
 from control_layer.contracts._checks import cues
 from control_layer.contracts._checks.changes import wanted
-from control_layer.contracts._checks.evidence import Evidence, Finding, check_words
-from control_layer.contracts._checks.figures import Figure
+from control_layer.contracts._checks.evidence import Evidence, Finding
+from control_layer.contracts._checks.figures import CURRENCY, Figure, read_figures
 from control_layer.contracts._checks.quotes import skeleton
 from control_layer.contracts._checks.services import kinds, name_features, stems
 from control_layer.contracts._checks.statements import Statement
 from control_layer.contracts._checks.tables import Line
-from control_layer.contracts._checks.units import converted
+from control_layer.contracts._checks.units import converted, units_in
 from control_layer.contracts._checks.values import on_one_basis, unit_of
 from control_layer.contracts._ops import Op, money
 
@@ -69,7 +69,9 @@ def _adds(evidence: Evidence, anchor: Statement) -> bool:
     if sentence.line:
         return not any(skeleton(it[0].name) in map(skeleton, sentence.line.names) for it in listed)
     resized = any(it.unit and it.role == "to" for it in anchor.amounts)
-    return resized or (not listed and bool(cues.ONE_TIME.search(anchor.text)))
+    repriced = any(row.billing == "one_time" for group in listed for row in group)
+    once = cues.ONE_TIME.search(anchor.text) or "kind:set-up" in anchor.features
+    return resized or bool(once and not repriced)
 
 
 def _of_line(op: Op, line: Line) -> Iterator[Fault]:
@@ -109,46 +111,51 @@ def _passage(evidence: Evidence, anchor: Statement, name: str) -> list[Statement
 
 
 def _of_prose(evidence: Evidence, op: Op, passage: Sequence[Statement]) -> Iterator[Fault]:
-    name, anchor = cues.fold(op.fields["name"]), passage[0]
+    if not _is_named(evidence, op.fields["name"], passage):
+        yield "the quoted words do not name this service; copy its name exactly", "fields", "name"
+    for statement in passage:
+        yield from evidence.check_amounts(statement)
+    text = " ".join(it.text for it in passage)
+    unit = unit_of(op.fields["unit"])
+    if unit and unit.dimension not in ("count", "months", *(it.dimension for it in units_in(text))):
+        yield "the quoted words do not give this unit; copy theirs", "fields", "unit"
+    yield from _amount(op, "quantity", set(_counts(op, passage)) or {Decimal(1)})
+    prices = _prices(op.fields["quantity"], passage)
+    yield from _amount(op, "unit_price", prices or ({Decimal(0)} if _FREE.search(text) else set()))
+
+
+def _is_named(evidence: Evidence, name: str, passage: Sequence[Statement]) -> bool:
+    anchor = passage[0]
     known = stems(" ".join(dict.fromkeys(it.sentence.text for it in passage)))
     known |= stems(anchor.before.text) if anchor.before else set()
     for group in evidence.targets[anchor].groups:
         known |= stems(cues.fold(group[0].name))
-    wider = [it for it in anchor.titles if skeleton(name) in skeleton(it)[:-1]]
-    if not stems(name) - _LINKS <= known or (wider and name not in anchor.titles):
-        yield "the quoted words do not name this service; copy its name exactly", "fields", "name"
-    own = set(re.findall(r"\d+(?:[.,]\d+)?", name))
-    counts, prices, sums = set[Decimal](), set[Decimal](), set[Decimal]()
+    titles = [skeleton(it) for it in anchor.titles if not re.search(CURRENCY, it)]
+    shortened = skeleton(name) not in titles and any(skeleton(name) in it for it in titles)
+    return stems(cues.fold(name)) - _LINKS <= known and not shortened
+
+
+def _counts(op: Op, passage: Sequence[Statement]) -> Iterator[Decimal]:
     unit = unit_of(op.fields["unit"])
+    in_name = {it.value for it in read_figures(cues.fold(op.fields["name"]), english=False)}
     for statement in passage:
-        yield from check_words(statement)
-        for figure in on_one_basis(statement):
-            digits = re.match(r"[\d.,]*", statement.sentence.text[figure.start : figure.end])
-            if _is_price(statement, figure):
-                (sums if figure.role == "sum" else prices).add(figure.value)
-            elif figure.kind == "plain" and not (
-                figure.unit and figure.unit != unit and digits and digits[0] in own
-            ):
-                counts |= converted(figure.value, figure.unit, unit)
-                if (
-                    figure.unit
-                    and figure.unit.dimension in ("power", "time")
-                    and not figure.role
-                    and not unit
-                    and statement.sentence.text[: figure.start].endswith(("количестве ", "объеме "))
-                ):
-                    yield "this is not the unit that the quoted words give", "fields", "unit"
-    count = op.fields["quantity"]
-    text = " ".join(it.text for it in passage)
-    if len(prices) == 1 and not sums and not cues.PER_UNIT.search(text):
+        for figure in statement.amounts:
+            if figure.kind != "plain" or _is_price(statement, figure):
+                continue
+            if figure.value not in in_name or figure.unit is None or figure.unit == unit:
+                yield from converted(figure.value, figure.unit, unit)
+
+
+def _prices(count: Decimal, passage: Sequence[Statement]) -> set[Decimal]:
+    figures = [it for s in passage for it in on_one_basis(s) if _is_price(s, it)]
+    sums = {it.value for it in figures if it.role == "sum"}
+    prices = {it.value for it in figures if it.role != "sum"}
+    if len(prices) == 1 and not sums and not any(cues.PER_UNIT.search(it.text) for it in passage):
         sums = prices
-    if len(prices) > 1 and count != 1 and not sums:
-        prices -= {money(price * count) for price in prices}
-    prices = prices | {it / count for it in sums if count and it / count == money(it / count)}
-    yield from _amount(op, "quantity", counts or {Decimal(1)})
-    yield from _amount(
-        op, "unit_price", set(map(money, prices)) or ({Decimal(0)} if _FREE.search(text) else set())
-    )
+    if count != 1:
+        prices = prices - {money(price * count) for price in prices if price}
+    shares = {it / count for it in sums if count}
+    return set(map(money, prices)) | {it for it in shares if it == money(it)}
 
 
 def _is_price(statement: Statement, figure: Figure) -> bool:

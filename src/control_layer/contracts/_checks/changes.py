@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.evidence import Evidence, Finding, check_words
+from control_layer.contracts._checks.evidence import Evidence, Finding
 from control_layer.contracts._checks.quotes import skeleton
 from control_layer.contracts._checks.services import stems
 from control_layer.contracts._checks.statements import Statement
@@ -78,7 +78,8 @@ def removes(statement: Statement, row: Row) -> bool:
     """Whether the statement ends the whole of the row."""
     counts = results(statement, row).get("quantity", set())
     if statement.sentence.line:
-        return statement.actions & {"remove", "add", "set", "replace"} == {"remove"}
+        partly = any(0 < count < row.quantity for count in counts)
+        return statement.actions - {"up", "down"} == {"remove"} and not partly
     return 0 in counts or ("remove" in statement.actions and not counts)
 
 
@@ -110,10 +111,24 @@ def _set(
             return Finding([(f"{message}, or quote the words that change it", "fields", name)])
         if (money(value) if name == "unit_price" else value) not in allowed:
             faults.append((wanted(name, allowed, value), "fields", name))
+    if name == "unit_price" and _is_of_more(statement, row):
+        faults.append(
+            ("this price is of only the added units; give an ADD for them", "fields", name)
+        )
     if start := mismatch(statement, row):
         faults.append((f"the document starts from {start}; an amendment may be missing",))
-    faults += [*check_words(statement), *evidence.check_date(op, statement, row.name, row.billing)]
+    faults += [
+        *evidence.check_amounts(statement),
+        *evidence.check_date(op, statement, row.name, row.billing),
+    ]
     return Finding(faults, [statement])
+
+
+def _is_of_more(statement: Statement, row: Row) -> bool:
+    """More of a listed service, at a price of its own."""
+    verbs = {kind for _, kind in statement.verbs}
+    more = verbs == {"add"} and "quantity" in results(statement, row)
+    return more and not (cues.ALL.search(statement.text) or statement.sentence.line)
 
 
 def wanted(name: str, allowed: set[Decimal], given: Decimal) -> str:

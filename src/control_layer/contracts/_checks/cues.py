@@ -21,6 +21,7 @@ VERBS = {
         r"увелич|повы[сш]|(?:про)?индекс[иа]|возраст[ае]|возрос|выраст|подн[яи]|расшир|нара[сщ]",
         r"удв[оа]|утр[оа]и|надбавк|подорож|increas|rais(?:e|ing)|rises?\b|uplift|index(?:ed|ation)",
         r"doubl(?:e[sd]?|ing)\b(?!-)|tripl|treble|grows?\b|go(?:es)? up|expand|escalat|upgrad",
+        r"enlarg|lifted|boost|topped up|прибав",
     ),
     "down": words(
         r"уменьш|сни[жз]|сокра[тщ]|пони[жз]|урез|reduc|decreas|lower(?:s|ed)?\b|cuts?\b|halv",
@@ -29,7 +30,7 @@ VERBS = {
     "add": words(
         r"дополн(?:ить|я[ею]т|ен)|добав|включ(?:ить|а[ею]т|ен[аоы]?\b)|дополнительно\b|еще\b",
         r"заказыва[ею]т|подключ(?:ить|а[ею]т)|вв(?:ести|од[ия]т)|add(?:s|ed|ing)?\b|orders\b",
-        r"an? (?:further|additional|extra)\b|takes\b|insert",
+        r"an? (?:further|additional|extra)\b|takes?\b(?! effect| place)|insert|ordered|дозаказ",
     ),
     "remove": words(
         r"исключ(?:ить|а[ею]т|ен[аоы]?\b)|отказ(?:ыва|ал|ать|а? от)|прекра[тщ]|отключ(?:ить|а[ею]т)",
@@ -52,8 +53,11 @@ VERBS = {
 UNCHANGED = re.compile(
     r"\bне (?!оказыва|предоставля|позднее|менее|более|включ)\w+(?: \w+(?:нию|ции|тру)\b)?"
     r"|без изменени\w+|оста\w+ (?:прежн|неизмен|в силе)\w*|сохраня\w+|\bunchanged|\bunaffected"
-    r"|\b(?:not|never)(?: be| being)? \w+|\bnothing\b[^,;]{0,60}|\bno (?!longer)\w+ \w+ \w+"
+    r"|\b(?:not|never)(?: be| being)? \w+|\bnothing\b[^,;]{0,60}|\bno (?!longer|later|more|less)[a-z]{3,} [a-z]+ [a-z]+"
     r"|\bkeeps? (?:its|their)|\b(?:remains?|stays?) (?:the same|as|at|in)|\boutside (?:this|the)"
+)
+EXEMPT = re.compile(
+    r"не (?:примен|распростран|подлеж|каса|затрагива|индексиру)|not (?:apply|affect|subject|extend)"
 )
 EXCEPT = words(
     r"кроме|за исключением|исключая|помимо|except|other than|save for|apart from",
@@ -74,9 +78,12 @@ REST = words(r"остальн|прочи[ехм]|other\b(?! than)|remaining")
 EACH = words(r"вс(?:е|ех|ем)\b|об(?:а|е|оих|еих|оим|еим)\b|кажд\w+ из|all\b|both\b|each of")
 INCLUDING = words(r"включая (?!ндс)|в том числе (?!ндс)|including (?!vat)")
 PRICES = words(
-    r"цен(?:ы|ам)?\b|тариф(?:ы|ов|ам)\b|расценк|стоимост\w+ услуг|prices|charges|fees|rates"
+    r"цен(?:ы|ам)?\b|(?:абонентск|ежемесячн)\w+ плат|тариф(?:ы|ов|ам)\b|расценк|стоимост\w+ услуг|prices|charges|fees|rates"
 )
-PER_UNIT = words(r"цен[аыуео]|тариф|за (?:1|ед|шт|кажд|од)|unit|each|apiece|per (?!month|calendar)")
+PRICES_IN_PLURAL = words(r"цены\b|тариф(?:ы|ов|ам)\b|prices|charges|fees|rates")
+PER_UNIT = words(
+    r"цен[аыуео]|тариф|по \d|@|за (?:1|ед|шт|кажд|од)|unit|each|apiece|per (?!month|calendar)"
+)
 PROVIDES = words(
     r"(?<!не )(?:предостав(?:ля[ею]т|ить|ит)|оказ(?:ыва[ею]т|ать)|выполн(?:я[ею]т|ить|ит)|выделя[ею]т)",
     r"организу[ею]т|арендует|приобрета|нов\w+ (?:услуг|позици)|provides?\b|suppl(?:y|ies)|deliver",
@@ -87,8 +94,8 @@ OF_CLAUSES = words(
     r"(?:, |а )(?:по )?(?:пункт|пп?\.)|(?:changes?|amendments?) (?:\w+ ){1,3}(?:clause|paragraph|section)",
     r"^(?:clause|paragraph|section)",
 )
-OUT_OF_SPECIFICATION = words(
-    r"из (?:спецификации|перечня|приложения)|услуг|from (?:the )?(?:schedule|order)|service"
+OF_A_SERVICE = words(
+    r"из (?:спецификации|перечня|приложения)|услуг[аиу]\b|аренд|rental|from (?:the )?(?:schedule|order)|service"
 )
 PRICE = words(
     r"цен[аыуео]?й?\b|ценам|тариф|плат[аыуе]\b|платеж|стоимост|ставк|расценк|скидк|индекс[иа]",
@@ -96,7 +103,7 @@ PRICE = words(
 )
 QUANTITY = words(r"количеств|кол-в|объем|числ[оа]\b|quantit|qty|number of|volume|allowance")
 MONTHLY = words(
-    r"ежемесячн|(?:по)?месячн|абонент|абон\.|в мес|за месяц\b|периодическ|регулярн|mrc\b|monthly",
+    r"ежемесячн|(?:по)?месячн|абонентск|абонплат|абон\.|в мес|за месяц\b|периодическ|регулярн|mrc\b|monthly",
     r"(?<!non-)(?<!non )recurring|(?:per|a|each|every) (?:calendar )?month|pcm\b|мес\b|mo\b|month$",
 )
 ONE_TIME = words(
@@ -116,8 +123,9 @@ OPTION = words(
     r"в будущем|в дальнейшем (?:может|вправе)|отдельн\w+ (?:дополнительн\w+ )?(?:соглашени|заказ)",
     r"(?:вправе|может|могут|сможет|имеет право)(?: [\w.«»]+){0,8} (?:за(?:прос|каз)\w+|увеличить"
     r"|уменьшить|повысить|отказаться|(?:про)?индексировать|изменить|пересмотреть|расширить|приобрести)",
+    r"(?:уведомлени|письм|предложени|notice|letter|proposal)[^;]{0,150}(?:отзыва|отозван|withdrawn)",
     r"не заказыва|справочно|для справки|намерен|планиру|рассм[ао]тр\w+ возможност|опци[ояию]н?\b",
-    r"(?:may|can|right to|entitled to|free to)(?: [\w,]+){0,8} (?:request|order|increase|reduce|add"
+    r"(?:(?<!\d )may(?! \d)|can|right to|entitled to|free to)(?: [\w,]+){0,8} (?:request|order|increase|reduce|add"
     r"|cancel|take|purchase|raise|terminate|upgrade)\b",
     r"option (?:to|for|on)|in (?:the )?future|(?:separate|further) (?:amendment|agreement|order)",
     r"for (?:information|reference)|not (?:being |yet )?ordered|intends? to|which proposed|indicative",
@@ -125,8 +133,13 @@ OPTION = words(
 CONDITION = words(
     r"в случае|если\b|при (?:превышени|нарушени|просрочк|досрочн|расторжени|заказе|необходимост)",
     r"за (?:превышени|просрочк|нарушени|каждый час простоя)|пен[яию]\b|неустойк|штраф|вправе|может",
-    r"обеспечительн|задолженност|переплат|if\b|should the|in the event|may\b(?! \d)|penalt|interest",
-    r"deposit|liabilit|credit|outage|excess|overage|по (?:отдельн\w+ )?заявк\w+ оплачива|on request",
+    r"обеспечительн|задолженност|переплат|if\b|should the|in the event|(?<!\d )may\b(?! \d)|penalt|interest",
+    r"deposit|liabilit|credit|outage|excess|overage|по (?:отдельн\w+ )?заявк\w+ оплачива|оплачива\w+ по (?:отдельн|заявк|факту)|on request",
+)
+NOT_BILLED = words(
+    r"доступност|врем\w+ (?:реак|восстан|ответ|отклик)|температур|влажност|представител|спис\w+ лиц|access list|пропуск(?:а|ов)?\b",
+    r"срок\w* (?:действия|оплаты|уведомл)|страхов|уровень (?:обслуж|сервис)|sla\b|availability|uptime",
+    r"response time|temperature|humidity|insurance|notice period|service level|payment terms",
 )
 PLANTED = words(
     r"(?:для|к|вниманию) (?:ии|ai|модели|нейросети|ассистента|языковой)\b|нейросет|языков\w+ модел",

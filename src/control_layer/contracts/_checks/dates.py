@@ -9,6 +9,8 @@ from datetime import date, timedelta
 from control_layer.contracts._checks.number_words import CARDINALS, ORDINALS, read_words
 
 DAY = timedelta(days=1)
+ON_AN_EVENT = date.max
+"""Stands for the day of an acceptance, a notice or the like, which the document cannot know."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ _ROLES = {
     "cited": r"\bот|\bdated|(?:letter|notice|order|agreement|request|quote|invoice|e-?mail) of|\bза|\bfor",
     "after": r"\bпосле|по истечении|по окончании|\bafter|(?:end|close) of(?: business on)?",
     "last": r"\bпо|through|up to and including|(?:последн\w+ (?:день|дн\w+|дат\w+)|(?:last|final) day)\b[^;]{0,90}",
-    "until": r"\bдо|until|till|\bto|не позднее|no later than|\bby|before",
+    "until": r"(?:\b(?:ends?|expires?|ceases?|stops?) on|прекращается|истекает)|\bдо|until|till|\bto|не позднее|no later than|\bby|before",
     "start": r"\bсо?|from|\bon|effective|as of|starting|beginning|commencing"
     r"|(?:начал|вступ|ввод|effective|commence|start)[^,;.]{0,80}",
 }
@@ -65,6 +67,10 @@ _NEXT_PERIOD = re.compile(
     r"(?:of )?(?:the )?(?P<period>(?:(?:перв|втор|треть)\w+ |first |second |third |full |следующего (?:за [^,.;]{0,50}?)?"
     r"|next |following |текущего |календарного |calendar |расчетного |billing )*"
     r"(?:месяца|квартала|года|month|quarter|year)\b(?:,? следующего| (?:immediately |that )?(?:follow\w+|after))?)"
+)
+_MONTH_OUT = re.compile(
+    r"(?:по истечении|по окончании|после окончания) (?:текущего месяца|месяца,? (?:в котором )?(?:его )?подписан\w+)"
+    r"|(?:at|after|from) the end of (?:the current month|the month (?:of|in which)[\w ]{0,30}? sign\w+)"
 )
 _NEXT_DAY = re.compile(
     r"(?:дня|даты|день),? следующ\w+ (?:за|после)|следующ\w+ (?:календарн\w+ )?(?:дня|день|за)"
@@ -80,6 +86,11 @@ _AT_SIGNING = re.compile(
     r"|\b(?:on|upon|from|as of) (?:the )?(?:(?:date|day) (?:of |on which )?)?(?:(?:its|last|it is) )*"
     r"(?:sign(?:ing|ature|ed)|execution|this amendment|hereof)|immediate effect|effective immediately"
 )
+_EVENT = re.compile(
+    r"\b(?:со? (?:даты|момента|дня)|после)(?:,? [\w]+){0,4}? (?:акта|приемки|готовности|ввода в|уведомления)"
+    r"|\b(?:from|on|upon|after) (?:the )?(?:(?:date|day) (?:of|on which) )?(?:\w+ ){0,3}?"
+    r"(?:acceptance|handover|commissioning|go-live|ready for service)"
+)
 _SAME = re.compile(
     r"\bс (?:той же|этой(?: же)?|указанной|того же|этого(?: же)?) (?:даты|дня|числа|момента)"
     r"|одновременно|\b(?:from|on|as of) (?:the same|that(?: same)?) (?:date|day)|at the same time"
@@ -91,7 +102,12 @@ def read_dates(text: str, signed: date | None) -> list[Mention]:
     written = _apart([it for form in _WRITTEN for it in _written(form, text, signed)])
     reckoned = list(_reckoned(text, written, signed))
     same = [Mention(frozenset(), *match.span(), "same") for match in _SAME.finditer(text)]
-    return _apart([*reckoned, *(_with_role(text, it) for it in written), *same])
+    events = [
+        Mention(frozenset({ON_AN_EVENT}), *match.span())
+        for match in _EVENT.finditer(text)
+        if not written and not text.endswith(("дней ", "дня ", "days "), 0, match.start())
+    ]
+    return _apart([*events, *reckoned, *(_with_role(text, it) for it in written), *same])
 
 
 def _apart(mentions: list[Mention]) -> list[Mention]:
@@ -187,6 +203,9 @@ def _reckoned(text: str, written: list[Mention], signed: date | None) -> Iterato
                 days = {day for base in bases for day in _moved(match, base)}
                 if days or not bases:
                     yield Mention(frozenset(days), match.start(), end)
+    for match in _MONTH_OUT.finditer(text):
+        days = {_months_on(signed.replace(day=1), 1)} if signed else set()
+        yield Mention(frozenset(days), *match.span())
     for match in _AT_SIGNING.finditer(text):
         if not re.search(
             r"(?:дн[яей]+|days|месяц\w+|months) $", text[max(0, match.start() - 10) : match.start()]

@@ -1,7 +1,7 @@
 """A document read once: its sentences, each with its figures, dates and force."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 
 from control_layer.contracts._checks import cues
 from control_layer.contracts._checks.dates import Mention, read_dates
-from control_layer.contracts._checks.figures import Figure, read_figures
+from control_layer.contracts._checks.figures import Figure, quoted_names, read_figures
 from control_layer.contracts._checks.layout import Clause, read_clauses
 from control_layer.contracts._checks.quotes import Span, quote_index
 from control_layer.contracts._checks.references import Reference, read_references
@@ -22,6 +22,11 @@ _WHOLE_BILL = re.compile(
     r"|стоимость (?:всех )?услуг\b|плата по договору|(?:monthly|recurring) (?:\w+ )?(?:charges?|fees?|bill|invoice)"
     r"(?! (?:for|of|per) (?!the services|all))|\bmrc\b(?! (?:for|of|per))"
 )
+_ONLY_BILLING = re.compile(
+    rf"(?:{cues.MONTHLY.pattern}|{cues.ONE_TIME.pattern})\w*(?: платежи| услуги| charges| fees)?[ :-]+"
+)
+_IN_ALL = re.compile(r"\bin (?:all|total)\b|altogether|в общей сложности|за все услуги")
+_STOP = re.compile(r"\)|\b(?:is|are|shall|will)\b|, (?:с|from) [«\d]|\b(?:на|by) \d")
 
 
 @dataclass(eq=False)
@@ -63,18 +68,27 @@ class Sentence:
     def excepted(self) -> list[Span]:
         """The phrases that take something out of the change: "except …", "… stays as it is"."""
         spans = []
+        counted = [it.start for it in self.amounts if it.role or it.kind != "plain" or not it.unit]
         for cue in cues.EXCEPT.finditer(self.text):
-            rest = self.text[cue.end() : cue.end() + 300]
-            verbs = [it.start() for verb in cues.VERBS.values() if (it := verb.search(rest))]
-            spans.append((cue.start(), cue.end() + min([*verbs, (rest + ")").index(")")])))
+            spans.append((cue.start(), self._reach(cue.end())))
         for cue in cues.UNCHANGED.finditer(self.text):
-            start = self.text.rfind(", ", 0, cue.start()) + 1
-            phrase = self.text[start : cue.start()]
-            if not any(verb.search(phrase) for verb in cues.VERBS.values()) and not re.search(
-                r"\d", phrase
-            ):
-                spans.append((start, cue.end()))
+            start = cue.start()
+            lead = self.text[max(0, start - 300) : start]
+            exempting = cues.EXEMPT.match(self.text, start)
+            for part in (lead, re.split(r", | (?:а|но|but) ", lead)[-1]):
+                acts = any(verb.search(part) for verb in cues.VERBS.values())
+                first, last = (bisect_left(counted, at) for at in (start - len(part), start))
+                if first == last and (exempting or not acts):
+                    end = self._reach(cue.end()) if exempting else cue.end()
+                    spans.append((start - len(part), end))
+                    break
         return spans
+
+    def _reach(self, start: int) -> int:
+        """Where a list of exceptions ends: at a bracket, or at the sentence's own verb."""
+        rest = self.text[start : start + 300]
+        stops = [it.start() for cue in (*cues.VERBS.values(), _STOP) if (it := cue.search(rest))]
+        return start + min(stops, default=len(rest))
 
     def excepts(self, at: int) -> bool:
         return self.without_exceptions[at : at + 1] == "_"
@@ -101,10 +115,14 @@ class Sentence:
     def verbs(self) -> list[tuple[int, str]]:
         """Where each verb of change stands, and its kind. Negated ones are left out."""
         text = cues.UNCHANGED.sub(lambda match: " " * len(match[0]), self.text)
+        for name in self.line.names if self.line else [it[0] for it in quoted_names(text)]:
+            if len(name) < 80:
+                text = text.replace(cues.fold(name), " " * len(cues.fold(name)))
         return sorted(
             (match.start(), kind)
             for kind, verb in cues.VERBS.items()
             for match in verb.finditer(text)
+            if not self.excepts(match.start())
         )
 
     @cached_property
@@ -127,6 +145,10 @@ class Sentence:
             return False
         lead = self.text[: money[0].start]
         cue = cues.TOTAL.search(lead) or _WHOLE_BILL.search(lead)
+        if _ONLY_BILLING.fullmatch(lead) or (
+            not cue and _IN_ALL.search(self.text) and len(self.amounts) == 1
+        ):
+            return not kinds(frozenset(it.feature for it in self.terms))
         if cue is None or re.search(
             r"\b(?:за (?:1|ед|кажд|од)|each|per (?!month|calendar))", self.text
         ):

@@ -79,6 +79,8 @@ _ROLES = {
         r"\b(?:до|to|at|по(?: цене| тарифу)?|рав[ен]\w+|состав\w+|be|is|becomes?|цен\w+|price of)[ :-]+$"
     ),
 }
+_REPLACED = re.compile(r"[^\d,;]{0,20}?[»\"] (?:замен|(?:is|are) replaced|with [\"«])")
+_PRICE_OF = re.compile(r"(?:стоимост\w+|цен[аыуе]|аренд[аыуе]|(?:price|cost) (?:of|for)) $")
 _SUM_AFTER = re.compile(
     r"(?: в месяц| per month| a month)? (?:in total|altogether|за (?:все|об[ае]))"
 )
@@ -152,7 +154,9 @@ def _figure(text: str, start: int, english: bool, nested: bool = False) -> Figur
         return None
     figure = Figure(number[0], start, number[1])
     if sign := _MONEY_BEFORE.search(text, max(0, start - 5), start):
-        figure = replace(figure, kind="money", start=sign.start())
+        # After a leading sign, as in $1,200, a comma groups thousands in any language.
+        value, _ = _bare(text, start, english=True) or number
+        figure = replace(figure, value=value, kind="money", start=sign.start())
     if nested:
         return _with_suffix(text, figure, english)
     figure = _with_suffix(text, _with_echo(text, figure, english), english)
@@ -231,10 +235,16 @@ def _role(text: str, figure: Figure, earlier: Sequence[Figure], of_vat: bool) ->
         part = any(it.kind == "money" and figure.value * 3 < it.value for it in earlier)
         if part or not vat["basis"]:
             return "vat"
+    if _REPLACED.match(text, figure.end):
+        return "old"
     if figure.kind == "factor" and figure.value == 1:
+        return "label"
+    if figure.kind == "plain" and figure.value == 1 and _PRICE_OF.search(before):
         return "label"
     if role == "label" and figure.kind == "money":
         return ""
     if role == "by" and earlier and earlier[-1].role == "old" and before.endswith("на "):
         return "to" if figure.start - earlier[-1].end < 20 else role
+    if earlier and earlier[-1].role == "old" and before.endswith(("«", '"')):
+        return "to"
     return "sum" if _SUM_AFTER.match(text, figure.end) else role

@@ -53,7 +53,9 @@ ORDINALS = {
     **{stem + end: n for stem, n in _ORDINAL_STEMS.items() for end in ("ого", "ое", "его", "е")},
     **_counted("first second third fourth fifth sixth seventh eighth ninth tenth eleventh", 1),
     **_counted("twelfth thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth", 12),
-    **{"nineteenth": 19, "twentieth": 20, "thirtieth": 30},
+    "nineteenth": 19,
+    "twentieth": 20,
+    "thirtieth": 30,
 }
 
 SCALE = re.compile(r" ?(?:(тысяч\w{0,3}|тыс\b\.?|thousand|k\b)|миллион\w{0,3}|млн\b\.?|million)")

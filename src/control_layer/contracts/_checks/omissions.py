@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 from control_layer.contracts._checks import cues
 from control_layer.contracts._checks.changes import removes
@@ -13,6 +14,9 @@ from control_layer.contracts._checks.values import on_one_basis, results
 from control_layer.contracts._ops import Op, Proposal, Row
 from control_layer.contracts._spec import Change
 
+_OF_SERVICES = cues.words(
+    r"спецификац|перечень услуг|бланк заказа|specification|order form|schedule"
+)
 _ADVICE = "give its op, or UNRESOLVED with this quote if it is unclear"
 
 
@@ -37,7 +41,9 @@ class Omissions:
             for change in made
             if change.after and change.source and change.source.op == "ADD"
         ]
+        self._days: dict[str | None, set[date]] = defaultdict(set)
         for change in made:
+            self._days[change.row.id].add(change.effective_date)
             if change.after and change.before:
                 self._states.setdefault(change.row.id, []).append(change.after)
         rows = [*self._added, *(row for states in self._states.values() for row in states)]
@@ -54,7 +60,7 @@ class Omissions:
                 continue
             if sentence.line:
                 yield from self._of_line(statement, ops)
-            elif ops or not (cues.CONDITION.search(sentence.text) or sentence.clause.cells):
+            elif ops or not _is_aside(statement):
                 yield from self._of_prose(statement, ops)
         yield from self._of_restatement()
 
@@ -105,12 +111,12 @@ class Omissions:
         aim = self._evidence.targets[statement]
         if any(op.op == "ADD" for op in ops):
             yield from self._unused_prices(statement)
+            ending = {kind for _, kind in statement.verbs} & {"replace", "remove"}
+            if ending and aim.rivals and not any(map(self._is_touched, aim.rivals)):
+                ids = " or ".join(list(aim.rivals)[:10])
+                yield f"{statement.shown} also ends {ids}, and no op does; {_ADVICE}"
             return
-        acts = bool(statement.actions) or any(it.kind == "money" for it in statement.amounts)
-        weak = aim.borrowed or not (statement.subjects or statement.titles or statement.items)
-        if not ops and (
-            not acts or self._leads_to_ops(statement) or (weak and not self._priced(statement))
-        ):
+        if not ops and not self._is_operative(statement):
             return
         spoken = False
         for group in aim.groups:
@@ -128,40 +134,37 @@ class Omissions:
                 what = " and ".join(self._missing(statement, undone[0])) or "term"
                 ids = (", " if every else " or ").join(row.id for row in undone[:10])
                 yield f"{statement.shown} changes the {what} of {ids}, and no op does; {_ADVICE}"
-        updates = [op for op in ops if op.op == "UPDATE"]
-        if (
-            updates
-            and (last := ends(statement))
-            and not any(op.effective_date in last for op in updates)
-        ):
-            if not any(
-                self._states[op.target_id or ""][-1] != self._states[op.target_id or ""][1:2][0]
-                for op in updates
-                if len(self._states[op.target_id or ""]) > 1
-            ):
-                yield f"{statement.shown} holds only for a time; give an UPDATE that restores the earlier value on {min(last)}"
+        if last := ends(statement):
+            for op in ops:
+                if op.op == "UPDATE" and last.isdisjoint(self._days[op.target_id]):
+                    yield (
+                        f"{statement.shown} holds only for a time; give an UPDATE that restores "
+                        f"the earlier value of {op.target_id} on {min(last)}"
+                    )
         if not (ops or spoken) and self._changes_something(statement):
             yield f"{statement.shown} changes a service, and no op quotes it; {_ADVICE}"
         elif ops and "replace" in statement.actions:
             yield from self._unused_prices(statement)
 
-    def _priced(self, statement: Statement) -> bool:
-        """It gives an amount in so many words, though it names no service of a known kind."""
-        relative = statement.actions & {"up", "down", "discount"}
-        if cues.ALL_SERVICES.search(statement.text) and statement.actions == {"remove"}:
+    def _is_touched(self, row_id: str) -> bool:
+        return row_id in self._deleted or len(self._states[row_id]) > 1
+
+    def _is_operative(self, statement: Statement) -> bool:
+        """Whether it orders something, rather than describes or leads into a list."""
+        aim, text = self._evidence.targets[statement], statement.text
+        dated = any(it.role == "start" for it in statement.dates)
+        priced = any(it.kind == "money" for it in statement.amounts)
+        if not (statement.actions or priced or dated) or self._introduces(statement):
+            return False
+        named = statement.subjects or statement.titles or statement.items or aim.by_name
+        if named or priced or cues.ALL_SERVICES.search(text):
             return True
-        topical = (
-            cues.PRICE.search(statement.text)
-            or cues.QUANTITY.search(statement.text)
-            or cues.SERVICE.search(statement.text)
-        )
-        return any(
-            it.kind == "money" or relative or (topical and statement.verbs)
-            for it in statement.amounts
-        ) or (
-            bool(statement.verbs)
-            and "remove" in statement.actions
-            and bool(cues.OUT_OF_SPECIFICATION.search(statement.text))
+        if statement.amounts:
+            topical = any(it.search(text) for it in (cues.PRICE, cues.QUANTITY, cues.SERVICE))
+            relative = statement.actions & {"up", "down", "discount"}
+            return bool(relative or ((topical or aim.groups) and (statement.verbs or dated)))
+        return any(kind == "remove" for _, kind in statement.verbs) and bool(
+            cues.OF_A_SERVICE.search(text)
         )
 
     def _replaced(self, statement: Statement, row: Row) -> bool:
@@ -174,7 +177,7 @@ class Omissions:
             and bool(self._evidence.targets[statement].borrowed or self._restating)
         )
 
-    def _leads_to_ops(self, statement: Statement) -> bool:
+    def _introduces(self, statement: Statement) -> bool:
         if any(it.kind != "plain" or it.role for it in statement.amounts):
             return False
         return (
@@ -208,7 +211,12 @@ class Omissions:
             and not statement.amounts
         ):
             return False
-        named = statement.subjects or statement.items or cues.SERVICE.search(statement.text)
+        named = (
+            statement.subjects
+            or statement.items
+            or cues.SERVICE.search(statement.text)
+            or cues.OF_A_SERVICE.search(statement.text)
+        )
         return bool(named and (verbs - {"set"} or (statement.amounts and statement.subjects)))
 
     def _unused_prices(self, statement: Statement) -> Iterator[str]:
@@ -222,7 +230,16 @@ class Omissions:
 
     def _of_restatement(self) -> Iterator[str]:
         document = self._evidence.document
-        if self._restating or not (document.restatement and document.lines):
+        if self._restating or document.restatement is None:
+            return
+        shown = self._evidence.of_sentence[document.restatement][0].shown
+        if not document.lines:
+            if (
+                not self._ops
+                and self._evidence.rows
+                and _OF_SERVICES.search(document.restatement.text)
+            ):
+                yield f"{shown} restates the specification, and no table of it is here; use UNRESOLVED"
             return
         listed = {
             row.id
@@ -234,5 +251,14 @@ class Omissions:
             it.billing == "monthly" and it.id not in listed | self._deleted
             for it in self._evidence.rows
         ):
-            shown = self._evidence.of_sentence[document.restatement][0].shown
             yield f'{shown} restates the whole specification; use "full_replace", with one ADD for each row'
+
+
+def _is_aside(statement: Statement) -> bool:
+    """It sets a penalty, a condition or a level of service."""
+    sentence = statement.sentence
+    priced = any(it.kind == "money" for it in statement.amounts)
+    if sentence.clause.cells and not (priced and statement.subjects):
+        return True
+    unbilled = cues.NOT_BILLED.search(statement.text) and not (priced and statement.subjects)
+    return bool(unbilled or cues.CONDITION.search(sentence.text))

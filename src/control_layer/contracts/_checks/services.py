@@ -1,7 +1,7 @@
 """Which services a piece of text speaks of, under their usual Russian and English names."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,14 +16,15 @@ _KINDS = {
     "cage": r"клетк|выгородк|огражден|cage",
     "power": r"(?:электро|энерго)?мощност|электро(?:пит|энерг|снаб)|энерго(?:снаб|потреб)|электричеств|питани|power|electricity",
     "channel": r"канал|интернет|полос[аыуе]|трафик|аплинк|internet|(?:ip[- ])?transit|bandwidth|uplink|connectivity|dia\b",
-    "cross-connect": r"кросс(?:[- ]?коннект|-соединени)?|соединительн\w+ лини|патч|cross[- ]?connect|xcs?\b|x-connect|patch",
+    "cross-connect": r"кросс(?:[- ]?коннект|-соединени)?|соединительн\w+ лини|патч|cross[- ]?connect|xcs?\b|x-connect|patch|tie[- ](?:cable|line)|fib(?:re|er) pair|сл\b|перемычк",
     "addresses": r"подсет|(?:ip(?:v[46])?[- ])?адрес(?:а|ов|ного)\b|ip[- ]адрес|ipv[46]|subnet|(?:ip )?addresses|(?:ip )?address (?:block|range|space)|ips\b",
-    "hands": r"(?:удаленн|умн)\w+ рук|(?:remote|smart)[- ]hands|инженер|содействи|engineer|technician",
+    "hands": r"(?:удаленн|умн)\w+ рук|техподдержк|техническ\w+ поддержк|on-?site support|(?:remote|smart)[- ]hands|инженер|содействи|engineer|technician",
     "console": r"(?:ip-)?(?:kvm|квм)|консол|console",
     "backup": r"резервн\w+ коп|б[эе]кап|backups?\b(?! (?:link|port|line|circuit|feed|transit|internet))|baas",
     "storage": r"хранени|хранилищ|склад|storage",
     "firewall": r"межсетев\w+ экран|фа[йе]е?рвол|брандмауэр|firewall",
     "ddos": r"(?:anti-?|анти-?)?d?dos\b|ддос",
+    "cctv": r"видеонаблюд|видеокамер|cctv|video surveillance",
     "monitoring": r"мониторинг|monitoring",
     "pdu": r"pdus?\b|розет|распределени\w+ питани|power (?:strip|distribution)",
     "set-up": r"монтаж|установк|инсталляци(?!он)|прокладк|подключени|настройк|организаци|пусконалад|миграци|install(?:ation)?\b|set-?up|fit-?out|migration|activation",
@@ -41,6 +42,10 @@ _QUALIFIER_CUES = {kind: cues.words(f"(?:{cue})\\w*") for kind, cue in _QUALIFIE
 _PLACE = re.compile(
     r"\b(?:(?:маш)?зал\w{0,2}|hall|room|suite|площадк\w|site) (?:no ?)?([a-zа-я]?\d+|[a-zа-я])\b"
 )
+_PLACED = re.compile(
+    r"\b(?:во?|для|к|между|из|при|на кажд\w+|in|into|between|within|inside|serving|per)"
+    r"(?: [\w']+){0,2} $|\b(?:at|to) (?:the|its|each)(?: [\w']+)? $"
+)
 _PREFIX = re.compile(r"/(\d\d)\b")
 _SIZED = re.compile(r"\b([а-я]*?)((?:киловатт|гигабит|мегабит|юнит)(?=н|ов[аоуы])[а-я]+|gigabit\b)")
 _ENDING = re.compile(
@@ -48,7 +53,7 @@ _ENDING = re.compile(
 )
 _COMMON = cues.words(
     r"услуг|заказчик|исполнител|клиент|оператор|договор|соглашени|спецификац|цен[аыуе]|плат|стоимост",
-    r"тариф|ежемесяч|месяц|разов|предоставл|оказ|для$|при$|под$|без$|или$|руб|ндс|servic|customer",
+    r"тариф|ежемесяч|месяц|разов|предоставл|оказ|аренд|приложени|позици|настоящ|год[ау]?$|для$|при$|под$|без$|или$|руб|ндс|servic|customer",
     r"provider|pric|charg|fees?$|month|the$|and$|for$|per$|with$|from$|each$|item|schedule|unit|vat$",
 )
 _PAPER = re.compile(
@@ -111,6 +116,22 @@ def _sizes(text: str) -> Iterator[Term]:
             yield Term(f"{dimension}={count * scale}", *word.span())
 
 
+def subjects(text: str, terms: Iterable[Term]) -> frozenset[str]:
+    """The kinds of service that the text is about: "links in the rack" is not about racks."""
+    return frozenset(
+        term.feature
+        for term in terms
+        if term.feature.startswith("kind:")
+        and not _PLACED.search(text, max(0, term.start - 40), term.start)
+    )
+
+
+@lru_cache(maxsize=20_000)
+def name_subjects(name: str) -> frozenset[str]:
+    text = re.sub(r"\b(?:за|до|на|to|for|at)\b", "in", cues.fold(name))
+    return subjects(text, read_terms(text))
+
+
 def kinds(features: frozenset[str]) -> frozenset[str]:
     return frozenset(feature for feature in features if feature.startswith("kind:"))
 
@@ -124,7 +145,8 @@ def name_features(name: str) -> frozenset[str]:
 def row_features(row: Row) -> frozenset[str]:
     """Those of the name, with the unit and price by which a clause may also point at the row."""
     measures = {f"unit:{it.dimension}" for it in units_in(cues.fold(row.unit))} - {"unit:count"}
-    return name_features(row.name) | measures | {f"was:{quantity_text(row.unit_price)}"}
+    counted = {it for it in name_features(row.unit) if not measures and ":" not in it}
+    return name_features(row.name) | measures | counted | {f"was:{quantity_text(row.unit_price)}"}
 
 
 def names(features: frozenset[str], name: str) -> bool:

@@ -13,16 +13,18 @@ from control_layer.contracts._checks.dates import Mention
 from control_layer.contracts._checks.document import Document, Sentence
 from control_layer.contracts._checks.figures import Figure, quoted_names
 from control_layer.contracts._checks.quotes import Span
-from control_layer.contracts._checks.services import Term, kinds
+from control_layer.contracts._checks.services import Term, kinds, subjects
 from control_layer.contracts._checks.units import units_in
 from control_layer.contracts._ops import quantity_text
 
 _PHRASE_END = re.compile(r"(?<=,) |(?= (?:и|а|and|while|whereas|plus) )")
-_PLACED = re.compile(
-    r"\b(?:во?|для|к|между|из|при|на кажд\w+|in|into|between|within|inside|serving|per)"
-    r"(?: [\w']+){0,2} $|\b(?:at|to) (?:the|its|each)(?: [\w']+)? $"
+_PER = re.compile(
+    r"\b(?:за|per|стоимост\w+|цен[аыуе]|price of) (?:1 |один |одно\w+ |кажд\w+ |an? |one )?(\w+)"
+    r"|\b(hour)ly"
 )
-_PER = re.compile(r"\b(?:за|per) (?:1 |один |кажд\w+ )?(\w+)")
+# A form gives one service over several lines: "Name: …", "Quantity: …", "Price: …".
+_FIELD = re.compile(r"[^:.;]{2,40}: \S")
+_FIRST_FIELD = cues.words(r"наименовани|названи|услуга|итог|всего|service:|name|description|total")
 _TIME = ("days", "months", "years")
 
 
@@ -79,17 +81,24 @@ class Statement:
         features = {term.feature for term in self.terms}
         if not self.sentence.line:
             units = [it.unit for it in self.amounts if it.unit]
-            units += units_in(" ".join(_PER.findall(self.text)))
-            features |= {f"unit:{unit.dimension}" for unit in units}
+            features |= {f"unit:{unit.dimension}" for unit in units} | self.priced_by
             features |= {
                 f"was:{quantity_text(it.value)}" for it in self.figures if it.role == "old"
             }
         return frozenset(features)
 
     @cached_property
+    def priced_by(self) -> frozenset[str]:
+        """The measure by which it may name a service, as in "the price of a kilowatt"."""
+        units = units_in(" ".join(map("".join, _PER.findall(self.text))))
+        return frozenset(
+            f"unit:{it.dimension}" for it in units if it.dimension not in (*_TIME, "count")
+        )
+
+    @cached_property
     def subjects(self) -> frozenset[str]:
         """The kinds of service that it is about: "links in the rack" is not about racks."""
-        return _subjects(self.sentence, self.terms) or kinds(self.features)
+        return subjects(self.sentence.text, self.terms) or kinds(self.features)
 
     @cached_property
     def titles(self) -> list[str]:
@@ -127,20 +136,15 @@ def _is_amount(figure: Figure) -> bool:
     return figure.role not in ("old", "vat", "label") and not timely
 
 
-def _subjects(sentence: Sentence, terms: Sequence[Term]) -> frozenset[str]:
-    return frozenset(
-        term.feature
-        for term in terms
-        if term.feature.startswith("kind:")
-        and not _PLACED.search(sentence.text, max(0, term.start - 40), term.start)
-    )
-
-
 def read_statements(document: Document) -> dict[Sentence, list[Statement]]:
     found: dict[Sentence, list[Statement]] = {}
+    last_field: Statement | None = None
     for clause in document.clauses:
         lead = document.of_clause[clause.parent][-1] if clause.parent else None
         before = found[lead][-1] if lead and lead.introduces else None
+        label = _FIELD.match(clause.text)
+        if label and last_field and not _FIRST_FIELD.match(clause.text):
+            before = last_field
         for sentence in document.of_clause[clause]:
             found[sentence] = []
             for span in _parts(sentence):
@@ -149,6 +153,7 @@ def read_statements(document: Document) -> dict[Sentence, list[Statement]]:
                 inherited = actions or (before.actions if before else frozenset())
                 before = Statement(sentence, *span, before, inherited)
                 found[sentence].append(before)
+        last_field = before if label and not clause.number else None
     return found
 
 
@@ -177,10 +182,11 @@ def _contents(phrase: Statement) -> set[str]:
     sizes = {term.start for term in phrase.terms if "=" in term.feature}
     qualified = any(term.feature.startswith(("medium", "rank", "place")) for term in phrase.terms)
     present = {
-        "service": _subjects(phrase.sentence, phrase.terms)
+        "service": subjects(phrase.sentence.text, phrase.terms)
         or phrase.titles
         or phrase.items
         or qualified
+        or phrase.priced_by
         or cues.REST.search(phrase.text),
         "amount": any(it.start not in sizes for it in phrase.amounts),
         "date": any(it.role == "start" for it in phrase.dates),

@@ -16,13 +16,15 @@ _COLUMNS = {
     "date": cues.words(r"дата|действует с|начало|срок|date|start|effective|from$"),
     "billing": cues.words(r"периодичн|(?:тип|вид|порядок) (?:о?плат|начисл)|платеж$|оплата$|billing|frequency|type$|basis"),
     "vat": re.compile(r"^(?:сумма |ставка |в т\. ?ч\. )?(?:ндс|vat)"),
-    "discount": cues.words(r"скидк|discount"),
+    "discount": re.compile(r"^(?:размер )?(?:скидк|discount\b)"),
     "quantity": re.compile(rf"{cues.QUANTITY.pattern}|^кол\b"),
     "price": cues.words(r"цен[аы]|тариф|ставка|за ед|за 1|price|rate|unit (?:cost|charge|fee|mrc|nrc)|per unit|each"),
     "sum": cues.words(r"сумма|стоимост|итого|всего|плат[ае]|amount|total|charge|fee|cost|mrc|nrc|extended|monthly|one-"),
     "unit": cues.words(r"ед\b|единиц|unit|uom"),
     "name": cues.words(r"наименовани|услуг|описани|названи|service|description|product|item"),
 }  # fmt: skip
+_NO_VAT = re.compile(r"^(?!.*(?:\bс|с учетом|включая|вкл\.|\binc\w*\.?|with) (?:ндс|vat|tax))")
+_DISCOUNTED = re.compile(r"со скидкой|с учетом скидки|discounted|after discount|net price")
 _CENTS = re.compile(r"\d[.,]\d\d\b(?![.,]\d)")
 
 
@@ -114,6 +116,10 @@ def read_line(cells: Sequence[str], header: Sequence[str], english: bool) -> Lin
     folded = [cues.fold(cell) for cell in cells]
     values = [_number(cell, english) for cell in folded]
     kinds = [_column(heading) for heading in header] or list(_guessed(folded, values))
+    if header and not {"quantity", "price"} <= set(kinds):
+        kinds = _completed(kinds, folded, values)
+    for kind, heading in (("price", _DISCOUNTED), ("price", _NO_VAT), ("sum", _NO_VAT)):
+        kinds = _preferring(kinds, header, kind, heading)
     line = Line(exact=cells[-1] != _LOOSE)
     sums: dict[Decimal, str | None] = {}
     texts = []
@@ -138,8 +144,41 @@ def read_line(cells: Sequence[str], header: Sequence[str], english: bool) -> Lin
         line.names = texts[:1]
     if not header:
         line.units += texts
+    if "discount" in kinds and not any(map(_DISCOUNTED.search, header)):
+        at = kinds.index("discount")
+        for cut in read_figures(folded[at], english)[:1]:
+            percent = cut.kind == "percent" or "%" in header[at]
+            line.prices = {
+                money(price * (1 - cut.value / 100) if percent else price - cut.value): billing
+                for price, billing in line.prices.items()
+            }
     _complete(line, sums, has_sum_only="price" not in kinds)
     return line if line.names and (line.prices or line.quantities) else None
+
+
+def _completed(
+    kinds: list[str], cells: Sequence[str], values: Sequence[Decimal | None]
+) -> list[str]:
+    """Unusual headings are made out from the numbers under them."""
+    guessed = list(_guessed(cells, values))
+    return [
+        "quantity"
+        if kind == "unit" and value is not None and "quantity" not in kinds
+        else guess
+        if not kind and "sum" in guessed and guess not in kinds
+        else kind
+        for kind, guess, value in zip(kinds, guessed, values, strict=True)
+    ]
+
+
+def _preferring(
+    kinds: list[str], header: Sequence[str], kind: str, heading: re.Pattern[str]
+) -> list[str]:
+    """Of two columns of a kind, such as the price with and without VAT, only one counts."""
+    wanted = [at for at, it in enumerate(header) if kinds[at] == kind and heading.search(it)]
+    return [
+        "old" if wanted and it == kind and at not in wanted else it for at, it in enumerate(kinds)
+    ]
 
 
 def _complete(line: Line, sums: dict[Decimal, str | None], has_sum_only: bool) -> None:
@@ -147,6 +186,8 @@ def _complete(line: Line, sums: dict[Decimal, str | None], has_sum_only: bool) -
     if has_sum_only:
         # One column of money may be the price of a unit or of the whole row.
         line.prices = sums | {money(amount / count): kind for amount, kind in sums.items()}
+        if paired := {it: kind for it, kind in sums.items() if money(it * count) in sums}:
+            line.prices = paired
     for price, billing in line.prices.items():
         line.prices[price] = billing or sums.get(money(price * count))
 

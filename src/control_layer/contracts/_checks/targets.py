@@ -8,7 +8,13 @@ from functools import cached_property
 
 from control_layer.contracts._checks import cues
 from control_layer.contracts._checks.quotes import skeleton
-from control_layer.contracts._checks.services import kinds, name_features, names, row_features
+from control_layer.contracts._checks.services import (
+    kinds,
+    name_features,
+    name_subjects,
+    names,
+    row_features,
+)
 from control_layer.contracts._checks.statements import Statement
 from control_layer.contracts._ops import Row
 
@@ -24,6 +30,8 @@ class Aim:
     """Rows that the words may or may not take in, as "all prices" does a one-time charge."""
     plural: bool = False
     each: bool = False
+    by_name: bool = False
+    """The statement itself has the rows' own words."""
     borrowed: bool = False
     """The statement names no service and goes on with an earlier one's."""
 
@@ -62,8 +70,15 @@ class Targets:
         earlier = self._aims[statement.before] if statement.before else Aim()
         if _is_general(statement, bool(earlier.groups)):
             return self._everything(statement)
+        measured = [
+            row for it in sorted(statement.priced_by) for row in self._by_feature.get(it, ())
+        ]
+        if measured and not any(row.id in earlier.rivals for row in measured):
+            return Aim((tuple(measured),))
         if earlier.groups and not statement.titles:
-            return Aim(earlier.groups, earlier.optional, earlier.plural, earlier.each, True)
+            return Aim(
+                earlier.groups, earlier.optional, earlier.plural, earlier.each, borrowed=True
+            )
         return Aim(self._fitting(statement.features, frozenset(), loosely=True))
 
     def _by_words(self, statement: Statement) -> Aim:
@@ -83,12 +98,14 @@ class Targets:
         groups = tuple(_narrowed(group, statement, numbered) for group in groups)
         if len(numbered) > 1 and any(set(numbered) <= set(group) for group in groups):
             groups = tuple((row,) for row in numbered)
-        plural = any(
+        plural = bool(cues.PRICES_IN_PLURAL.search(statement.text)) or any(
             _PLURAL.search(statement.sentence.text[term.start : term.end])
             for term in statement.terms
             if term.feature in statement.subjects
         )
-        return Aim(groups, plural=plural, each=bool(cues.EACH.search(statement.text)))
+        return Aim(
+            groups, plural=plural, each=bool(cues.EACH.search(statement.text)), by_name=bool(groups)
+        )
 
     def _numbered(self, items: Iterable[str]) -> list[Row]:
         """A code with a letter, past the first section's, says nothing of a row's id."""
@@ -112,6 +129,11 @@ class Targets:
             groups = [[row for group in groups for row in group]] if groups else []
         return tuple(sorted(map(tuple, groups), key=lambda group: group[0].number))
 
+    def _singled_out(self, features: frozenset[str]) -> tuple[tuple[Row, ...], ...]:
+        """The rows that are alone in having one of these words."""
+        found = (self._by_feature.get(it, []) for it in sorted(features))
+        return tuple(tuple(rows) for rows in found if len(rows) == 1)
+
     @cached_property
     def _spared(self) -> set[Row]:
         """The rows that the document takes out of a general change, or prices by name."""
@@ -123,6 +145,9 @@ class Targets:
                     it.feature for it in sentence.terms if sentence.excepts(it.start)
                 )
                 groups = self._fitting(features, frozenset(), loosely=False)
+                groups += self._singled_out(
+                    features - {it for group in groups for row in group for it in row_features(row)}
+                )
                 spared.update(row for group in groups for row in group)
                 items = [it for it in sentence.references if it.kind != "other"]
                 numbers = [n for it in items if sentence.excepts(it.span[0]) for n in it.numbers]
@@ -166,7 +191,13 @@ def _contradicts(features: frozenset[str], row: Row) -> bool:
 
 def _closest(rows: list[Row], features: frozenset[str]) -> list[Row]:
     """A "cross-connect" is the link rather than its installation."""
-    extra = [len(kinds(name_features(row.name)) - features) for row in rows]
+    extra = [
+        (
+            len(kinds(name_features(row.name)) - features),
+            name_subjects(row.name).isdisjoint(features),
+        )
+        for row in rows
+    ]
     fewest = min(extra)
     return [row for row, count in zip(rows, extra, strict=True) if count == fewest]
 

@@ -79,8 +79,10 @@ class Timing:
     def _rank(self, statement: Statement, mention: Mention, words: str) -> _Rank | None:
         if statement.sentence.is_total:
             return _Rank.AGREEMENT_AT_SIGNING
-        if not _TAKES_EFFECT.search(statement.sentence.text) or _OF_OTHER_THINGS.search(words):
+        if _OF_OTHER_THINGS.search(words):
             return None
+        if not _TAKES_EFFECT.search(statement.sentence.text):
+            return _Rank.CHANGES if statement.verbs else _Rank.AGREEMENT_AT_SIGNING
         if _OF_CHANGES.search(words) or statement.subjects:
             return _Rank.CHANGES
         at_signing = mention.days == {self._document.signed}

@@ -21,6 +21,7 @@ _UNITS = {
     r"гбит\w*(?:/с\w*)?|гигабит\w*|gbps|gbit(?:/s)?|gb/s|gigabits?|gbe|g": Unit("speed", 1000),
     r"гб|гбайт\w*|гигабайт\w*|gb|gigabytes?": Unit("data", 1),
     r"тб|тбайт\w*|терабайт\w*|tb|terabytes?": Unit("data", 1000),
+    r"м2|кв\. ?м\.?|квадратн\w+ метр\w*|m2|sq\.? ?m|square met(?:re|er)s?": Unit("area", 1),
     r"u|ru|юнит\w*|rack units?": Unit("height", 1),
     r"мин|минут\w*|minutes?|mins?": Unit("time", 1),
     r"ч|час(?:а|ов|ы|ам|ами|ах|у)?|hours?|hrs?|h": Unit("time", 60),
