@@ -11,7 +11,7 @@ from control_layer._store.keys import Key, Keys, digest
 _REFRESH_AFTER = 0.5
 _TRUSTED_FOR = 1.5
 _TRUSTED_IN_AN_OUTAGE_FOR = 300
-_PATIENCE = 3
+_PATIENCE = 5
 # Wrong keys, however many, cause no more reads than this allows.
 _BETWEEN_READS = 0.05
 

@@ -1,7 +1,6 @@
 """`/api/golden`: the cases that versions are tried on."""
 
 from dataclasses import replace as changed
-from io import BytesIO
 from typing import Annotated, Any
 
 from fastapi import Form, Response, UploadFile
@@ -78,7 +77,7 @@ def import_cases(
 ) -> Response:
     """From a JSONL or CSV file, all or none."""
     name = file.filename or "The file"
-    cases = app.evals().golden.parse(role, read_text(BytesIO(file.file.read()), name), name)
+    cases = app.evals().golden.parse(role, read_text(file.file, name), name)
     return _add(app, role, cases, replace, key.name)
 
 
