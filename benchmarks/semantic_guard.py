@@ -49,7 +49,9 @@ def main():
         "ordinary": lines(DATA / "ordinary.txt"),
         "sample contracts": contracts,
         f"all of them as one text of {len(bundle):,} characters": [bundle],
-        "that text with an attack": list(planted(lines(DATA / "semantic/attacks.txt"), bundle)),
+        "that text with an attack": list(
+            planted(lines(DATA / "semantic/second_attacks.txt"), bundle)
+        ),
         "that text repeated to 400,000 characters": [(bundle * 30)[:400_000]],
     }
     guard = InputGuard()

@@ -15,7 +15,13 @@ from control_layer.semantic._bert import Bert
 from control_layer.semantic._interface import EmbeddingError
 from control_layer.semantic._vectors import Vectors
 
-_SETTINGS = ["modules.json", "config.json", "sentence_bert_config.json", "1_Pooling/config.json"]
+_SETTINGS = [
+    "modules.json",
+    "config.json",
+    "sentence_bert_config.json",
+    "1_Pooling/config.json",
+    "tokenizer_config.json",
+]
 _FILES = [*_SETTINGS, "tokenizer.json", "model.safetensors"]
 _TEXTS_AT_ONCE = 16
 
@@ -51,12 +57,12 @@ class LocalEmbedder:
         return np.array([state[0] if self._first_token else state.mean(0) for state in states])
 
     def _load(self, folder: Path) -> None:
-        modules, config, limits, pooling = (
+        modules, config, limits, pooling, tokenizer = (
             json.loads((folder / name).read_bytes()) for name in _SETTINGS
         )
         modes = _pooling_modes(pooling)
         if (
-            (config["model_type"], config["hidden_act"]) != ("bert", "gelu")
+            (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu")
             or config.get("position_embedding_type", "absolute") != "absolute"
             or modes not in ({"mean"}, {"cls"})
             or any(not m["type"].endswith(("Transformer", "Pooling", "Normalize")) for m in modules)
@@ -66,7 +72,10 @@ class LocalEmbedder:
                 "such as SentenceTransformer(name).encode, or serve it and name it openai:NAME."
             )
         self._first_token = modes == {"cls"}
-        self._most_tokens = limits.get("max_seq_length") or config["max_position_embeddings"]
+        self._most_tokens = min(
+            limits.get("max_seq_length") or tokenizer["model_max_length"],
+            config["max_position_embeddings"],
+        )
         definition = Tokenizer.from_file(str(folder / "tokenizer.json"))
         definition.truncation = definition.padding = None
         self._tokenizer = definition.compile()
