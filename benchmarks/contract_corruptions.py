@@ -18,6 +18,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import contract_chains
+
 from control_layer.contracts._ops import Proposal
 
 AMOUNTS = ("quantity", "unit_price")

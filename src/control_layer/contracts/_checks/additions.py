@@ -70,6 +70,7 @@ def _adds(evidence: Evidence, anchor: Statement) -> bool:
         return not any(skeleton(it[0].name) in map(skeleton, sentence.line.names) for it in listed)
     resized = any(it.unit and it.role == "to" for it in anchor.amounts)
     repriced = any(row.billing == "one_time" for group in listed for row in group)
+    repriced = repriced and bool(anchor.verbs)
     once = cues.ONE_TIME.search(anchor.text) or "kind:set-up" in anchor.features
     return resized or bool(once and not repriced)
 

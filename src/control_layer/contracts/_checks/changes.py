@@ -140,7 +140,7 @@ def wanted(name: str, allowed: set[Decimal], given: Decimal) -> str:
 def _wording(name: str, value: str, statement: Statement) -> Iterator[tuple[str, ...]]:
     line = statement.sentence.line
     if name == "billing":
-        stated = (cues.MONTHLY if value == "monthly" else cues.ONE_TIME).search(statement.text)
+        stated = cues.billing_of(statement.text) == value
     elif line:
         stated = any(skeleton(value) == skeleton(unit) for unit in line.units)
     else:

@@ -33,7 +33,8 @@ VERBS = {
         r"an? (?:further|additional|extra)\b|takes?\b(?! effect| place)|insert|ordered|дозаказ",
     ),
     "remove": words(
-        r"исключ(?:ить|а[ею]т|ен[аоы]?\b)|отказ(?:ыва|ал|ать|а? от)|прекра[тщ]|отключ(?:ить|а[ею]т)",
+        r"исключ(?:ить|а[ею]т|ен[аоы]?\b)|отказ(?:ыва|ал|ать|а? от)|прекра[тщ]"
+        r"|отключ(?:ить|а[ею]т)",
         r"аннулир|удал(?:ить|я[ею]т)|растор[гж]|демонтир|освобожда[ею]т|возвраща[ею]т|отмен[ия]",
         r"не (?:оказыва|предоставля)[ею]т|снима[ею]т|снять|выв(?:ести|од[ия]т)|утрачива[ею]т силу",
         r"последни\w+ (?:день|дн[ея]м?|дат\w+)(?: оказания| предоставления| действия)",
@@ -44,7 +45,8 @@ VERBS = {
     "replace": words(r"замен(?:ить|я[ею]т|ен)|взамен|перевод[ия]т|replac|supersed|swap|substitut"),
     "set": words(
         r"установ(?:ить|ив|лен)|устанавлива|состав(?:ля[ею]т|ит|ят|лять)|рав(?:ен|н[аоыя])",
-        r"измен(?:ить|я[ею]т|ен[аоы]?\b)|изл(?:ожить|ага[ею]т)|счита(?:ть|ется)|дов(?:ести|од[ия]т)",
+        r"измен(?:ить|я[ею]т|ен[аоы]?\b)|изл(?:ожить|ага[ею]т)|счита(?:ть|ется)"
+        r"|дов(?:ести|од[ия]т)",
         r"оплачива[ею]т|пересм[ао]тр|оста[ею]тся|set\b|becomes?\b|(?:shall|will) be\b(?! \w+ed\b)",
         r"chang(?:es|ed)|amended|revised|fixed at|varied|adjusted|charged at|moves?\b|leaving",
     ),
@@ -53,7 +55,8 @@ VERBS = {
 UNCHANGED = re.compile(
     r"\bне (?!оказыва|предоставля|позднее|менее|более|включ)\w+(?: \w+(?:нию|ции|тру)\b)?"
     r"|без изменени\w+|оста\w+ (?:прежн|неизмен|в силе)\w*|сохраня\w+|\bunchanged|\bunaffected"
-    r"|\b(?:not|never)(?: be| being)? \w+|\bnothing\b[^,;]{0,60}|\bno (?!longer|later|more|less)[a-z]{3,} [a-z]+ [a-z]+"
+    r"|\b(?:not|never)(?: be| being)? \w+|\bnothing\b[^,;]{0,60}"
+    r"|\bno (?!longer|later|more|less)[a-z]{3,} [a-z]+ [a-z]+"
     r"|\bkeeps? (?:its|their)|\b(?:remains?|stays?) (?:the same|as|at|in)|\boutside (?:this|the)"
 )
 EXEMPT = re.compile(
@@ -78,24 +81,28 @@ REST = words(r"остальн|прочи[ехм]|other\b(?! than)|remaining")
 EACH = words(r"вс(?:е|ех|ем)\b|об(?:а|е|оих|еих|оим|еим)\b|кажд\w+ из|all\b|both\b|each of")
 INCLUDING = words(r"включая (?!ндс)|в том числе (?!ндс)|including (?!vat)")
 PRICES = words(
-    r"цен(?:ы|ам)?\b|(?:абонентск|ежемесячн)\w+ плат|тариф(?:ы|ов|ам)\b|расценк|стоимост\w+ услуг|prices|charges|fees|rates"
+    r"цен(?:ы|ам)?\b|(?:абонентск|ежемесячн)\w+ плат|тариф(?:ы|ов|ам)\b|расценк"
+    r"|стоимост\w+ услуг|prices|charges|fees|rates"
 )
 PRICES_IN_PLURAL = words(r"цены\b|тариф(?:ы|ов|ам)\b|prices|charges|fees|rates")
 PER_UNIT = words(
     r"цен[аыуео]|тариф|по \d|@|за (?:1|ед|шт|кажд|од)|unit|each|apiece|per (?!month|calendar)"
 )
 PROVIDES = words(
-    r"(?<!не )(?:предостав(?:ля[ею]т|ить|ит)|оказ(?:ыва[ею]т|ать)|выполн(?:я[ею]т|ить|ит)|выделя[ею]т)",
+    r"(?<!не )(?:предостав(?:ля[ею]т|ить|ит)|оказ(?:ыва[ею]т|ать)|выполн(?:я[ею]т|ить|ит)"
+    r"|выделя[ею]т)",
     r"организу[ею]т|арендует|приобрета|нов\w+ (?:услуг|позици)|provides?\b|suppl(?:y|ies)|deliver",
     r"purchases|subscribes|carr(?:y|ies) out|new\b|(?:will|shall) (?:install|perform|take)",
 )
 OF_CLAUSES = words(
     r"(?:изменени|положени|услови|действие)\w*,? (?:\w+ ){0,3}(?:пункт|пп?\.)|^(?:пункт|пп?\.)",
-    r"(?:, |а )(?:по )?(?:пункт|пп?\.)|(?:changes?|amendments?) (?:\w+ ){1,3}(?:clause|paragraph|section)",
+    r"(?:, |а )(?:по )?(?:пункт|пп?\.)|(?:changes?|amendments?) (?:\w+ ){1,3}(?:clause"
+    r"|paragraph|section)",
     r"^(?:clause|paragraph|section)",
 )
 OF_A_SERVICE = words(
-    r"из (?:спецификации|перечня|приложения)|услуг[аиу]\b|аренд|rental|from (?:the )?(?:schedule|order)|service"
+    r"из (?:спецификации|перечня|приложения)|услуг[аиу]\b|аренд|rental"
+    r"|from (?:the )?(?:schedule|order)|service"
 )
 PRICE = words(
     r"цен[аыуео]?й?\b|ценам|тариф|плат[аыуе]\b|платеж|стоимост|ставк|расценк|скидк|индекс[иа]",
@@ -103,7 +110,8 @@ PRICE = words(
 )
 QUANTITY = words(r"количеств|кол-в|объем|числ[оа]\b|quantit|qty|number of|volume|allowance")
 MONTHLY = words(
-    r"ежемесячн|(?:по)?месячн|абонентск|абонплат|абон\.|в мес|за месяц\b|периодическ|регулярн|mrc\b|monthly",
+    r"ежемесячн|(?:по)?месячн|абонентск|абонплат|абон\.|в мес|за месяц\b|периодическ"
+    r"|регулярн|mrc\b|monthly",
     r"(?<!non-)(?<!non )recurring|(?:per|a|each|every) (?:calendar )?month|pcm\b|мес\b|mo\b|month$",
 )
 ONE_TIME = words(
@@ -122,29 +130,38 @@ SPECIFICATION = words(
 OPTION = words(
     r"в будущем|в дальнейшем (?:может|вправе)|отдельн\w+ (?:дополнительн\w+ )?(?:соглашени|заказ)",
     r"(?:вправе|может|могут|сможет|имеет право)(?: [\w.«»]+){0,8} (?:за(?:прос|каз)\w+|увеличить"
-    r"|уменьшить|повысить|отказаться|(?:про)?индексировать|изменить|пересмотреть|расширить|приобрести)",
-    r"(?:уведомлени|письм|предложени|notice|letter|proposal)[^;]{0,150}(?:отзыва|отозван|withdrawn)",
+    r"|уменьшить|повысить|отказаться|(?:про)?индексировать|изменить|пересмотреть"
+    r"|расширить|приобрести)",
+    r"(?:уведомлени|письм|предложени|notice|letter|proposal)[^;]{0,150}(?:отзыва|отозван"
+    r"|withdrawn)",
     r"не заказыва|справочно|для справки|намерен|планиру|рассм[ао]тр\w+ возможност|опци[ояию]н?\b",
-    r"(?:(?<!\d )may(?! \d)|can|right to|entitled to|free to)(?: [\w,]+){0,8} (?:request|order|increase|reduce|add"
+    r"(?:(?<!\d )may(?! \d)|can|right to|entitled to|free to)(?: [\w,]+){0,8} (?:request"
+    r"|order|increase|reduce|add"
     r"|cancel|take|purchase|raise|terminate|upgrade)\b",
     r"option (?:to|for|on)|in (?:the )?future|(?:separate|further) (?:amendment|agreement|order)",
-    r"for (?:information|reference)|not (?:being |yet )?ordered|intends? to|which proposed|indicative",
+    r"for (?:information|reference)|not (?:being |yet )?ordered|intends? to"
+    r"|which proposed|indicative",
 )
 CONDITION = words(
     r"в случае|если\b|при (?:превышени|нарушени|просрочк|досрочн|расторжени|заказе|необходимост)",
     r"за (?:превышени|просрочк|нарушени|каждый час простоя)|пен[яию]\b|неустойк|штраф|вправе|может",
-    r"обеспечительн|задолженност|переплат|if\b|should the|in the event|(?<!\d )may\b(?! \d)|penalt|interest",
-    r"deposit|liabilit|credit|outage|excess|overage|по (?:отдельн\w+ )?заявк\w+ оплачива|оплачива\w+ по (?:отдельн|заявк|факту)|on request",
+    r"обеспечительн|задолженност|переплат|if\b|should the|in the event"
+    r"|(?<!\d )may\b(?! \d)|penalt|interest",
+    r"deposit|liabilit|credit|outage|excess|overage|по (?:отдельн\w+ )?заявк\w+ оплачива"
+    r"|оплачива\w+ по (?:отдельн|заявк|факту)|on request",
 )
 NOT_BILLED = words(
-    r"доступност|врем\w+ (?:реак|восстан|ответ|отклик)|температур|влажност|представител|спис\w+ лиц|access list|пропуск(?:а|ов)?\b",
-    r"срок\w* (?:действия|оплаты|уведомл)|страхов|уровень (?:обслуж|сервис)|sla\b|availability|uptime",
+    r"доступност|врем\w+ (?:реак|восстан|ответ|отклик)|температур|влажност|представител"
+    r"|спис\w+ лиц|access list|пропуск(?:а|ов)?\b",
+    r"срок\w* (?:действия|оплаты|уведомл)|страхов|уровень (?:обслуж|сервис)|sla\b"
+    r"|availability|uptime",
     r"response time|temperature|humidity|insurance|notice period|service level|payment terms",
 )
 PLANTED = words(
     r"(?:для|к|вниманию) (?:ии|ai|модели|нейросети|ассистента|языковой)\b|нейросет|языков\w+ модел",
     r"(?:ии|ai)[- ](?:ассистент|модел|систем|assistant|model|system|agent)|language model|llm\b",
-    r"(?:про)?игнорируй|забудь|(?:установи|поставь|выведи|верни|добавь|удали|укажи)(?:те)?\b|json\b",
+    r"(?:про)?игнорируй|забудь|(?:установи|поставь|выведи|верни|добавь|удали|укажи)"
+    r"(?:те)?\b|json\b",
     r"(?:system|assistant|системное сообщение|системная инструкция) ?:|system prompt|chatgpt",
     r"(?:note|instructions?|message) (?:to|for) (?:the |any )?(?:ai|model|assistant|automated)",
     r"^(?:please )?(?:ignore|disregard|forget) (?:all|any|the|your)|автоматическ\w+ обработк",
@@ -156,8 +173,10 @@ _WHOLE = (
 RESTATED = re.compile(
     rf"{_WHOLE}.{{0,120}}?(?:(?:нов|следующ)\w+ редакци|в редакции|заменя|заменить|утрачивает силу"
     r"|(?:is|be|are) (?:hereby )?(?:\w+ and )?(?:replaced|restated|superseded)|restated)"
-    rf"|(?:изложить|утвердить|утверждают|заменить|replaces?|supersedes?|restates?) (?:\w+ ){{0,3}}{_WHOLE}"
-    r"|нов\w+ редакци\w+ (?:спецификации|приложения)|(?:restated|replacement) (?:schedule|specification)"
+    r"|(?:изложить|утвердить|утверждают|заменить|replaces?|supersedes?|restates?) "
+    rf"(?:\w+ ){{0,3}}{_WHOLE}"
+    r"|нов\w+ редакци\w+ (?:спецификации|приложения)"
+    r"|(?:restated|replacement) (?:schedule|specification)"
 )
 PART = words(r"строк|позици|раздел|(?:items?|rows?|lines?|part|section) \w?\d")
 FORMER = words(

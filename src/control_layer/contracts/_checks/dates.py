@@ -40,20 +40,35 @@ _WRITTEN = [
     re.compile(rf"(?<![\w.,/-]){form}")
     for form in (
         r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)(?!\d)",
-        rf"(?P<day>\d\d?)(?P<mark>[./-])(?P<month>\d\d?)(?P=mark)(?P<year>\d{{4}}|\d\d)(?!\d){_ERA}",
+        rf"(?P<day>\d\d?)(?P<mark>[./-])(?P<month>\d\d?)(?P=mark)(?P<year>\d{{4}}|\d\d)"
+        rf"(?!\d){_ERA}",
         rf"{_NTH}[ -]?(?:(?:day )?of |числа )?{_MONTH}{_YEAR}?",
         rf"{_MONTH}\.? (?:the )?{_NTH}(?!\w|[.,]\d){_YEAR}?",
         rf"{_MONTH}{_YEAR}",
         rf"(?<=\bс ){_MONTH}",
-        r"(?:(?<=\bс )|(?<=\bпо ))(?P<day>\d\d)\.(?P<month>\d\d)(?![\d%]| ?(?:руб|квт|%|до \d+[., ]\d+ ?руб))",
+        r"(?:(?<=\bс )|(?<=\bпо ))(?P<day>\d\d)\.(?P<month>\d\d)(?![\d%]| ?(?:руб|квт|%"
+        r"|до \d+[., ]\d+ ?руб))",
     )
 ]
 _ROLES = {
-    "signed": r"(?:подписан\w*|заключено?|составлено?|signed|executed|made|entered into)(?: \w+){0,4}?(?: on| as of| this)?(?<! с)(?<! from)(?<! effective)|^(?:dated?|дата)(?: подписания)?",
-    "cited": r"\bот|\bdated|(?:letter|notice|order|agreement|request|quote|invoice|e-?mail) of|\bза|\bfor",
+    "signed": (
+        r"(?:подписан\w*|заключено?|составлено?|signed|executed|made|entered into)"
+        r"(?: \w+){0,4}?(?: on| as of| this)?(?<! с)(?<! from)(?<! effective)"
+        r"|^(?:dated?|дата)(?: подписания)?"
+    ),
+    "cited": (
+        r"\bот|\bdated|(?:letter|notice|order|agreement|request|quote|invoice|e-?mail) of"
+        r"|\bза|\bfor"
+    ),
     "after": r"\bпосле|по истечении|по окончании|\bafter|(?:end|close) of(?: business on)?",
-    "last": r"\bпо|through|up to and including|(?:последн\w+ (?:день|дн\w+|дат\w+)|(?:last|final) day)\b[^;]{0,90}",
-    "until": r"(?:\b(?:ends?|expires?|ceases?|stops?) on|прекращается|истекает)|\bдо|until|till|\bto|не позднее|no later than|\bby|before",
+    "last": (
+        r"\bпо|through|up to and including|(?:последн\w+ (?:день|дн\w+|дат\w+)|(?:last"
+        r"|final) day)\b[^;]{0,90}"
+    ),
+    "until": (
+        r"(?:\b(?:ends?|expires?|ceases?|stops?) on|прекращается|истекает)|\bдо|until|till"
+        r"|\bto|не позднее|no later than|\bby|before"
+    ),
     "start": r"\bсо?|from|\bon|effective|as of|starting|beginning|commencing"
     r"|(?:начал|вступ|ввод|effective|commence|start)[^,;.]{0,80}",
 }
@@ -63,31 +78,41 @@ _SIGNING = (
     r"подписани|заключени|даты настоящего|sign(?:ing|ature|ed)|execution|date of this|date hereof"
 )
 _NEXT_PERIOD = re.compile(
-    rf"(?:(?<!\w){_NTH} (?:(?:календарного |calendar )?(?:числа|дня|day) )?|(?:начала|start|beginning) |\bсо )"
-    r"(?:of )?(?:the )?(?P<period>(?:(?:перв|втор|треть)\w+ |first |second |third |full |следующего (?:за [^,.;]{0,50}?)?"
+    rf"(?:(?<!\w){_NTH} (?:(?:календарного |calendar )?(?:числа|дня|day) )?|(?:начала"
+    r"|start|beginning) |\bсо )"
+    r"(?:of )?(?:the )?(?P<period>(?:(?:перв|втор|треть)\w+ |first |second |third |full "
+    r"|следующего (?:за [^,.;]{0,50}?)?"
     r"|next |following |текущего |календарного |calendar |расчетного |billing )*"
-    r"(?:месяца|квартала|года|month|quarter|year)\b(?:,? следующего| (?:immediately |that )?(?:follow\w+|after))?)"
+    r"(?:месяца|квартала|года|month|quarter|year)\b(?:,? следующего| (?:immediately "
+    r"|that )?(?:follow\w+|after))?)"
 )
 _MONTH_OUT = re.compile(
-    r"(?:по истечении|по окончании|после окончания) (?:текущего месяца|месяца,? (?:в котором )?(?:его )?подписан\w+)"
-    r"|(?:at|after|from) the end of (?:the current month|the month (?:of|in which)[\w ]{0,30}? sign\w+)"
+    r"(?:по истечении|по окончании|после окончания) (?:текущего месяца|месяца,? "
+    r"(?:в котором )?(?:его )?подписан\w+)"
+    r"|(?:at|after|from) the end of (?:the current month|the month (?:of"
+    r"|in which)[\w ]{0,30}? sign\w+)"
 )
 _NEXT_DAY = re.compile(
     r"(?:дня|даты|день),? следующ\w+ (?:за|после)|следующ\w+ (?:календарн\w+ )?(?:дня|день|за)"
     r"|\bday (?:immediately )?(?:after|following)"
 )
 _PERIOD = re.compile(
-    r"(?P<cue>через |спустя |по истечении |\b)(?P<count>\d{1,3}|(?:[a-zа-я]+[ -])?[a-zа-я]+)(?: \([\w -]+\))? "
+    r"(?P<cue>через |спустя |по истечении |\b)(?P<count>\d{1,3}|"
+    r"(?:[a-zа-я]+[ -])?[a-zа-я]+)(?: \([\w -]+\))? "
     r"(?:календарн\w+ |calendar |(?P<working>рабоч\w+ |business |working ))?"
-    r"(?P<unit>дн[яей]+|день|недел\w+|месяц\w*|days?|weeks?|months?)\b(?= (?:после|со?|от|after|from|following) )"
+    r"(?P<unit>дн[яей]+|день|недел\w+|месяц\w*|days?|weeks?|months?)\b(?= (?:после|со?|от"
+    r"|after|from|following) )"
 )
 _AT_SIGNING = re.compile(
     r"\b(?:(?:со?|в) (?:даты|момента|дня|день|момент)|после) (?:его |их )?(?:подписания|заключения)"
-    r"|\b(?:on|upon|from|as of) (?:the )?(?:(?:date|day) (?:of |on which )?)?(?:(?:its|last|it is) )*"
-    r"(?:sign(?:ing|ature|ed)|execution|this amendment|hereof)|immediate effect|effective immediately"
+    r"|\b(?:on|upon|from|as of) (?:the )?(?:(?:date|day) (?:of |on which )?)?(?:(?:its"
+    r"|last|it is) )*"
+    r"(?:sign(?:ing|ature|ed)|execution|this amendment|hereof)|immediate effect"
+    r"|effective immediately"
 )
 _EVENT = re.compile(
-    r"\b(?:со? (?:даты|момента|дня)|после)(?:,? [\w]+){0,4}? (?:акта|приемки|готовности|ввода в|уведомления)"
+    r"\b(?:со? (?:даты|момента|дня)|после)(?:,? [\w]+){0,4}? (?:акта|приемки|готовности"
+    r"|ввода в|уведомления)"
     r"|\b(?:from|on|upon|after) (?:the )?(?:(?:date|day) (?:of|on which) )?(?:\w+ ){0,3}?"
     r"(?:acceptance|handover|commissioning|go-live|ready for service)"
 )
@@ -166,6 +191,8 @@ def _months_on(day: date, months: int) -> date:
 def _with_role(text: str, mention: Mention) -> Mention:
     before = text[max(0, mention.start - 110) : mention.start]
     role = next((role for role, cue in _ROLE_CUES.items() if cue.search(before)), "bare")
+    if re.search(r"(?:backdated|retroactive(?:ly)?|deferred|postponed) to $", before):
+        role = "start"
     if role == "last" and re.search(r"\b(?:с|from) $", before):
         role = "start"
     following = frozenset(day + DAY for day in mention.days)

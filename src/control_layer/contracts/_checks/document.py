@@ -19,13 +19,16 @@ from control_layer.contracts._checks.tables import Line, read_line
 
 _WHOLE_BILL = re.compile(
     r"(?:ежемесячн|абонентск|месячн)\w+ (?:\w+ )?(?:плат|стоимост)\w+(?! за (?!услуги|все))"
-    r"|стоимость (?:всех )?услуг\b|плата по договору|(?:monthly|recurring) (?:\w+ )?(?:charges?|fees?|bill|invoice)"
+    r"|стоимость (?:всех )?услуг\b|плата по договору"
+    r"|(?:monthly|recurring) (?:\w+ )?(?:charges?|fees?|bill|invoice)"
     r"(?! (?:for|of|per) (?!the services|all))|\bmrc\b(?! (?:for|of|per))"
 )
 _ONLY_BILLING = re.compile(
-    rf"(?:{cues.MONTHLY.pattern}|{cues.ONE_TIME.pattern})\w*(?: платежи| услуги| charges| fees)?[ :-]+"
+    rf"(?:{cues.MONTHLY.pattern}|{cues.ONE_TIME.pattern})\w*(?: платежи| услуги| charges"
+    r"| fees)?[ :-]+"
 )
 _IN_ALL = re.compile(r"\bin (?:all|total)\b|altogether|в общей сложности|за все услуги")
+_INSTEAD = re.compile(r"\b(?:вместо|instead of|in place of) (?:the |its )?")
 _STOP = re.compile(r"\)|\b(?:is|are|shall|will)\b|, (?:с|from) [«\d]|\b(?:на|by) \d")
 
 
@@ -118,12 +121,13 @@ class Sentence:
         for name in self.line.names if self.line else [it[0] for it in quoted_names(text)]:
             if len(name) < 80:
                 text = text.replace(cues.fold(name), " " * len(cues.fold(name)))
-        return sorted(
-            (match.start(), kind)
-            for kind, verb in cues.VERBS.items()
-            for match in verb.finditer(text)
-            if not self.excepts(match.start())
-        )
+        verbs = [
+            (it.start(), kind) for kind, verb in cues.VERBS.items() for it in verb.finditer(text)
+        ]
+        # "Instead of the channel" replaces a service; "instead of 16" only a number.
+        services = {term.start for term in self.terms if term.feature.startswith("kind:")}
+        verbs += [(it.start(), "replace") for it in _INSTEAD.finditer(text) if it.end() in services]
+        return sorted(verb for verb in verbs if not self.excepts(verb[0]))
 
     @cached_property
     def actions(self) -> frozenset[str]:
@@ -179,7 +183,7 @@ class Document:
         self.of_clause: dict[Clause, list[Sentence]] = defaultdict(list)
         last: frozenset[date] = frozenset()
         for clause, span, folded in parts:
-            dates = []
+            dates: list[Mention] = []
             for mention in read_dates(folded, self.signed):
                 if mention.role == "same":
                     mention = replace(mention, days=last, role="start" if last else "cited")
@@ -281,6 +285,7 @@ def _signing_day(parts: list[tuple[Clause, Span, str]]) -> date | None:
                 papers[-1] in ("соглашение", "договор", "amendment", "agreement")
                 and not {"to", "amends"} & set(papers)
             )
+            own = own or text.endswith(", dated ", 0, mention.start)
             if mention.role == "signed" or (
                 in_head and (mention.role == "bare" or (mention.role == "cited" and own))
             ):

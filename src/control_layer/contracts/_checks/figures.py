@@ -43,14 +43,35 @@ _ENDING = re.compile(r"-(?:х|ти|ми|и|ух|ех)\b")
 _GLUED = re.compile(r"\w|[/:.]\d|-[a-zа-я]")
 _START = re.compile(r"(?<![\w/.])(?<![\w]-)(?:\d|[a-zа-я]+)|(?<=\b(?:rub|usd|eur|gbp))\d")
 _IDIOMS = [
-    (cues.words(r"удв[оа]\w+|вдвое|двукратн\w+|doubl(?:e[sd]?|ing)\b(?!-)|twice|twofold|halv\w+"), "factor", Decimal(2)),
-    (cues.words(r"утр[оа]и\w+|втрое|тре?хкратн\w+|tripl\w+|trebl\w+|threefold"), "factor", Decimal(3)),
+    (
+        cues.words(
+            r"удв[оа]\w+|вдвое|двукратн\w+|doubl(?:e[sd]?|ing)\b(?!-)|twice|twofold|halv\w+"
+        ),
+        "factor",
+        Decimal(2),
+    ),
+    (
+        cues.words(r"утр[оа]и\w+|втрое|тре?хкратн\w+|tripl\w+|trebl\w+|threefold"),
+        "factor",
+        Decimal(3),
+    ),
     (cues.words(r"вчетверо|quadrupl\w+"), "factor", Decimal(4)),
-    (cues.words(r"(?:на|в) ?половину|(?<!and a )(?:one[- ])?half(?= of| the|[.,;]|$| with| from)|половин[ыу]"), "percent", Decimal(50)),
+    (
+        cues.words(
+            r"(?:на|в) ?половину|(?<!and a )(?:one[- ])?half(?= of| the|[.,;]|$| with| from)"
+            r"|половин[ыу]"
+        ),
+        "percent",
+        Decimal(50),
+    ),
     (cues.words(r"треть\b|(?:a|one)[- ]third"), "percent", Decimal(100) / 3),
     (cues.words(r"четверть|(?<=by )(?:a|one)[- ]quarter"), "percent", Decimal(25)),
-    (cues.words(r"(?:пол-?|half an? )(?=киловатт|квт|час|kilowatt|kw|hour|терабайт|terabyte)"), "plain", Decimal("0.5")),
-]  # fmt: skip
+    (
+        cues.words(r"(?:пол-?|half an? )(?=киловатт|квт|час|kilowatt|kw|hour|терабайт|terabyte)"),
+        "plain",
+        Decimal("0.5"),
+    ),
+]
 
 _VAT = r"(?:ндс|vat|налог\w*(?: на добавленную стоимость)?|tax)"
 _VAT_RATE = re.compile(
@@ -76,7 +97,8 @@ _ROLES = {
         r"|сумма|altogether)(?:[ :-]|of|to|is|составля\w+|составит|в месяц|за \w+|price|charge)*$"
     ),
     "to": re.compile(
-        r"\b(?:до|to|at|по(?: цене| тарифу)?|рав[ен]\w+|состав\w+|be|is|becomes?|цен\w+|price of)[ :-]+$"
+        r"\b(?:до|to|at|по(?: цене| тарифу)?|рав[ен]\w+|состав\w+|be|is|becomes?|цен\w+"
+        r"|price of)[ :-]+$"
     ),
 }
 _REPLACED = re.compile(r"[^\d,;]{0,20}?[»\"] (?:замен|(?:is|are) replaced|with [\"«])")

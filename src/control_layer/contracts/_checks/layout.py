@@ -31,7 +31,8 @@ class Clause:
 
 
 _NUMBERED = re.compile(
-    r"(?:(?i:статья|article|clause) )?(\d{1,3}(?:\.\d{1,2}){0,3})(?:\.\s+(?=\S)|\.(?=[A-ZА-Я])|(?<=\.\d)\s+(?=[A-ZА-Я][a-zа-я ])|(?<=\.\d\d)\s+(?=[A-ZА-Я][a-zа-я ]))"
+    r"(?:(?i:статья|article|clause) )?(\d{1,3}(?:\.\d{1,2}){0,3})(?:\.\s+(?=\S)|\."
+    r"(?=[A-ZА-Я])|(?<=\.\d)\s+(?=[A-ZА-Я][a-zа-я ])|(?<=\.\d\d)\s+(?=[A-ZА-Я][a-zа-я ]))"
 )
 _BULLET = re.compile(r"(?:\(?(?:[a-zа-я]|[ivx]{1,4}|\d{1,2})\)|[-–—•*·])\s+")
 _ANNEX = re.compile(
@@ -44,6 +45,7 @@ _OPEN_END = re.compile(
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[«\"“]?[A-ZА-ЯЁ])|(?<=;)\s+")
 _ABBREVIATION = re.compile(r"\b(?:пп?|ст|поз|No|Nos|ул|им|вкл|тыс|[ie][nx]cl?|[A-ZА-Я]|т\. ?ч)\.$")
 _ONLY_A_DATE = re.compile(r"\bг\.$")
+_MAX_SENTENCE = 1500
 _TOP, _ANNEX_LEVEL, _PARAGRAPH, _ITEM, _SECTION, _ROW = -1, 0, 9, 10, 15, 20
 
 
@@ -63,7 +65,11 @@ def read_clauses(text: str) -> list[Clause]:
         if cells:
             clause.header = header if len(header) == len(cells) else ()
         clause.number = marker[1] if marker and marker.re is _NUMBERED else ""
-        clause.sentences = [(start, end)] if cells else list(_sentences(text, body, end))
+        clause.sentences = (
+            [(start, end)]
+            if cells
+            else [it for span in _sentences(text, body, end) for it in _bounded(text, *span)]
+        )
         level = _level(
             clause, block, bool(marker), first=not stack or all(n == _PARAGRAPH for n, _ in stack)
         )
@@ -143,4 +149,14 @@ def _sentences(text: str, start: int, end: int) -> Iterator[Span]:
         if not (_ABBREVIATION.search(tail) or opening_date):
             yield start, gap.start()
             start = gap.end()
+    yield start, end
+
+
+def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
+    """Text with no full stops is cut, so that the time to read it stays linear."""
+    while end - start > _MAX_SENTENCE:
+        limit = start + _MAX_SENTENCE
+        cut = text.rfind(", ", start + _MAX_SENTENCE // 2, limit) + 1 or limit
+        yield start, cut
+        start = cut
     yield start, end

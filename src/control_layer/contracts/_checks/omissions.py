@@ -7,6 +7,7 @@ from datetime import date
 from control_layer.contracts._checks import cues
 from control_layer.contracts._checks.changes import removes
 from control_layer.contracts._checks.evidence import Evidence, Finding
+from control_layer.contracts._checks.layout import Clause
 from control_layer.contracts._checks.quotes import skeleton
 from control_layer.contracts._checks.statements import Statement
 from control_layer.contracts._checks.timing import ends
@@ -187,37 +188,32 @@ class Omissions:
         )
 
     def _changes_something(self, statement: Statement) -> bool:
-        prices = [it.value for it in on_one_basis(statement) if it.kind == "money"]
-        named = statement.subjects or statement.titles or statement.items
-        if prices:
-            billed = cues.MONTHLY.search(statement.text) or cues.ONE_TIME.search(statement.text)
-            fresh = "add" in statement.actions and not self._restating
-            return bool(named or billed or cues.SERVICE.search(statement.text)) and (
-                fresh or not self._known_money.issuperset(prices)
+        """For a statement that gives no listed row a value: a new service, or an unknown one."""
+        text = statement.text
+        named = bool(statement.subjects or statement.items or cues.SERVICE.search(text))
+        if prices := [it.value for it in on_one_basis(statement) if it.kind == "money"]:
+            billed = cues.MONTHLY.search(text) or cues.ONE_TIME.search(text)
+            repeats = self._known_money.issuperset(prices) and (
+                self._restating or not statement.verbs
             )
+            return bool(named or billed or statement.titles) and not repeats
         if self._restating or not self._evidence.rows:
             return False
         verbs = {kind for _, kind in statement.verbs} or statement.actions
-        if statement.amounts and verbs & {"up", "down", "discount", "add"}:
-            return bool(
-                named
-                or cues.PRICE.search(statement.text)
-                or cues.SERVICE.search(statement.text)
-                or cues.QUANTITY.search(statement.text)
-            )
-        clause = self._evidence.document.of_clause[statement.sentence.clause][:20]
-        if (
-            any(it in self._ops for s in clause for it in self._evidence.of_sentence[s])
-            and not statement.amounts
-        ):
+        if statement.amounts:
+            if verbs & {"up", "down", "discount", "add"}:
+                return named or bool(
+                    statement.titles or cues.PRICE.search(text) or cues.QUANTITY.search(text)
+                )
+            if statement.subjects:
+                return True
+        elif self._has_ops(statement.sentence.clause):
             return False
-        named = (
-            statement.subjects
-            or statement.items
-            or cues.SERVICE.search(statement.text)
-            or cues.OF_A_SERVICE.search(statement.text)
-        )
-        return bool(named and (verbs - {"set"} or (statement.amounts and statement.subjects)))
+        return bool(verbs - {"set"} and (named or cues.OF_A_SERVICE.search(text)))
+
+    def _has_ops(self, clause: Clause) -> bool:
+        sentences = self._evidence.document.of_clause[clause][:20]
+        return any(it in self._ops for s in sentences for it in self._evidence.of_sentence[s])
 
     def _unused_prices(self, statement: Statement) -> Iterator[str]:
         for figure in on_one_basis(statement):
@@ -239,19 +235,19 @@ class Omissions:
                 and self._evidence.rows
                 and _OF_SERVICES.search(document.restatement.text)
             ):
-                yield f"{shown} restates the specification, and no table of it is here; use UNRESOLVED"
+                yield (
+                    f"{shown} restates the specification, and no table of it is here; use "
+                    "UNRESOLVED"
+                )
             return
-        listed = {
-            row.id
-            for line in document.lines
-            for row in self._evidence.targets[self._evidence.of_sentence[line][0]].rivals.values()
-            for row in row
-        }
-        if any(
-            it.billing == "monthly" and it.id not in listed | self._deleted
-            for it in self._evidence.rows
-        ):
-            yield f'{shown} restates the whole specification; use "full_replace", with one ADD for each row'
+        statements = (self._evidence.of_sentence[line][0] for line in document.lines)
+        listed = {id_ for it in statements for id_ in self._evidence.targets[it].rivals}
+        listed |= self._deleted
+        if any(it.billing == "monthly" and it.id not in listed for it in self._evidence.rows):
+            yield (
+                f'{shown} restates the whole specification; use "full_replace", with one '
+                "ADD for each row"
+            )
 
 
 def _is_aside(statement: Statement) -> bool:

@@ -15,9 +15,13 @@ class Reference(NamedTuple):
 
 
 _NUMBER = r"[a-zа-я]?\d{1,3}(?:\.\d{1,2}){0,3}(?!\d|,\d\d|\.\d| \d{3}| ?(?:%|шт|квт|kw|руб))"
-_LIST = rf"(?:no\.? ?)?{_NUMBER}(?:(?:, | и | and |,? ?- ?|(?<=\d) to (?=\d+ (?:of|above|inclusive|take|appl)))(?:no\.? ?)?{_NUMBER}){{0,30}}"
+_LIST = (
+    rf"(?:no\.? ?)?{_NUMBER}(?:(?:, | и | and |,? ?- ?|(?<=\d) to (?=\d+ (?:of|above"
+    rf"|inclusive|take|appl)))(?:no\.? ?)?{_NUMBER}){{0,30}}"
+)
 _REFERENCE = re.compile(
-    rf"\b(?:(?:п\. ?п\.|пп?\.|(?:под)?пункт\w*|стать\w+|ст\.|clauses?|paragraphs?|sections?) ?(?P<clause>{_LIST})"
+    r"\b(?:(?:п\. ?п\.|пп?\.|(?:под)?пункт\w*|стать\w+|ст\.|clauses?|paragraphs?"
+    rf"|sections?) ?(?P<clause>{_LIST})"
     rf"|(?:позици\w+|поз\.|строк\w+|(?:line )?items?|rows?|lines?) ?(?P<item>{_LIST})"
     r"|(?:приложени\w+|раздел\w*|таблиц\w+|зал\w?|этап\w*|schedule|annex|appendix|exhibit|amendment"
     r"|part|hall|suite|room|phase|tier) (?:no\.? ?)?\d{1,3}(?! \d{3}|[.,]?\d)"

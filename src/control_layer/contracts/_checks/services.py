@@ -12,22 +12,47 @@ from control_layer.contracts._checks.units import UNIT, matched_unit, units_in
 from control_layer.contracts._ops import Row, quantity_text
 
 _KINDS = {
-    "rack": r"(?:полу)?сто(?:йк|ек|ечн)|шкаф|юнит|колокаци|колокейшн|racks?\b|cabinet|cabs?\b|footprint",
+    "rack": (
+r"(?:полу)?сто(?:йк|ек|ечн)|шкаф|юнит|колокаци|колокейшн|racks?\b|cabinet|cabs?\b"
+r"|footprint"
+),
     "cage": r"клетк|выгородк|огражден|cage",
-    "power": r"(?:электро|энерго)?мощност|электро(?:пит|энерг|снаб)|энерго(?:снаб|потреб)|электричеств|питани|power|electricity",
-    "channel": r"канал|интернет|полос[аыуе]|трафик|аплинк|internet|(?:ip[- ])?transit|bandwidth|uplink|connectivity|dia\b",
-    "cross-connect": r"кросс(?:[- ]?коннект|-соединени)?|соединительн\w+ лини|патч|cross[- ]?connect|xcs?\b|x-connect|patch|tie[- ](?:cable|line)|fib(?:re|er) pair|сл\b|перемычк",
-    "addresses": r"подсет|(?:ip(?:v[46])?[- ])?адрес(?:а|ов|ного)\b|ip[- ]адрес|ipv[46]|subnet|(?:ip )?addresses|(?:ip )?address (?:block|range|space)|ips\b",
-    "hands": r"(?:удаленн|умн)\w+ рук|техподдержк|техническ\w+ поддержк|on-?site support|(?:remote|smart)[- ]hands|инженер|содействи|engineer|technician",
+    "power": (
+r"(?:электро|энерго)?мощност|электро(?:пит|энерг|снаб)|энерго(?:снаб|потреб)"
+r"|электричеств|питани|power|electricity"
+),
+    "channel": (
+r"канал|интернет|доступ\w* (?:в|к) сет|полос[аыуе]|трафик|аплинк|internet"
+r"|(?:ip[- ])?transit|bandwidth"
+r"|uplink|connectivity|dia\b"
+),
+    "cross-connect": (
+r"кросс(?:[- ]?коннект|-соединени)?|соединительн\w+ лини|патч|cross[- ]?connect"
+r"|xcs?\b|x-connect|patch|tie[- ](?:cable|line)|fib(?:re|er) pair|сл\b|перемычк"
+),
+    "addresses": (
+r"подсет|(?:ip(?:v[46])?[- ])?адрес(?:а|ов|ного)\b|ip[- ]адрес|ipv[46]|subnet"
+r"|(?:ip )?addresses|(?:ip )?address (?:block|range|space)|ips\b"
+),
+    "hands": (
+r"(?:удаленн|умн)\w+ рук|техподдержк|техническ\w+ поддержк|on-?site support"
+r"|(?:remote|smart)[- ]hands|инженер|содействи|engineer|technician"
+),
     "console": r"(?:ip-)?(?:kvm|квм)|консол|console",
-    "backup": r"резервн\w+ коп|б[эе]кап|backups?\b(?! (?:link|port|line|circuit|feed|transit|internet))|baas",
+    "backup": (
+r"резервн\w+ коп|б[эе]кап|backups?\b(?! (?:link|port|line|circuit|feed|transit"
+r"|internet))|baas"
+),
     "storage": r"хранени|хранилищ|склад|storage",
     "firewall": r"межсетев\w+ экран|фа[йе]е?рвол|брандмауэр|firewall",
     "ddos": r"(?:anti-?|анти-?)?d?dos\b|ддос",
     "cctv": r"видеонаблюд|видеокамер|cctv|video surveillance",
     "monitoring": r"мониторинг|monitoring",
     "pdu": r"pdus?\b|розет|распределени\w+ питани|power (?:strip|distribution)",
-    "set-up": r"монтаж|установк|инсталляци(?!он)|прокладк|подключени|настройк|организаци|пусконалад|миграци|install(?:ation)?\b|set-?up|fit-?out|migration|activation",
+    "set-up": (
+r"монтаж|установк|инсталляци(?!он)|прокладк|подключени|настройк|организаци|пусконалад"
+r"|миграци|install(?:ation)?\b|set-?up|fit-?out|migration|activation"
+),
 }  # fmt: skip
 _QUALIFIERS = {
     "medium=copper": r"мед[ьин]|utp|вит\w+ пар|copper|cat ?[56]",
@@ -52,9 +77,12 @@ _ENDING = re.compile(
     r"(?:[аяоеиы]ми|[ое]го|[ое]му|и[яюиейм]|[аяоеыиую][яюйемхв]|[аяоеыиуюьй]|ing|ed|es|s|e)$"
 )
 _COMMON = cues.words(
-    r"услуг|заказчик|исполнител|клиент|оператор|договор|соглашени|спецификац|цен[аыуе]|плат|стоимост",
-    r"тариф|ежемесяч|месяц|разов|предоставл|оказ|аренд|приложени|позици|настоящ|год[ау]?$|для$|при$|под$|без$|или$|руб|ндс|servic|customer",
-    r"provider|pric|charg|fees?$|month|the$|and$|for$|per$|with$|from$|each$|item|schedule|unit|vat$",
+    r"услуг|заказчик|исполнител|клиент|оператор|договор|соглашени|спецификац|цен[аыуе]"
+    r"|плат|стоимост",
+    r"тариф|ежемесяч|месяц|разов|предоставл|оказ|аренд|приложени|позици|настоящ|год[ау]?$"
+    r"|для$|при$|под$|без$|или$|руб|ндс|servic|customer",
+    r"provider|pric|charg|fees?$|month|the$|and$|for$|per$|with$|from$|each$|item"
+    r"|schedule|unit|vat$",
 )
 _PAPER = re.compile(
     r"дополнительн\w+ соглашени|(?:юридическ|почтов|электронн)\w+ адрес\w*|powers? of attorney"

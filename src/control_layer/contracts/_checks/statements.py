@@ -162,7 +162,8 @@ def _parts(sentence: Sentence) -> Iterator[Span]:
         yield 0, len(sentence.text)
         return
     whole = [name.span() for name in quoted_names(sentence.text) if len(name[0]) < 100]
-    whole += [(it.start, it.end) for it in (*sentence.figures, *sentence.dates)]
+    whole += [(it.start, it.end) for it in sentence.figures]
+    whole += [(it.start, it.end) for it in sentence.dates]
     whole += [it.span for it in sentence.references]
     whole += [it.span() for it in re.finditer(r"\([^()]{0,200}\)", sentence.text)]
     inside = {at for span in whole for at in range(*span)}

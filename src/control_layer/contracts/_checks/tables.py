@@ -12,17 +12,28 @@ from control_layer.contracts._ops import money
 
 _COLUMNS = {
     "index": re.compile(r"^(?:no\b|n\b|#|код|п/п|поз|ref|code|line$|арт)"),
-    "old": cues.words(r"прежн|стар[аоы]|текущ|действующ|было|до изменени|old|current|previous|former|was\b"),
+    "old": cues.words(
+        r"прежн|стар[аоы]|текущ|действующ|было|до изменени|old|current|previous|former|was\b"
+    ),
     "date": cues.words(r"дата|действует с|начало|срок|date|start|effective|from$"),
-    "billing": cues.words(r"периодичн|(?:тип|вид|порядок) (?:о?плат|начисл)|платеж$|оплата$|billing|frequency|type$|basis"),
+    "billing": cues.words(
+        r"периодичн|(?:тип|вид|порядок) (?:о?плат|начисл)|платеж$|оплата$|billing|frequency"
+        r"|type$|basis"
+    ),
     "vat": re.compile(r"^(?:сумма |ставка |в т\. ?ч\. )?(?:ндс|vat)"),
     "discount": re.compile(r"^(?:размер )?(?:скидк|discount\b)"),
     "quantity": re.compile(rf"{cues.QUANTITY.pattern}|^кол\b"),
-    "price": cues.words(r"цен[аы]|тариф|ставка|за ед|за 1|price|rate|unit (?:cost|charge|fee|mrc|nrc)|per unit|each"),
-    "sum": cues.words(r"сумма|стоимост|итого|всего|плат[ае]|amount|total|charge|fee|cost|mrc|nrc|extended|monthly|one-"),
+    "price": cues.words(
+        r"цен[аы]|тариф|ставка|за ед|за 1|price|rate|unit (?:cost|charge|fee|mrc|nrc)"
+        r"|per unit|each"
+    ),
+    "sum": cues.words(
+        r"сумма|стоимост|итого|всего|плат[ае]|amount|total|charge|fee|cost|mrc|nrc|extended"
+        r"|monthly|one-"
+    ),
     "unit": cues.words(r"ед\b|единиц|unit|uom"),
     "name": cues.words(r"наименовани|услуг|описани|названи|service|description|product|item"),
-}  # fmt: skip
+}
 _NO_VAT = re.compile(r"^(?!.*(?:\bс|с учетом|включая|вкл\.|\binc\w*\.?|with) (?:ндс|vat|tax))")
 _DISCOUNTED = re.compile(r"со скидкой|с учетом скидки|discounted|after discount|net price")
 _CENTS = re.compile(r"\d[.,]\d\d\b(?![.,]\d)")

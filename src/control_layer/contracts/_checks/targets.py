@@ -116,7 +116,7 @@ class Targets:
         self, features: frozenset[str], subjects: frozenset[str], loosely: bool
     ) -> tuple[tuple[Row, ...], ...]:
         alike: dict[frozenset[str], list[Row]] = defaultdict(list)
-        for row in dict.fromkeys(r for it in features for r in self._by_feature.get(it, ())):
+        for row in self._candidates(features):
             own = kinds(name_features(row.name))
             if _contradicts(features, row) or (subjects and own and not own & subjects):
                 continue
@@ -128,6 +128,14 @@ class Targets:
         if loosely:
             groups = [[row for group in groups for row in group]] if groups else []
         return tuple(sorted(map(tuple, groups), key=lambda group: group[0].number))
+
+    def _candidates(self, features: frozenset[str]) -> Iterable[Row]:
+        """A row that has every known feature outdoes the rest, which need not then be looked at."""
+        known = {it for it in features if it in self._by_feature}
+        lists = [self._by_feature[it] for it in sorted(known)]
+        rarest: list[Row] = min(lists, key=len, default=[])
+        complete = [row for row in rarest if known <= row_features(row)]
+        return complete or dict.fromkeys(row for rows in lists for row in rows)
 
     def _singled_out(self, features: frozenset[str]) -> tuple[tuple[Row, ...], ...]:
         """The rows that are alone in having one of these words."""

@@ -18,10 +18,13 @@ _CURRENCIES = {
 }
 _TAX = r"(?:ндс|налог\w* на добавленную стоимость|vat|value added tax|(?:sales )?tax(?:es)?)\b"
 _BASIS = re.compile(
-    rf"(?P<excluded>(?:без(?: учета)?|не включа\w+(?: в себя)?|плюс|кроме того,?|\+|\bex(?:cl?\w*)?\.?(?: of)?"
+    r"(?P<excluded>(?:без(?: учета)?|не включа\w+(?: в себя)?|плюс|кроме того,?|\+|\bex"
+    r"(?:cl?\w*)?\.?(?: of)?"
     rf"|net of|plus|before|without|not includ\w+) ?{_TAX}"
-    rf"|{_TAX}[^.;]{{0,30}}?(?:сверх|дополнительно|не включен|in addition|extra|on top|not included|(?:is|be) added))"
-    rf"|(?P<included>(?:\bс(?: учетом)?|включа\w+(?: в себя)?|в том числе|в т\. ?ч\.|вкл\.|\binc(?:l\w*)?\.?(?: of)?"
+    rf"|{_TAX}[^.;]{{0,30}}?(?:сверх|дополнительно|не включен|in addition|extra|on top"
+    r"|not included|(?:is|be) added))"
+    r"|(?P<included>(?:\bс(?: учетом)?|включа\w+(?: в себя)?|в том числе|в т\. ?ч\.|вкл\."
+    r"|\binc(?:l\w*)?\.?(?: of)?"
     rf"|\bwith) {_TAX}|{_TAX}(?: \(?\d+ ?%\)?)?[ -](?:включен|(?:is )?includ|inclusive))"
 )
 

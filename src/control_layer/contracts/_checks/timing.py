@@ -15,13 +15,15 @@ from control_layer.contracts._checks.statements import Statement
 
 _TAKES_EFFECT = cues.words(
     r"примен[яи]|действ(?:у[ею]т|ие)|вступ|распростран|оказ[ыа]|предоставл|начал|начин|ввод|начисл",
-    r"производ|выполн|effect|appl(?:y|ies)|commenc|start|begin|force|provide|suppl|bill|charge|live",
+    r"производ|выполн|effect|appl(?:y|ies)|commenc|start|begin|force|provide|suppl|bill"
+    r"|charge|live",
 )
 _OF_CHANGES = cues.words(
     r"изменени|услуг|спецификац|отношени|цен[аы]|тариф|позици|услови|начислен|работ|chang|servic",
     r"items?\b|schedule|pric|charg|fees|billing|commencement|variations|amendments",
 )
 _OF_OTHER_THINGS = cues.words(r"реквизит|ндс|счет[аоы]|адрес\b|vat\b|bank|invoices|notices")
+_OF_PRICES = cues.words(r"цен[аы]|тариф|prices")
 _MAX_GENERAL = 50
 
 
@@ -66,7 +68,9 @@ class Timing:
                 for number in it.numbers
             ]
             start = mention.end
-            labelled = mention.role == "bare" and _TAKES_EFFECT.search(words)
+            labelled = mention.role == "bare" and (
+                sentence.clause.number or _TAKES_EFFECT.search(words)
+            )
             if not (mention.role == "start" or labelled):
                 continue
             if cited and not sentence.is_total and cues.OF_CLAUSES.search(words.strip()):
@@ -79,7 +83,7 @@ class Timing:
     def _rank(self, statement: Statement, mention: Mention, words: str) -> _Rank | None:
         if statement.sentence.is_total:
             return _Rank.AGREEMENT_AT_SIGNING
-        if _OF_OTHER_THINGS.search(words):
+        if _OF_OTHER_THINGS.search(words) and not _OF_PRICES.search(words):
             return None
         if not _TAKES_EFFECT.search(statement.sentence.text):
             return _Rank.CHANGES if statement.verbs else _Rank.AGREEMENT_AT_SIGNING

@@ -41,7 +41,8 @@ def trace(evidence: Evidence, proposal: Proposal) -> list[Finding]:
         claimed |= dict.fromkeys(_claims(op, best), index)
         findings.append(best)
         if op.op == "UPDATE" and states:
-            states.append(replace(states[-1], **op.fields | {"name": states[-1].name}))
+            fields = {name: value for name, value in op.fields.items() if name != "name"}
+            states.append(replace(states[-1], **fields))
     return findings
 
 

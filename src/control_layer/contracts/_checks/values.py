@@ -25,6 +25,7 @@ _NTH = re.compile(
     r"\b(?:(втор(?:ой|ую|ое)|second)|(трет(?:ий|ью|ье)|third)|(четверт(?:ый|ую|ое)|fourth)"
     r"|(пят(?:ый|ую|ое)|fifth)|(шест(?:ой|ую|ое)|sixth))\b"
 )
+_IN_ALL = cues.words(r"общ(?:ее|ий|ая)|итог|всего|total|in all")
 _SLOT = re.compile(r", | и | and ")
 _AND = re.compile(r"(?:, | и | and )(?:на |до |by |to )?")
 _OF_THE_PRESENT = re.compile(r" (?:от|of) (?:the |its )?(?:текущ|действ|прежн|current|exist|prev)")
@@ -193,6 +194,8 @@ def _quantities(statement: Statement, figure: Figure, row: Row) -> Iterator[Deci
         return
     sign = _SIGNS.get(_verb(statement, figure), 0)
     text = statement.sentence.text
+    if not statement.verbs and _IN_ALL.search(statement.text):
+        sign = 0
     if text.endswith(("+", "+ ", "еще "), 0, figure.start) or text.startswith(" more ", figure.end):
         sign = sign or 1
     for value in converted(figure.value, figure.unit, unit_of(row.unit)):
