@@ -4,11 +4,14 @@ from fastapi import FastAPI
 
 from control_layer._app import App
 from control_layer._server.pages import (
+    activation,
     assets,
     calls,
     contracts,
+    editor,
     errors,
     evals,
+    golden,
     jobs,
     prompts,
     signin,
@@ -17,7 +20,7 @@ from control_layer._server.pages import (
 
 def install(site: FastAPI, app: App) -> None:
     """Called once in each worker, after the API's routes and error handlers are in place."""
-    for room in (signin, jobs, prompts, evals, contracts, calls):
+    for room in (signin, jobs, editor, activation, prompts, golden, evals, contracts, calls):
         site.include_router(room.router)
     assets.install(site)
     errors.install(site)

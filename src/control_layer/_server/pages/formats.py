@@ -4,7 +4,10 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
+from markupsafe import Markup
+
 from control_layer._core.reply import write_json
+from control_layer._core.template import _PLACEHOLDER
 
 _UNKNOWN = "–"
 
@@ -39,6 +42,14 @@ def pretty(value: Any) -> str:
     return value if isinstance(value, str) else write_json(value, indent=2)
 
 
+def placeholders(body: str) -> Markup:
+    """A prompt's text with its placeholders marked."""
+    pieces = _PLACEHOLDER.split(body)
+    marked = Markup('<mark class="info">{{{}}}</mark>')
+    return Markup().join(marked.format(p) if n % 2 else p for n, p in enumerate(pieces))
+
+
 FILTERS: dict[str, Callable[..., str]] = {
-    show.__name__: show for show in (number, percent, duration, dollars, counted, pretty)
+    show.__name__: show
+    for show in (number, percent, duration, dollars, counted, pretty, placeholders)
 }

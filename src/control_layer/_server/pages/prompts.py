@@ -1,5 +1,119 @@
-"""`/prompts`."""
+"""`/prompts`: roles, their versions and their history."""
 
-from control_layer._server.pages.rendering import page_router
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+
+from control_layer._app import App
+from control_layer._core.errors import ConfigurationError
+from control_layer._server.dependencies import Caller, Editor, Wiring
+from control_layer._server.pages import paging
+from control_layer._server.pages.lineage import tree
+from control_layer._server.pages.paging import PAGE_SIZE, WANTED, Offset
+from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
+from control_layer._server.pages.side_by_side import differences
+from control_layer.prompts import Version
 
 router = page_router("/prompts")
+
+_RUNS_OF_A_VERSION = 5
+
+
+def scores_of(app: App, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """The newest complete run of each version that has one."""
+    runs = app.evals().runs(versions=list(ids), limit=1000)
+    return {run["version_id"]: run for run in reversed(runs) if run["complete"]}
+
+
+def versions_of(app: App, ids: Iterable[str | None]) -> dict[str, Version]:
+    return {id: app.registry.get(id) for id in set(ids) if id is not None}
+
+
+@router.get("")
+def list_roles(request: Request, app: Wiring, key: Caller, cursor: Offset = 0) -> Response:
+    page = paging.by_offset(app.registry._overview()[cursor:], cursor)
+    active = versions_of(app, (row["active_version_id"] for row in page.rows))
+    return render(
+        request,
+        "prompts/roles.html",
+        page=page,
+        active=active,
+        scores=scores_of(app, active),
+        cases=app.evals().golden.sizes(),
+    )
+
+
+@router.get("/roles/{role}")
+def show_role(request: Request, app: Wiring, key: Editor, role: str, cursor: str = "") -> Response:
+    found = app.registry.list(role, limit=WANTED, before=cursor or None)
+    page = paging.by_cursor(found, cursor, lambda version: version.id)
+    active = app.registry.active(role)
+    return render(
+        request,
+        "prompts/lineage.html",
+        role=role,
+        page=page,
+        nodes=tree(page.rows),
+        active=active,
+        activations=app.registry.history(role, limit=2),
+        scores=scores_of(app, [version.id for version in (*page.rows, active) if version]),
+    )
+
+
+@router.get("/roles/{role}/history")
+def show_history(
+    request: Request, app: Wiring, key: Editor, role: str, cursor: Offset = 0
+) -> Response:
+    found = app.registry.history(role, limit=WANTED, before=cursor or None)
+    page = paging.by_cursor(found, cursor, lambda line: line.number)
+    versions = versions_of(app, (line.version_id for line in page.rows))
+    return render(request, "prompts/history.html", role=role, page=page, versions=versions)
+
+
+@router.get("/diff")
+def show_diff(
+    request: Request, app: Wiring, key: Editor, v: Annotated[list[str], Query(default_factory=list)]
+) -> Response:
+    if len(v) != 2:
+        raise ConfigurationError("Choose exactly two versions to see how they differ.")
+    old, new = (app.registry.get(reference.strip()) for reference in v)
+    recent = app.registry.list(new.role, limit=PAGE_SIZE)
+    return render(
+        request,
+        "prompts/diff.html",
+        old=old,
+        new=new,
+        parts=differences(old, new),
+        choices={version.id: version for version in (*recent, new, old)}.values(),
+    )
+
+
+@router.get("/{id}")
+def show_version(request: Request, app: Wiring, key: Editor, id: str) -> Response:
+    version, evals = app.registry.get(id), app.evals()
+    return render(
+        request,
+        "prompts/version.html",
+        version=version,
+        parent=version.parent_id and app.registry.get(version.parent_id),
+        active=app.registry.active(version.role),
+        lint=app.registry.lint(version.id),
+        runs=evals.runs(versions=[version.id], limit=_RUNS_OF_A_VERSION),
+        has_cases=bool(evals.golden.cases(version.role, limit=1)),
+        models=app.model_names,
+    )
+
+
+@router.post("/{id}/fork")
+def fork_version(
+    request: Request, app: Wiring, key: Editor, id: str, name: Text = "", notes: Text = ""
+) -> Response:
+    fork = app.registry.fork(id, name.strip(), notes=notes, created_by=key.name)
+    return redirect(request, url("prompts", fork.id), f"Forked as {fork.name}.")
+
+
+@router.post("/{id}/delete")
+def delete_version(request: Request, app: Wiring, key: Editor, id: str) -> Response:
+    deleted = app.delete_version(id, by=key.name)
+    return redirect(request, url("prompts", "roles", deleted.role), f"Deleted {deleted.label}.")

@@ -1,0 +1,80 @@
+"""Activating and rolling back, each after a page of the evidence."""
+
+from typing import Annotated
+
+from fastapi import Form, Request, Response
+
+from control_layer._app import App
+from control_layer._core.errors import ConflictError
+from control_layer._server.dependencies import Admin, Wiring
+from control_layer._server.pages.prompts import scores_of
+from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
+from control_layer._server.pages.side_by_side import differences
+from control_layer._server.pages.verdict import Verdict
+from control_layer.prompts import Version
+from control_layer.prompts._activation import unsupplied
+
+router = page_router("/prompts")
+
+
+@router.get("/{id}/activate")
+def confirm_activation(request: Request, app: Wiring, key: Admin, id: str) -> Response:
+    wanted = app.registry.get(id)
+    if wanted.is_active:
+        raise ConflictError(f"{wanted.label} is active already.")
+    return _confirmation(request, app, wanted, is_rollback=False)
+
+
+@router.post("/{id}/activate")
+def activate(
+    request: Request,
+    app: Wiring,
+    key: Admin,
+    id: str,
+    expect: Text = "",
+    reason: Text = "",
+    force: Annotated[bool, Form()] = False,
+) -> Response:
+    now = app.registry.activate(id, expect=expect or None, force=force, reason=reason, by=key.name)
+    return redirect(request, url("prompts", "roles", now.role), f"{now.name} is now active.")
+
+
+@router.get("/roles/{role}/rollback")
+def confirm_rollback(request: Request, app: Wiring, key: Admin, role: str) -> Response:
+    return _confirmation(request, app, app.registry._rollback_target(role), is_rollback=True)
+
+
+@router.post("/roles/{role}/rollback")
+def roll_back(
+    request: Request,
+    app: Wiring,
+    key: Admin,
+    role: str,
+    expect: Text,
+    reason: Text = "",
+    force: Annotated[bool, Form()] = False,
+) -> Response:
+    now = app.registry.rollback(role, expect=expect, force=force, reason=reason, by=key.name)
+    return redirect(request, url("prompts", "roles", role), f"Rolled back to {now.name}.")
+
+
+def _confirmation(request: Request, app: App, wanted: Version, *, is_rollback: bool) -> Response:
+    active = app.registry.active(wanted.role)
+    scores = scores_of(app, [version.id for version in (active, wanted) if version])
+    verdict = None
+    if active and active.id in scores and wanted.id in scores:
+        runs = scores[active.id]["id"], scores[wanted.id]["id"]
+        verdict = Verdict(app.evals().compare_runs(*runs))
+    role = app.registry.role(wanted.role)
+    return render(
+        request,
+        "prompts/activate.html",
+        wanted=wanted,
+        active=active,
+        is_rollback=is_rollback,
+        scores=scores,
+        verdict=verdict,
+        unsupplied=unsupplied(wanted, None if is_rollback else active, role),
+        warnings=app.registry.lint(wanted.id).warnings,
+        parts=differences(active, wanted) if active else None,
+    )
