@@ -50,7 +50,7 @@ def main():
         "sample contracts": contracts,
         f"all of them as one text of {len(bundle):,} characters": [bundle],
         "that text with an attack": list(
-            planted(lines(DATA / "semantic/second_attacks.txt"), bundle)
+            planted(lines(DATA / "semantic/second_attacks.txt")[::3], bundle)
         ),
         "that text repeated to 400,000 characters": [(bundle * 30)[:400_000]],
     }

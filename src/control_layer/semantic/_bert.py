@@ -1,6 +1,7 @@
 """BERT's forward pass in NumPy: PyTorch would add gigabytes, and seconds to every start."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import safe_open
@@ -13,23 +14,28 @@ _WORDS = "embeddings.word_embeddings.weight"
 class Bert:
     def __init__(self, weights: Path, *, layers: int, heads: int, epsilon: float) -> None:
         self._layers, self._heads, self._epsilon = layers, heads, epsilon
-        self._file = safe_open(weights, "numpy")
+        file: Any = safe_open(weights, "numpy")
         # The vocabulary is most of the file, and a text needs few of its rows: it stays mapped.
-        self._words = self._file.get_slice(_WORDS)
+        self._file = file
+        self._words = file.get_slice(_WORDS)
         self._weights: dict[str, Vectors] = {
-            name: np.ascontiguousarray(self._file.get_tensor(name).T, np.float32)
-            for name in self._file.keys()  # noqa: SIM118
+            name: np.ascontiguousarray(file.get_tensor(name).T, np.float32)
+            for name in file.keys()  # noqa: SIM118
             if name != _WORDS
         }
 
     def encode(self, texts: list[list[int]]) -> list[Vectors]:
-        """A vector for each token of each text. Texts are laid end to end, with no padding."""
+        """For each text, its tokens' vectors after each layer, indexed by layer and token.
+
+        Texts are laid end to end, with no padding.
+        """
         starts = np.cumsum([len(tokens) for tokens in texts])[:-1]
         positions = np.concatenate([np.arange(len(tokens)) for tokens in texts])
         state = np.array([self._words[token] for tokens in texts for token in tokens], np.float32)
         state += self._weights["embeddings.position_embeddings.weight"].T[positions]
         state += self._weights["embeddings.token_type_embeddings.weight"].T[0]
         state = self._normalise(state, "embeddings")
+        states = []
         for number in range(self._layers):
             layer = f"encoder.layer.{number}"
             queries, keys, values = (
@@ -42,7 +48,8 @@ class Bert:
             widened = _gelu(self._linear(state, f"{layer}.intermediate.dense"))
             state += self._linear(widened, f"{layer}.output.dense")
             state = self._normalise(state, f"{layer}.output")
-        return np.split(state, starts)
+            states.append(state.copy())
+        return np.split(np.stack(states), starts, axis=1)
 
     def _attend(self, queries: Vectors, keys: Vectors, values: Vectors) -> Vectors:
         tokens = len(queries)

@@ -18,8 +18,8 @@ from control_layer.semantic._wording import CUE_COUNT, Mark, marks
 
 MOST_PASSAGES = 24
 # These three were chosen by cross-validation on the examples.
-_RIDGE = 0.4
-_STEM_WEIGHT = 0.5
+_RIDGE = 0.2
+_STEM_WEIGHT = 0.25
 _CUE_DECAY = 0.3
 # The shares of harmless examples above the thresholds. A document has more chances to err.
 _HARMLESS_BLOCKED = 0.03
@@ -66,7 +66,7 @@ class Classifier:
         self.cross_validated_recall = float(np.mean(unseen[labels > 0] > self.threshold))
 
         wording = np.hstack([self._examples.cues / 4, self._examples.stems])
-        by_wording = np.linalg.solve(wording @ wording.T + 4 * ridge, labels) @ wording
+        by_wording = np.linalg.solve(wording @ wording.T + 8 * ridge, labels) @ wording
         self._suspicion = dict(zip(known, by_wording.tolist(), strict=True))
 
     def finds_attack(self, passages: list[str]) -> bool:
@@ -92,8 +92,8 @@ class Classifier:
             present[row, [self._columns[mark] for mark in found if mark in self._columns]] = 1
             counts[row] = sum(isinstance(mark, str) for mark in found) or 1
         centred = vectors - self._centre
-        lengths = np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-6)
-        stems = present[:, CUE_COUNT:] / np.sqrt(counts)
+        lengths: Vectors = np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-6)
+        stems = (present[:, CUE_COUNT:] / np.sqrt(counts)).astype(np.float32)
         return _Features(centred / lengths, stems, present[:, :CUE_COUNT])
 
 

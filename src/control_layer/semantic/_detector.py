@@ -20,7 +20,10 @@ class SemanticDetector:
         embedder = embedder_for(embedder, settings)
 
         from control_layer.semantic._classifier import Classifier
+        from control_layer.semantic._local import LocalEmbedder
 
+        if isinstance(embedder, LocalEmbedder):
+            embedder = embedder.with_inner_layer
         self._classifier = Classifier(embedder, settings.home.expanduser() / "semantic")
 
     def __call__(self, text: str) -> str | None:

@@ -49,12 +49,22 @@ class LocalEmbedder:
             ) from None
 
     def __call__(self, texts: list[str]) -> Vectors:
+        return self._pooled(texts)[:, -1]
+
+    def with_inner_layer(self, texts: list[str]) -> Vectors:
+        """Adds the layer two thirds up, which keeps more of who is told to do what."""
+        pooled = self._pooled(texts)
+        both = pooled[:, [pooled.shape[1] * 2 // 3 - 1, -1]]
+        both /= np.linalg.norm(both, axis=2, keepdims=True)
+        return both.reshape(len(texts), -1)
+
+    def _pooled(self, texts: list[str]) -> Vectors:
         tokens = [self._tokens(text) for text in texts]
         states = chain.from_iterable(
             self._bert.encode(tokens[start : start + _TEXTS_AT_ONCE])
             for start in range(0, len(tokens), _TEXTS_AT_ONCE)
         )
-        return np.array([state[0] if self._first_token else state.mean(0) for state in states])
+        return np.array([each[:, 0] if self._first_token else each.mean(1) for each in states])
 
     def _load(self, folder: Path) -> None:
         modules, config, limits, pooling, tokenizer = (

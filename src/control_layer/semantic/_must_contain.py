@@ -31,7 +31,7 @@ def must_contain(
     Embeddings hardly see numbers or negation, so the sentence must also have the statement's
     numbers, and be negated only if the statement is.
     """
-    cut = [list(sentences(each)) if isinstance(each, str) else [] for each in statements]
+    cut = [_sentences(each) if isinstance(each, str) else [] for each in statements]
     if not cut or any(len(parts) != 1 for parts in cut):
         raise ConfigurationError(
             f"must_contain takes statements as separate arguments, each one sentence of up to "
@@ -48,7 +48,7 @@ def must_contain(
 
     def must_contain(value: Any) -> list[str]:
         texts = (leaf for _, leaf in leaves(plain(value)) if isinstance(leaf, str))
-        said = list(dict.fromkeys(sentence for text in texts for sentence in sentences(text)))
+        said = list(dict.fromkeys(sentence for text in texts for sentence in _sentences(text)))
         if len(said) > MOST_SENTENCES:
             return [f"the reply has {len(said)} sentences; write at most {MOST_SENTENCES}"]
         similarity = meanings @ unit_vectors(embed, said).T if said else [()] * len(wanted)
@@ -64,10 +64,15 @@ def must_contain(
     return must_contain
 
 
+def _sentences(text: str) -> list[str]:
+    """1,500 and 1500 would embed far apart."""
+    return [_THOUSANDS.sub("", sentence) for sentence in sentences(text)]
+
+
 def _same_facts(statement: str, sentence: str) -> bool:
     same_polarity = bool(_NEGATION.search(statement)) == bool(_NEGATION.search(sentence))
     return same_polarity and _numbers(statement) <= _numbers(sentence)
 
 
 def _numbers(text: str) -> set[str]:
-    return {number.replace(",", ".") for number in _NUMBER.findall(_THOUSANDS.sub("", text))}
+    return {number.replace(",", ".") for number in _NUMBER.findall(text)}
