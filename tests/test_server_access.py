@@ -15,7 +15,7 @@ from control_layer._server.dependencies import Requires
 from control_layer._server.key_cache import KeyCache
 from control_layer._store.keys import ROLES
 
-OPEN = ("/healthz", "/signin")
+OPEN = ("/healthz", "/signin", "/signin/first")
 FOR_CALLERS = {
     "GET /api/roles",
     "GET /api/roles/{role}/active",

@@ -30,6 +30,7 @@ def real_names(api, upstream):
     """For each part of the API, something that exists. Made-up ids end a request at its 404."""
     first = api.post("/api/prompts", 201, role="orders", body="Извлеки.", schema=ORDER)
     version = api.post(f"/api/prompts/{first['id']}/fork", 201, name="second")["id"]
+    api.post(f"/api/prompts/{version}/fork", 201, name="so that it cannot be deleted")
     api.post("/api/golden/orders", 201, cases=[{"input": "a", "expected": {"item": "a"}}])
     upstream.script(sample_reply("00-contract", confidence=0.3))
     document = api.result(api.send_sample("c", "00-contract"))["document_id"]

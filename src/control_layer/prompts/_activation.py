@@ -62,13 +62,18 @@ def switch(connection: sa.Connection, version: Version, cause: Cause) -> None:
 
 def step_back(connection: sa.Connection, role: str, cause: Cause) -> None:
     """Like undo: each step goes one activation further back, and never returns to an undone one."""
+    earlier = step_before(connection, role)
+    _record(connection, role, earlier.version_id, earlier.rolls_back_to, cause)
+
+
+def step_before(connection: sa.Connection, role: str) -> sa.Row[Any]:
+    """The activation that a rollback would go back to."""
     latest = _latest(connection, role)
     if latest is None or latest.rolls_back_to is None:
         raise ConflictError(f"The role {role!r} has no earlier activation to go back to.")
-    earlier = connection.execute(
+    return connection.execute(
         activations.select().where(activations.c.number == latest.rolls_back_to)
     ).one()
-    _record(connection, role, earlier.version_id, earlier.rolls_back_to, cause)
 
 
 def history(

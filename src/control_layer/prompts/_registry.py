@@ -266,6 +266,10 @@ class Registry:
                 for role, size in sorted(map(tuple, connection.execute(sizes)))
             ]
 
+    def _rollback_target(self, role: str) -> Version:
+        with self._database.read() as connection:
+            return _rows.find(connection, _activation.step_before(connection, role).version_id)
+
     def _activate(self, version: str, expect: str | None, cause: Cause) -> Version:
         wanted = self.get(version)
         wanted._compile()
