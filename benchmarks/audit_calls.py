@@ -2,7 +2,8 @@
 
     python benchmarks/audit_calls.py [--calls 1000000] [--postgres URL]
 
-Each time is the least of 15, taken in turns. Exits with 1 if any read takes over twice as long.
+Each time is the least of 15, taken in turns: CPU time on SQLite, which works in this process, and
+elapsed time on PostgreSQL. Exits with 1 if any read takes over twice as long.
 """
 
 import argparse
@@ -81,13 +82,13 @@ def filled(folder, count, postgres):
     return calls
 
 
-def least_times(read, sizes):
+def least_times(read, sizes, clock):
     times = [[], []]
     for _ in range(15):
         for calls, taken in zip(sizes, times, strict=True):
-            started = time.perf_counter()
+            started = clock()
             read(calls)
-            taken.append((time.perf_counter() - started) * 1000)
+            taken.append((clock() - started) * 1000)
     return map(min, times)
 
 
@@ -96,12 +97,13 @@ def main():
     parser.add_argument("--calls", type=int, default=1_000_000)
     parser.add_argument("--postgres", help="the URL of an empty database; by default SQLite")
     options = parser.parse_args()
+    clock = time.perf_counter if options.postgres else time.process_time
     ratios = []
     with tempfile.TemporaryDirectory() as folder:
         counts = options.calls // 10, options.calls
         sizes = [filled(Path(folder), count, options.postgres) for count in counts]
         for name, read in READS.items():
-            few, many = least_times(read, sizes)
+            few, many = least_times(read, sizes, clock)
             ratios.append(many / few)
             print(f"{name:32}{few:7.2f} ms{many:7.2f} ms{many / few:6.2f}x")
     return max(ratios) <= 2

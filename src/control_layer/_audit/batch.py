@@ -68,6 +68,11 @@ def store(connection: sa.Connection, entries: Sequence[Entry]) -> int:
 
     The caller holds the lock that all writers of these tables take.
     """
+    if connection.dialect.name == "postgresql":
+        # Given thousands of ids, or statistics older than the rows, it would scan whole tables.
+        # The penalty that keeps it from that would in turn set off its compiler.
+        off = (sa.func.set_config(name, "off", True) for name in ("enable_seqscan", "jit"))
+        connection.execute(sa.select(*off))
     stored, asked_first = _earlier_lines(connection, {entry.audit_id for entry in entries})
     number = connection.scalar(sa.select(sa.func.max(audit_records.c.number))) or 0
     kinds = _Kinds(connection)
