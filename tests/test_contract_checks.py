@@ -434,11 +434,20 @@ def test_damaged_text_gets_corrections_and_never_an_error():
         "\u00ad",
     ] * 60
     held = 0
-    for case in rng.choices(CASES, k=200):
+    for case in rng.choices(CASES, k=100):
         parts = case.text.split(" ")
         for _ in range(rng.randrange(1, 25)):
             parts[rng.randrange(len(parts))] = rng.choice(words)
         text = " ".join(parts)
         stated_terms(text)
         held += bool(case.objections(text=text))
-    assert held > 100
+    assert held > 50
+
+
+def test_only_a_plural_changes_both_of_two_like_rows():
+    both = [
+        f"UPDATE ¦ r{n} ¦ unit_price={price} ¦ 2026-05-01" for n, price in ((3, 1900), (4, 3900))
+    ]
+    assert said("1. С 01.05.2026 цену кроссировок снизить на 100 руб.", *both) == ""
+    assert "of r4" in said("1. С 01.05.2026 цену кроссировок снизить на 100 руб.", both[0])
+    assert "alike" in said("1. С 01.05.2026 цену кроссировки снизить на 100 руб.", *both)

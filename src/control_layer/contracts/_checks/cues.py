@@ -123,9 +123,6 @@ TOTAL = words(
     r"(?:sub-?|grand )?total|aggregate",
 )
 SERVICE = words(r"услуг[аиуео]й?\b|позици|строк[аиуео]|services?\b|items?\b")
-SPECIFICATION = words(
-    r"спецификаци|приложени|перечень|schedule|specification|annex|appendix|exhibit|order form"
-)
 
 OPTION = words(
     r"в будущем|в дальнейшем (?:может|вправе)|отдельн\w+ (?:дополнительн\w+ )?(?:соглашени|заказ)",

@@ -9,6 +9,7 @@ from functools import cached_property
 from control_layer.contracts._checks import cues
 from control_layer.contracts._checks.quotes import skeleton
 from control_layer.contracts._checks.services import (
+    Term,
     kinds,
     name_features,
     name_subjects,
@@ -19,6 +20,7 @@ from control_layer.contracts._checks.statements import Statement
 from control_layer.contracts._ops import Row
 
 _PLURAL = re.compile(r"(?:[a-z]s|[ыи]|ов|[ое]к|[ая](?:м|ми|х)|ей|ий)$")
+_GOVERNS = re.compile(r"(?:цен[аыуе]|стоимост[ьи]|аренд[аыуе]|ой|\bот|\bдля) $")
 _SECTION = cues.words(r"раздел|section|part \w\b")
 
 
@@ -99,7 +101,7 @@ class Targets:
         if len(numbered) > 1 and any(set(numbered) <= set(group) for group in groups):
             groups = tuple((row,) for row in numbered)
         plural = bool(cues.PRICES_IN_PLURAL.search(statement.text)) or any(
-            _PLURAL.search(statement.sentence.text[term.start : term.end])
+            _is_plural(statement.sentence.text, term)
             for term in statement.terms
             if term.feature in statement.subjects
         )
@@ -178,6 +180,13 @@ class Targets:
             tuple((row,) for row in rows if row.billing == (billing or "monthly")),
             () if closed else tuple(row for row in rows if row.billing == "one_time"),
         )
+
+
+def _is_plural(text: str, term: Term) -> bool:
+    """«Кроссировки» are several, but «цена кроссировки» is the price of one."""
+    word = text[term.start : term.end]
+    of_one = _GOVERNS.search(text, max(0, term.start - 30), term.start)
+    return bool(_PLURAL.search(word)) and not (of_one and word.endswith(("и", "ы")))
 
 
 def _is_general(statement: Statement, has_antecedent: bool) -> bool:
