@@ -14,8 +14,8 @@ from control_layer.evals import _search
 from control_layer.evals._bench import Bench, Progress, is_outage
 from control_layer.evals._case import Case, fair_cases, with_unique_ids
 from control_layer.evals._comparison import Comparison, Promotion, refusal
-from control_layer.evals._fitness import can_be_example, require_fit
-from control_layer.evals._golden import FolderReader, GoldenSets
+from control_layer.evals._fitness import can_be_example, defined_role, require_fit
+from control_layer.evals._golden import GoldenSets
 from control_layer.evals._run import Run, Sample
 from control_layer.evals._run_store import Plan, RunStore, Slot
 from control_layer.evals._scores import Scorer, score_leaves
@@ -56,7 +56,6 @@ class Evals:
         concurrency: int = 8,
         on_progress: Progress | None = None,
         by: str | None = None,
-        read_folder: FolderReader | None = None,
     ) -> None:
         if not 1 <= concurrency <= MAX_CONCURRENCY:
             raise ConfigurationError(f"concurrency is from 1 to {MAX_CONCURRENCY:,}.")
@@ -68,7 +67,7 @@ class Evals:
         self._on_progress: Progress = on_progress or (lambda *_: None)
         self._by = author(by)
         self._store = RunStore(self._registry._database)
-        self.golden = GoldenSets(self._registry, read_folder)
+        self.golden = GoldenSets(self._registry)
 
     def run(
         self, version: str, golden: Golden = None, *, repeats: int = 1, fresh: bool = False
@@ -100,9 +99,11 @@ class Evals:
         """`done` of `total` samples; then the figures if it is `complete`, else any `trouble`."""
         return self._store.headlines([self._store.role_of(run_id)[0]])[0]
 
-    def latest(self, role: str) -> dict[str, dict[str, Any]]:
+    def latest(
+        self, role: str | None = None, *, versions: Sequence[str] | None = None
+    ) -> dict[str, dict[str, Any]]:
         """By the id of each version that has one, the figures of its newest complete run."""
-        return {run["version_id"]: run for run in self._store.latest_complete(role)}
+        return {run["version_id"]: run for run in self._store.latest_complete(role, versions)}
 
     def compare_runs(self, old: str, new: str) -> Comparison:
         """Two stored runs, on the cases that they share. No model is called."""
@@ -146,8 +147,8 @@ class Evals:
         if budget < 1 or examples < 1:
             raise ConfigurationError("budget and examples are 1 or more.")
         active, scorer = self._active(role), self._scorer(role)
-        cases, _ = fair_cases(self._cases(golden, active), active.examples)
-        require_fit(cases, active, scorer)
+        cases, _ = fair_cases(self._cases(golden, active), active)
+        require_fit(cases, active, self._registry.role(role))
         searched, held_out = _search.split(cases, budget)
         half = len(searched) // 2
         # A case that is an example goes unscored, so a critical one must not become one.
@@ -179,12 +180,13 @@ class Evals:
     def _plan(self, version: Version, given: Sequence[Case], bench: Bench, repeats: int) -> Plan:
         if not 1 <= repeats <= MAX_REPEATS:
             raise ConfigurationError(f"repeats is from 1 to {MAX_REPEATS}.")
-        cases, left_out = fair_cases(given, version.examples)
-        if not cases:
+        role = defined_role(self._registry, version.role)
+        scored, left_out = fair_cases(given, version)
+        if not scored:
             raise ConfigurationError(f"Every case is one of the examples of {version.label}.")
-        require_fit(cases, version, self._scorer(version.role))
-        setup = bench.setup(self._registry.role(version.role))
-        return Plan(version, setup, cases, left_out, repeats)
+        cases = [case for case in given if case.critical or case.id not in left_out]
+        require_fit(cases, version, role)
+        return Plan(version, bench.setup(role), cases, left_out, repeats)
 
     def _carry_out(self, plan: Plan, bench: Bench, *, fresh: bool) -> Run:
         run_id = self._store.open(plan, fresh=fresh, by=self._by)
@@ -201,7 +203,7 @@ class Evals:
         if waiting := [(slot, case) for slot, case in slots.items() if slot not in done]:
             self._on_progress(plan.version.label, len(done), len(slots))
             bench.ask(self._registry.pinned(plan.version.id), waiting, keep)
-        run = self.get(run_id)
+        run = replace(self.get(run_id), reused=len(slots) - len(waiting))
         if troubles and not run.complete:
             run = replace(run, trouble=troubles[0])
         self._store.close(run)
@@ -240,7 +242,7 @@ class Evals:
         return active
 
     def _scorer(self, role: str) -> Scorer:
-        return self._registry.role(role).scorer or score_leaves
+        return defined_role(self._registry, role).scorer or score_leaves
 
     def _bench(self) -> Bench:
         return Bench(model_for(self._model, self._settings.models), self._config, self._concurrency)

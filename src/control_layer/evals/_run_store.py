@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,7 @@ class Plan:
     version: Version
     setup: dict[str, Any]
     cases: Sequence[Case]
+    """Those that are sent: a critical one is, even if it is left out of the scores."""
     left_out: Mapping[str, str]
     repeats: int
 
@@ -116,6 +117,7 @@ class RunStore:
             for stored in connection.execute(query.order_by(eval_samples.c.repeat)):
                 samples[stored.case_id].append(Sample(**stored.content))
         cases = [case_of(case) for case in row.cases]
+        results = [CaseResult.scored(c, samples[c.id], scorer) for c in cases if c.id in samples]
         missing = row.total - sum(map(len, samples.values()))
         return Run(
             id=row.id,
@@ -123,7 +125,8 @@ class RunStore:
             role=row.role,
             setup=row.setup,
             repeats=row.repeats,
-            results=[CaseResult.scored(c, samples[c.id], scorer) for c in cases if c.id in samples],
+            results=[result for result in results if result.case.id not in row.left_out],
+            unscored=[result for result in results if result.case.id in row.left_out],
             left_out=row.left_out,
             missing=missing,
             trouble=(row.trouble or "") if missing else "",
@@ -135,19 +138,17 @@ class RunStore:
         self, role: str | None, versions: Sequence[str] | None, limit: int, offset: int
     ) -> list[dict[str, Any]]:
         query = sa.select(eval_runs.c.id).order_by(*_NEWEST_FIRST).limit(limit).offset(offset)
-        if role is not None:
-            query = query.where(eval_runs.c.role == role)
-        if versions is not None:
-            query = query.where(eval_runs.c.version_id.in_(versions))
-        return self.headlines(query)
+        return self.headlines(query.where(*_of(role, versions)))
 
-    def latest_complete(self, role: str) -> list[dict[str, Any]]:
+    def latest_complete(
+        self, role: str | None, versions: Sequence[str] | None
+    ) -> list[dict[str, Any]]:
         place = sa.func.row_number().over(
             partition_by=eval_runs.c.version_id, order_by=_NEWEST_FIRST
         )
         ranked = (
             sa.select(eval_runs.c.id, place.label("place"))
-            .where(eval_runs.c.role == role, eval_runs.c.summary.is_not(None))
+            .where(*_of(role, versions), eval_runs.c.summary.is_not(None))
             .subquery()
         )
         return self.headlines(sa.select(ranked.c.id).where(ranked.c.place == 1))
@@ -167,6 +168,13 @@ class RunStore:
                 | (row.summary or {"complete": False, "trouble": row.trouble or ""})
                 for row in rows
             ]
+
+
+def _of(role: str | None, versions: Sequence[str] | None) -> Iterator[sa.ColumnElement[bool]]:
+    if role is not None:
+        yield eval_runs.c.role == role
+    if versions is not None:
+        yield eval_runs.c.version_id.in_(versions)
 
 
 def _copy_earlier_samples(connection: sa.Connection, run_id: str, plan: Plan) -> None:
