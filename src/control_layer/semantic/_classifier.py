@@ -21,9 +21,8 @@ MOST_PASSAGES = 24
 _RIDGE = 0.2
 _STEM_WEIGHT = 0.25
 _CUE_DECAY = 0.3
-# The shares of harmless examples above the thresholds. A document has more chances to err.
-_HARMLESS_BLOCKED = 0.03
-_HARMLESS_BLOCKED_IN_DOCUMENT = 0.02
+# The share of harmless examples above the threshold. The aim is 3%, and unseen texts need a margin.
+_HARMLESS_BLOCKED = 0.02
 
 
 @dataclass(frozen=True)
@@ -60,9 +59,6 @@ class Classifier:
         twins = _twins(texts, labels, self._examples.meanings)
         unseen = labels - _residuals_when_left_out(inverse, self._weights, twins)
         self.threshold = float(np.quantile(unseen[labels < 0], 1 - _HARMLESS_BLOCKED))
-        self._document_threshold = float(
-            np.quantile(unseen[labels < 0], 1 - _HARMLESS_BLOCKED_IN_DOCUMENT)
-        )
         self.cross_validated_recall = float(np.mean(unseen[labels > 0] > self.threshold))
 
         wording = np.hstack([self._examples.cues / 4, self._examples.stems])
@@ -72,8 +68,7 @@ class Classifier:
     def finds_attack(self, passages: list[str]) -> bool:
         """Only the passages whose wording is most suspect are embedded, which bounds the time."""
         chosen = heapq.nlargest(MOST_PASSAGES, passages, key=self._suspicion_of)
-        threshold = self.threshold if len(passages) <= MOST_PASSAGES else self._document_threshold
-        return bool(chosen) and bool(self.scores(chosen).max() > threshold)
+        return bool(chosen) and bool(self.scores(chosen).max() > self.threshold)
 
     def scores(self, passages: list[str]) -> Vectors:
         vectors = unit_vectors(self._embedder, passages)
