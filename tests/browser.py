@@ -55,7 +55,7 @@ def page(chromium):
         expected = [fault for fault in faults if str(status) in fault and "Failed to load" in fault]
         assert expected, f"no request failed with {status}"
         faults.remove(expected[0])
-    assert not faults
+    assert not faults, faults
     assert len(origins) <= 1, origins
 
 

@@ -7,7 +7,6 @@ from fastapi import Form, Request, Response
 from control_layer._app import App
 from control_layer._core.errors import ConflictError
 from control_layer._server.dependencies import Admin, Wiring
-from control_layer._server.pages.prompts import scores_of
 from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
 from control_layer._server.pages.side_by_side import differences
 from control_layer._server.pages.verdict import Verdict
@@ -36,7 +35,7 @@ def activate(
     force: Annotated[bool, Form()] = False,
 ) -> Response:
     now = app.registry.activate(id, expect=expect or None, force=force, reason=reason, by=key.name)
-    return redirect(request, url("prompts", "roles", now.role), f"{now.name} is now active.")
+    return redirect(request, url("prompts", "roles", now.role), f"“{now.name}” is now active.")
 
 
 @router.get("/roles/{role}/rollback")
@@ -55,12 +54,12 @@ def roll_back(
     force: Annotated[bool, Form()] = False,
 ) -> Response:
     now = app.registry.rollback(role, expect=expect, force=force, reason=reason, by=key.name)
-    return redirect(request, url("prompts", "roles", role), f"Rolled back to {now.name}.")
+    return redirect(request, url("prompts", "roles", role), f"Rolled back to “{now.name}”.")
 
 
 def _confirmation(request: Request, app: App, wanted: Version, *, is_rollback: bool) -> Response:
     active = app.registry.active(wanted.role)
-    scores = scores_of(app, [version.id for version in (active, wanted) if version])
+    scores = app.evals().latest(versions=[one.id for one in (active, wanted) if one])
     verdict = None
     if active and active.id in scores and wanted.id in scores:
         runs = scores[active.id]["id"], scores[wanted.id]["id"]

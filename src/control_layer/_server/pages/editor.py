@@ -25,6 +25,8 @@ from control_layer.prompts._starter import starter
 
 router = page_router("/prompts")
 
+_CASES_OFFERED = 20
+
 
 class _Card(BaseModel):
     """An example as the page holds it: all text, so that no script rounds a number."""
@@ -155,6 +157,10 @@ def _editor(
         parent=parent,
         examples=write_json([_Card.of(example).model_dump() for example in draft.examples]),
         models=app.model_names,
+        cases=[
+            (write_json(question_fields(case._example[0])), case.id)
+            for case in app.evals().golden.cases(role, limit=_CASES_OFFERED)
+        ],
     )
 
 

@@ -37,6 +37,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def quoted(name: str) -> str:
+    """For a name inside a sentence."""
+    return f"“{name}”"
+
+
 def pretty(value: Any) -> str:
     """Text as it is, and anything else as indented JSON."""
     return value if isinstance(value, str) else write_json(value, indent=2)
@@ -51,5 +56,5 @@ def placeholders(body: str) -> Markup:
 
 FILTERS: dict[str, Callable[..., str]] = {
     show.__name__: show
-    for show in (number, percent, duration, dollars, counted, pretty, placeholders)
+    for show in (number, percent, duration, dollars, counted, quoted, pretty, placeholders)
 }

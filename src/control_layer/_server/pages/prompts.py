@@ -1,12 +1,12 @@
 """`/prompts`: roles, their versions and their history."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Query, Request, Response
 
 from control_layer._app import App
-from control_layer._core.errors import ConfigurationError
+from control_layer._core.errors import ConfigurationError, ConflictError
 from control_layer._server.dependencies import Caller, Editor, Wiring
 from control_layer._server.pages import paging
 from control_layer._server.pages.lineage import tree
@@ -18,12 +18,6 @@ from control_layer.prompts import Version
 router = page_router("/prompts")
 
 _RUNS_OF_A_VERSION = 5
-
-
-def scores_of(app: App, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """The newest complete run of each version that has one."""
-    runs = app.evals().runs(versions=list(ids), limit=1000)
-    return {run["version_id"]: run for run in reversed(runs) if run["complete"]}
 
 
 def versions_of(app: App, ids: Iterable[str | None]) -> dict[str, Version]:
@@ -39,7 +33,7 @@ def list_roles(request: Request, app: Wiring, key: Caller, cursor: Offset = 0) -
         "prompts/roles.html",
         page=page,
         active=active,
-        scores=scores_of(app, active),
+        scores=app.evals().latest(versions=list(active)),
         cases=app.evals().golden.sizes(),
     )
 
@@ -56,8 +50,9 @@ def show_role(request: Request, app: Wiring, key: Editor, role: str, cursor: str
         page=page,
         nodes=tree(page.rows),
         active=active,
-        activations=app.registry.history(role, limit=2),
-        scores=scores_of(app, [version.id for version in (*page.rows, active) if version]),
+        activations=app.registry.history(role, limit=1),
+        can_roll_back=_can_roll_back(app, role),
+        scores=app.evals().latest(versions=[one.id for one in (*page.rows, active) if one]),
     )
 
 
@@ -110,10 +105,18 @@ def fork_version(
     request: Request, app: Wiring, key: Editor, id: str, name: Text = "", notes: Text = ""
 ) -> Response:
     fork = app.registry.fork(id, name.strip(), notes=notes, created_by=key.name)
-    return redirect(request, url("prompts", fork.id), f"Forked as {fork.name}.")
+    return redirect(request, url("prompts", fork.id), f"Forked as “{fork.name}”.")
 
 
 @router.post("/{id}/delete")
 def delete_version(request: Request, app: Wiring, key: Editor, id: str) -> Response:
     deleted = app.delete_version(id, by=key.name)
     return redirect(request, url("prompts", "roles", deleted.role), f"Deleted {deleted.label}.")
+
+
+def _can_roll_back(app: App, role: str) -> bool:
+    try:
+        app.registry._rollback_target(role)
+    except ConflictError:
+        return False
+    return True

@@ -146,6 +146,11 @@ form.addEventListener("input", () => {
 form.addEventListener("submit", ({ submitter }) => {
   if (submitter?.id === "try") asked = Object.fromEntries(fields.map((name) => [name, question[name] ?? ""]));
 });
+byId("golden")?.addEventListener("change", ({ target }) => {
+  Object.assign(question, JSON.parse(target.value));
+  byId("question").replaceChildren(...questionFields(question));
+  store();
+});
 form.addEventListener("formdata", ({ formData }) => formData.set("question", JSON.stringify(asked)));
 form.addEventListener("click", ({ target }) => {
   if (target.closest("[data-line]")) goTo(target.closest("[data-line]").dataset);

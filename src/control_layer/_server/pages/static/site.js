@@ -31,6 +31,10 @@ async function renewToken() {
   if (fresh) for (const stale of document.querySelectorAll(field)) stale.value = fresh.value;
 }
 
+// Once a form is accepted, a second click must not send it again while the next page loads.
+let leaving = false;
+addEventListener("pageshow", () => (leaving = false));
+
 async function send(form, button, mayRenew = true) {
   const action = button?.getAttribute("formaction") ?? form.getAttribute("action");
   const headers = { "x-requested-with": "fetch" };
@@ -46,6 +50,7 @@ async function send(form, button, mayRenew = true) {
     target.innerHTML = await response.text();
     return showLocalTimes(target);
   }
+  leaving = true;
   const next = new URL((await response.json()).location, location);
   form.dispatchEvent(new Event("accepted"));
   const samePage = next.pathname + next.search === location.pathname + location.search;
@@ -59,7 +64,8 @@ document.addEventListener("submit", async (event) => {
   if (form.getAttribute("method") !== "post") return;
   event.preventDefault();
   const busy = button ?? form;
-  if (busy.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  if (leaving || busy.ariaBusy) return;
+  if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
   form.querySelector(".form-problem")?.remove();
   busy.ariaBusy = "true";
   try {

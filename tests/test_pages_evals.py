@@ -1,0 +1,229 @@
+# ruff: noqa: F811
+import json
+import threading
+
+from browser import MARKUP, chromium, page, refusal, screenshot, sign_in  # noqa: F401
+from page_parts import BODY, clerk, click, desk, orders, server, with_packs  # noqa: F401
+from playwright.sync_api import expect
+from upstream import Reply
+
+from control_layer.evals import Case
+
+
+def evaluate(page):
+    click(page, "Evaluate…")
+    click(page, "Start")
+
+
+def verdict(page):
+    return page.get_by_role("region", name="Verdict")
+
+
+def test_fork_edit_evaluate_compare_promote_and_roll_back(page, server, desk):
+    desk.golden.add(desk.role, orders())
+    short = desk.edit(BODY[:400], "короткий", notes="Без особых случаев")
+    sign_in(page, server, "admin", f"/prompts/{desk.first.id}")
+    click(page, "Fork…")
+    page.get_by_label("Name").fill("упаковки")
+    click(page, "Fork")
+    expect(page.get_by_role("status")).to_have_text("Forked as “упаковки”.")
+    desk.edit(BODY[:300], "короткий", short, notes="Ещё короче")
+
+    click(page, "Edit", "link")
+    page.get_by_role("textbox", name="Prompt").fill(with_packs())
+    page.get_by_label("What changed").fill("Правило про упаковки")
+    click(page, "Save as a new version")
+    expect(page.get_by_role("status")).to_contain_text("Saved")
+    candidate = desk.newest
+    screenshot(page, "version")
+
+    evaluate(page)
+    expect(verdict(page).get_by_role("heading")).to_have_text("Better")
+    assert "+0.167" in verdict(page).get_by_role("img").get_attribute("aria-label")
+    regressed = page.locator(".case").first
+    expect(regressed).to_contain_text("письмо-24")
+    expect(regressed.locator(".answers pre")).to_contain_text([": 12", ": 12", ": 20"])
+    screenshot(page, "comparison")
+    screenshot(page, "comparison", dark=True)
+
+    calls = len(server.upstream.requests)
+    click(page, "Promote…")
+    screenshot(page, "promote")
+    click(page, "Promote")
+    expect(page.get_by_text("Promoted “упаковки”.")).to_be_visible()
+    assert (desk.active.id, len(server.upstream.requests)) == (candidate.id, calls)
+
+    click(page, "Old run", "link")
+    expect(page.locator(".stat").first).to_contain_text("0.812")
+    screenshot(page, "run")
+    click(page, desk.role, "link")
+    for box in page.locator(".tick input").all():
+        box.check()
+    screenshot(page, "runs")
+    click(page, "Compare")
+    expect(verdict(page).get_by_role("heading")).to_have_text("Better")
+    page.goto(f"{server.url}/evals")
+    screenshot(page, "evals")
+
+    page.goto(f"{server.url}/prompts/roles/{desk.role}")
+    expect(page.locator(".lineage .score")).to_have_text(["0.979", "0.812"])
+    screenshot(page, "lineage")
+    screenshot(page, "lineage", dark=True)
+    click(page, "Roll back…", "link")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Roll back to “базовый”?")
+    expect(verdict(page).get_by_role("heading")).to_have_text("Worse")
+    page.get_by_label("Reason").fill("Склад считает упаковками")
+    screenshot(page, "rollback")
+    click(page, "Roll back")
+    expect(page.get_by_role("status")).to_have_text("Rolled back to “базовый”.")
+    assert desk.active.id == desk.first.id
+    expect(page.get_by_role("link", name="Roll back")).to_have_count(0)
+    click(page, "History", "link")
+    expect(page.locator("tbody tr")).to_contain_text(["Склад считает", "promoted: better", "first"])
+    screenshot(page, "history")
+
+
+def test_an_unclear_gain_is_promoted_only_knowingly(page, server, desk):
+    desk.golden.add(desk.role, orders(in_packs=2, plain=4))
+    candidate = desk.edit(with_packs(), "упаковки")
+    sign_in(page, server, "admin", f"/prompts/{candidate.id}")
+    evaluate(page)
+    expect(verdict(page)).to_contain_text("could be chance")
+    expect(verdict(page)).not_to_contain_text("--")
+    screenshot(page, "comparison-unclear")
+    click(page, "Accept the unclear gain…")
+    click(page, "Promote")
+    expect(page.locator("dialog[open] input:invalid")).to_have_count(1)
+    page.get_by_label("I accept").check()
+    click(page, "Promote")
+    expect(page.get_by_text("Promoted “упаковки”.")).to_be_visible()
+    assert desk.registry.history(desk.role)[0].gate == "accepted_unclear"
+
+
+def test_the_gate_holds_if_the_evidence_on_the_page_has_gone_stale(page, server, desk):
+    desk.golden.add(desk.role, orders(plain=0))
+    candidate = desk.edit(with_packs(), "упаковки")
+    sign_in(page, server, "admin", f"/prompts/{candidate.id}")
+    evaluate(page)
+    click(page, "Promote…")
+    desk.registry.activate(desk.edit(BODY + " ", "чужой").id)
+    with refusal(page, 409):
+        click(page, "Promote")
+        expect(page.get_by_role("alert")).to_contain_text("is not the active version")
+
+    desk.registry.rollback(desk.role)
+    desk.golden.add(desk.role, orders(plain=0, critical=True), replace=True)
+    click(page, "Promote")
+    expect(page.get_by_text("Not promoted. Critical cases regressed")).to_be_visible()
+    expect(page.get_by_role("button", name="Promote")).to_have_count(0)
+    screenshot(page, "comparison-refused")
+    assert desk.active.id == desk.first.id
+
+
+def test_a_run_shows_its_progress_and_can_be_cancelled(page, server, desk):
+    desk.golden.add(desk.role, orders())
+    released = threading.Event()
+
+    def late(request):
+        released.wait(120)
+        return Reply(clerk(request), delay=1)
+
+    server.upstream.script(clerk, clerk, clerk, late)
+    sign_in(page, server, "editor", f"/prompts/{desk.first.id}")
+    evaluate(page)
+    expect(page.get_by_role("status")).to_contain_text("3 of 24")
+    screenshot(page, "progress")
+    click(page, "Cancel")
+    expect(page.get_by_role("status")).to_have_text("Stopping")
+    released.set()
+    expect(page.get_by_role("status")).to_contain_text("Cancelled by editor")
+
+
+def test_golden_cases_are_added_edited_imported_and_removed(page, server, desk):
+    sign_in(page, server, "editor", f"/prompts/{desk.first.id}")
+    click(page, "Evaluate…")
+    click(page, "Add cases", "link")
+    screenshot(page, "golden-empty")
+    click(page, "Add a case", "link")
+    page.get_by_label("Input").fill("Нужны диски,\nсорок штук")
+    page.get_by_label("Expected answer").fill("сорок дисков")
+    page.get_by_label("Id").fill("диски/1?")
+    with refusal(page, 400):
+        click(page, "Save the case")
+        expect(page.get_by_role("alert")).to_contain_text("must be JSON")
+    page.reload()
+    page.get_by_label("Expected answer").fill('{"item": "диски", "count": 40}')
+    click(page, "Save the case")
+
+    click(page, "диски/1?", "link")
+    page.get_by_label("Critical").check()
+    screenshot(page, "case")
+    click(page, "Save the case")
+    expect(page.get_by_role("status")).to_contain_text("Saved")
+    wanted = {"item": "диски", "count": 40}
+    assert desk.golden.cases(desk.role) == [
+        Case(id="диски/1?", input="Нужны диски,\nсорок штук", expected=wanted, critical=True)
+    ]
+
+    def send(text):
+        file = {"name": "заказы.csv", "mimeType": "text/csv", "buffer": text.encode("cp1251")}
+        page.get_by_label("CSV or JSONL").set_input_files(file)
+        click(page, "Import")
+
+    rows = [f"{c.id};{c.input};{c.expected['item']};{c.expected['count']}" for c in orders()]
+    sheet = "\r\n".join(["id;input;expected.item;expected.count", *rows])
+    click(page, "Import…")
+    with refusal(page, 400):
+        send(f"{sheet}\r\nx;Нужны стойки;стойки;много")
+        expect(page.get_by_role("alert")).to_contain_text("line 26")
+    screenshot(page, "golden-import")
+    send(sheet)
+    expect(page.get_by_role("status")).to_have_text("Imported 24 cases.")
+    screenshot(page, "golden")
+
+    click(page, "диски/1?", "link")
+    page.once("dialog", lambda question: question.accept())
+    click(page, "Remove")
+    expect(page.get_by_role("status")).to_contain_text("Removed")
+    assert desk.golden.cases(desk.role) == orders()
+
+
+def test_editing_a_case_keeps_the_types_of_untouched_variables(page, server, desk):
+    variables = {"строки": [{"цена": 1.5}], "текст": "\nа\r\nб"}
+    desk.golden.add(desk.role, [Case(id="c", variables=variables, expected={"count": 1})])
+    sign_in(page, server, "editor", f"/evals/golden/{desk.role}/case?id=c")
+    page.get_by_label("Expected answer").fill('{"count": 2}')
+    click(page, "Save the case")
+    expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert desk.golden.get(desk.role, "c") == Case(
+        id="c", variables=variables, expected={"count": 2}
+    )
+
+
+def test_the_search_for_examples_ends_in_a_comparison(page, server, desk):
+    desk.golden.add(desk.role, orders(in_packs=0, plain=7))
+    sign_in(page, server, "editor", f"/evals/roles/{desk.role}")
+    click(page, "Search for examples…")
+    page.get_by_label("Calls to spend").fill("20")
+    click(page, "Search")
+    expect(verdict(page)).to_contain_text(desk.first.name)
+    expect(verdict(page)).to_contain_text("It cannot be promoted")
+    assert desk.newest.name == "improved"
+
+
+def test_markup_in_a_case_or_a_reply_shows_as_text(page, server, desk):
+    expected = {"item": "стойки", "count": 1}
+    desk.golden.add(desk.role, [Case(id=MARKUP, input=MARKUP, expected=expected)])
+    candidate = desk.edit("Другой текст", MARKUP)
+    wrong = {"item": "<b id=injected>стойки</b>", "count": 1}
+    server.upstream.script(Reply(json.dumps(expected)), Reply(json.dumps(wrong)))
+    sign_in(page, server, "editor", f"/prompts/{candidate.id}")
+    evaluate(page)
+    for link in ("New run", desk.role):
+        expect(page.locator(".case")).to_contain_text(wrong["item"])
+        expect(page.locator("#injected")).to_have_count(0)
+        click(page, link, "link")
+    for link in ("Golden set", MARKUP):
+        click(page, link, "link")
+        expect(page.get_by_role("main")).to_contain_text(MARKUP)
+        expect(page.locator("#injected")).to_have_count(0)
