@@ -11,7 +11,7 @@ from control_layer._settings import Settings, load_settings
 from control_layer._store.keys import Keys
 from control_layer._store.removals import Removals
 from control_layer.contracts import ROLES, Ledger
-from control_layer.contracts._scoring import as_a_reply, chain_cases
+from control_layer.contracts._scoring import as_a_reply
 from control_layer.evals import Case, Evals
 from control_layer.evals._bench import Progress
 from control_layer.prompts import Registry, Version
@@ -90,14 +90,7 @@ class App:
         on_progress: Progress | None = None,
         by: str | None = None,
     ) -> Evals:
-        return Evals(
-            self.registry,
-            model,
-            concurrency=concurrency,
-            on_progress=on_progress,
-            by=by,
-            read_folder=chain_cases,
-        )
+        return Evals(self.registry, model, concurrency=concurrency, on_progress=on_progress, by=by)
 
     def case_from_document(self, document_id: str) -> tuple[str | None, Case]:
         """A reviewed document's role, and the case that it makes."""

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from control_layer._core.values import as_text
+from control_layer.evals._comparison import RESUME, counted
 
 _CASES_SHOWN = 10
 _ITEMS_SHOWN = 8
-_VALUE_CHARS = 600
+_IMPROVED_SHOWN = 3
+_VALUE_CHARS = 300
 _FIGURES = {
     "F1": "{f1:.3f}",
     "Precision": "{precision:.3f}",
@@ -22,16 +24,13 @@ _FIGURES = {
 
 
 def run_report(run: Mapping[str, Any]) -> str:
-    lines = [
-        f"## Version {run['version_id'][:8]} on {run['cases']} cases (run {run['id'][:8]})",
-        "",
-    ]
+    version, run_id = run["version_id"][:8], run["id"][:8]
     if not run["complete"]:
-        lines += [
-            f"Incomplete: {run['missing']} calls have no answer. Run it again to finish.",
-            *(_block([run["trouble"]]) if run["trouble"] else [""]),
-        ]
-    lines += _table(["", _code(run["setup"]["model"])], _figures(run))
+        # Scores of a part would be taken for those of the whole.
+        heading = f"## Incomplete: {counted(run['missing'], 'call')} got no answer (run {run_id})"
+        return "\n".join([heading, *(_block([run["trouble"]]) if run["trouble"] else [""]), RESUME])
+    lines = [f"## Version {version} on {counted(run['cases'], 'case')} (run {run_id})", ""]
+    lines += [*_table(["", _code(run["setup"]["model"])], _figures(run)), *_reused(run)]
     fields = [
         [_code(name), *(f"{s[k]:.3f}" for k in ("precision", "recall", "f1"))]
         for name, s in run["by_field"].items()
@@ -49,34 +48,41 @@ def run_report(run: Mapping[str, Any]) -> str:
     )
     for result in missed[:_CASES_SHOWN]:
         lines += _case(result, f"F1 {result['f1']:.2f}", _answer("actual", result))
-    return "\n".join([*lines, *_more(missed), *_left_out(run)]).rstrip()
+    return "\n".join([*lines, *_more(missed, _CASES_SHOWN), *_left_out(run)]).rstrip()
 
 
 def comparison_report(comparison: Mapping[str, Any], outcome: str = "") -> str:
     old, new = comparison["old"], comparison["new"]
     low, high = comparison["interval"]
-    lines = [f"## Verdict: {comparison['verdict']}", "", _inert(comparison["explanation"]), ""]
-    lines += [f"**{_inert(outcome)}**", ""] if outcome else []
+    heading = f"## Verdict: {comparison['verdict']}" if comparison["complete"] else "## No verdict"
+    said = [f"**{_inert(outcome)}**", ""] if outcome else []
+    lines = [heading, "", _inert(comparison["explanation"]), "", *said]
+    if not comparison["complete"]:
+        return "\n".join(lines).rstrip()
     lines += _table(
         ["", f"Old {old['version_id'][:8]}", f"New {new['version_id'][:8]}"], _figures(old, new)
     )
-    change = f"{comparison['difference']:+.3f} (90% interval {low:+.3f} to {high:+.3f})"
+    interval = f"90% interval {low:+.3f} to {high:+.3f}"
+    if high - low < 1e-9:
+        interval = "no interval, since every case changed alike"
+    change = f"{comparison['difference']:+.3f} ({interval})"
     cost = "" if comparison["cost_change"] is None else f", ${comparison['cost_change']:+.4f}"
     lines += [f"Change in F1: {change}. In cost: {comparison['token_change']:+,} tokens{cost}.", ""]
+    lines += _reused(comparison)
     fields = [
         [_code(name), *(_field_f1(side, name) for side in (old, new))]
         for name in sorted(old["by_field"] | new["by_field"])
     ]
     if moved := [row for row in fields if row[1] != row[2]]:
         lines += _table(["Field", "Old F1", "New F1"], moved)
-    for title in ("regressed", "improved"):
+    for title, shown in (("regressed", _CASES_SHOWN), ("improved", _IMPROVED_SHOWN)):
         if cases := comparison[title]:
             lines += [f"### {title.capitalize()}: {len(cases)}", ""]
-        for case in cases[:_CASES_SHOWN]:
+        for case in cases[:shown]:
             answers = [*_answer("old", case["old"]), *_answer("new", case["new"])]
             lines += _case(case, f"F1 {case['old']['f1']:.2f} to {case['new']['f1']:.2f}", answers)
-        lines += _more(cases)
-    return "\n".join([*lines, *_left_out(comparison)]).rstrip()
+        lines += _more(cases, shown)
+    return "\n".join([*lines, *_left_out(comparison), *said]).rstrip()
 
 
 def _figures(*summaries: Mapping[str, Any]) -> list[list[str]]:
@@ -93,8 +99,14 @@ def _field_f1(summary: Mapping[str, Any], name: str) -> str:
 
 
 def _answer(label: str, outcome: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """Long values are cut short, so what is wrong in them is spelt out."""
-    lines = [(label, outcome["failure"] or outcome["actual"])]
+    """A long value is told by what is wrong in it, an item a line."""
+    value = outcome["failure"] or outcome["actual"]
+    if not outcome["failure"] and len(as_text(value)) > _VALUE_CHARS:
+        if outcome["missed"] or outcome["extra"]:
+            value = "(long) as expected, but for:"
+        elif outcome["f1"] == 1:
+            value = "(long) as expected"
+    lines = [(label, value)]
     for kind in ("missed", "extra"):
         lines += [(f"  {kind}", item) for item in outcome[kind][:_ITEMS_SHOWN]]
         if (more := len(outcome[kind]) - _ITEMS_SHOWN) > 0:
@@ -118,10 +130,13 @@ def _left_out(report: Mapping[str, Any]) -> list[str]:
     return [f"Left out: {len(reasons)}", *_block(reasons[:_CASES_SHOWN])] if reasons else []
 
 
-def _more(cases: Sequence[Any]) -> list[str]:
-    return [f"And {len(cases) - _CASES_SHOWN} more; --json gives all.", ""] * (
-        len(cases) > _CASES_SHOWN
-    )
+def _more(cases: Sequence[Any], shown: int) -> list[str]:
+    return [f"And {len(cases) - shown} more; --json gives all.", ""] * (len(cases) > shown)
+
+
+def _reused(report: Mapping[str, Any]) -> list[str]:
+    note = f"Reused from before: {counted(report['reused'], 'result')}. --fresh asks again."
+    return [note, ""] * bool(report["reused"])
 
 
 def _table(header: list[str], rows: Sequence[list[str]]) -> Iterator[str]:

@@ -81,14 +81,20 @@ def import_cases(
 ) -> None:
     """Add the cases of a file, all or none."""
     from control_layer._app import App
+    from control_layer.evals._comparison import counted
 
-    golden = App().evals().golden
+    wiring = App()
+    golden = wiring.evals().golden
     cases = golden.read(role, path)
     stored = golden.add(role, cases, replace=replace)
+    if wiring.registry.active(role) is None:
+        print_note(f"The role {role} has no prompt yet. Is it spelt right?")
     if as_json:
         print_json({"role": role, "imported": len(stored), "unchanged": len(cases) - len(stored)})
     else:
-        print_text(f"Imported {len(stored)} cases; {len(cases) - len(stored)} were there already.")
+        print_text(
+            f"Imported {counted(len(stored), 'case')}; {len(cases) - len(stored)} unchanged."
+        )
 
 
 @app.command("list")

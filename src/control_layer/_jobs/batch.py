@@ -11,6 +11,7 @@ from typing import Any
 from control_layer._core.errors import MissingVariableError
 from control_layer._core.results import FailureMode
 from control_layer._jobs.journal import open_journal
+from control_layer._jobs.pacer import Pacer
 from control_layer._jobs.rows import Row, RowFile
 from control_layer._jobs.runner import run_each
 from control_layer._layer import ControlLayer
@@ -64,7 +65,7 @@ class Batch:
         self, output: Path, *, concurrency: int, on_progress: Callable[[BatchSummary], None]
     ) -> BatchSummary:
         """Do the rows that `output` lacks, then leave it with one line a row, in their order."""
-        summary = BatchSummary(str(output), len(self.rows))
+        summary, pacer = BatchSummary(str(output), len(self.rows)), Pacer(self.layer)
         with open_journal(output, (key for key, _ in self._keyed_rows())) as journal:
 
             def missing() -> Iterator[tuple[str, Row]]:
@@ -87,7 +88,7 @@ class Batch:
 
             await run_each(
                 missing(),
-                lambda keyed: self._answer(keyed[1]),
+                lambda keyed: self._answer(pacer, keyed[1]),
                 concurrency=concurrency,
                 on_result=keep,
             )
@@ -107,14 +108,12 @@ class Batch:
         filled = {name: value for name, value in row.variables.items() if value not in (None, "")}
         return {**row.variables, **self.variables, **filled}
 
-    async def _answer(self, row: Row) -> dict[str, Any]:
+    async def _answer(self, pacer: Pacer, row: Row) -> dict[str, Any]:
         if row.problem:
             return _invalid(row, row.problem)
         variables = self._variables(row)
         try:
-            packet = await self.layer.arun(
-                row.input or "", context=row.context, variables=variables
-            )
+            packet = await pacer.arun(row.input or "", context=row.context, variables=variables)
         except MissingVariableError as error:
             return _invalid(row, str(error))
         return packet.to_dict()

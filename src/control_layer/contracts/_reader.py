@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from control_layer import ControlLayer, ControlLayerConfig, ControlPacket, FailureMode
-from control_layer.contracts._ops import PROPOSAL_SCHEMA, Proposal
+from control_layer.contracts._ops import Proposal
 from control_layer.prompts import Registry
 
 _NEEDS_ROOM = (
@@ -70,10 +70,7 @@ class Reader:
         with self._lock:
             if role not in self._layers:
                 self._layers[role] = ControlLayer(
-                    self._model,
-                    prompt=self._registry.prompt(role),
-                    schema=PROPOSAL_SCHEMA,  # whatever an edited version's own schema lets by
-                    config=self._config,
+                    self._model, prompt=self._registry.prompt(role), config=self._config
                 )
             return self._layers[role]
 

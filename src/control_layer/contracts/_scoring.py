@@ -1,8 +1,9 @@
 """Scoring a proposal by its ops, and chains of documents as golden cases."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -10,8 +11,9 @@ from typing import Any
 
 from control_layer._core.values import load_json
 from control_layer._jobs.text_files import InputFileError, read_text
+from control_layer._logs import log
 from control_layer.contracts._ops import Op, Proposal, Row
-from control_layer.contracts._spec import name_key, spec_text
+from control_layer.contracts._spec import apply, name_key, spec_text
 from control_layer.evals import Case, Item, Score
 
 _SAMPLES = Path(__file__).with_name("_samples")
@@ -54,20 +56,30 @@ def _items(proposal: Proposal) -> Iterator[Item]:
 
 def chain_cases(role: str, folder: Path | None) -> Iterator[Case]:
     """The cases of `extract` or `diff` in a chain or a folder of them; by default, the samples."""
-    if role not in ("extract", "diff"):
-        return
     for chain in _chains(folder or _SAMPLES):
         rows: list[Row] = []
         for position, path in enumerate(chain):
             try:
                 label = load_json(_read(path))
+                after = [Row.from_dict(row) for row in label["spec_after"]]
                 if (role == "extract") == (position == 0):
                     yield _case(path, label, rows)
-                rows = [Row.from_dict(row) for row in label["spec_after"]]
+                    if not _leads_to(after, rows, Proposal.from_data(label)):
+                        log.warning("spec_after_does_not_follow_from_ops", label=str(path))
+                rows = after
             except (ValueError, ArithmeticError, RecursionError, KeyError, TypeError) as error:
                 raise InputFileError(
                     f'{path} is not {{"mode", "ops", "spec_after"}}: {error}'
                 ) from None
+
+
+def _leads_to(after: list[Row], before: list[Row], proposal: Proposal) -> bool:
+    def terms(rows: Iterable[Row]) -> Counter[tuple[object, ...]]:
+        return Counter((name_key(r.name), r.quantity, r.unit_price, r.billing) for r in rows)
+
+    with suppress(ValueError):
+        return terms(apply(before, proposal)) == terms(after)
+    return False
 
 
 def _chains(folder: Path) -> Iterator[list[Path]]:
@@ -97,7 +109,9 @@ def _case(path: Path, label: Any, rows: list[Row]) -> Case:
     # A label need not give the document's date. Any fixed one lets runs repeat.
     days = [op.effective_date.isoformat() for op in proposal.ops if op.effective_date]
     day = date.fromisoformat(label.get("date") or min(days, default="2000-01-01")).isoformat()
-    text = _read(path.with_name(f"{stem}.txt"))
+    if not (document := path.with_name(f"{stem}.txt")).exists():
+        raise InputFileError(f"{document} is missing. A chain's documents are read only as .txt.")
+    text = _read(document)
     return Case(
         id=f"{path.parent.resolve().name}/{stem}",
         variables={"spec_current": spec_text(rows), "document_text": text, "date": day},

@@ -1,22 +1,20 @@
 """Sending cases through the same layer as production, with no fallbacks."""
 
 import asyncio
-import inspect
-import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Decimal
 from importlib.metadata import version as installed
 from typing import Any, TypeVar
 
 from control_layer._core.config import ControlLayerConfig
 from control_layer._core.model import Model
+from control_layer._core.schema import Shape
 from control_layer._jobs.batch import WORTH_ANOTHER_RUN
+from control_layer._jobs.pacer import Pacer
 from control_layer._jobs.runner import run_each
 from control_layer._layer import ControlLayer
-from control_layer._models.function import FunctionModel
-from control_layer.evals._case import Case, digest
+from control_layer.evals._case import Case
+from control_layer.evals._fingerprint import fingerprint, origin_of
 from control_layer.evals._run import Sample
 from control_layer.prompts import Role
 from control_layer.prompts._source import RolePrompt
@@ -38,15 +36,13 @@ class Bench:
 
     def setup(self, role: Role) -> dict[str, Any]:
         """All but the version that shapes a result. Samples are reused only if it is the same."""
-        origin = self.model._origin()
-        if isinstance(self.model, FunctionModel):
-            origin += f" {digest(_fingerprint(self.model._function))[:12]}"
+        demands = [role.on_injection, Shape(role.schema).json_schema, *role.checks]
         return {
             "model": self.model.name,
-            "served_by": origin,
+            "served_by": origin_of(self.model),
             "settings": {k: v for k, v in vars(self.model.settings).items() if v is not None},
             "limits": self.config.model_dump(include=_LIMITS_THAT_SHAPE_A_RESULT),
-            "checks": digest([role.on_injection, *map(_fingerprint, role.checks)])[:12],
+            "checks": fingerprint(demands),
             "release": installed("control-layer"),
         }
 
@@ -56,10 +52,10 @@ class Bench:
         work: Iterable[tuple[Tag, Case]],
         on_sample: Callable[[Tag, Sample], None],
     ) -> None:
-        layer: ControlLayer[Any] = ControlLayer(self.model, prompt=prompt, config=self.config)
+        pacer = Pacer(ControlLayer(self.model, prompt=prompt, config=self.config))
 
         async def call(item: tuple[Tag, Case]) -> Sample:
-            return Sample.of(await layer.arun(item[1].input, variables=item[1].variables))
+            return Sample.of(await pacer.arun(item[1].input, variables=item[1].variables))
 
         asyncio.run(
             run_each(
@@ -74,13 +70,3 @@ class Bench:
 def is_outage(sample: Sample) -> bool:
     """Such a call says nothing about the prompt."""
     return sample.failure_mode in WORTH_ANOTHER_RUN
-
-
-def _fingerprint(code: Any) -> str:
-    """The same in every process. It sees a function's text and the constants that it was made
-    with, as in `at_most(5)`, but not what it calls."""
-    with suppress(OSError, TypeError, ValueError):
-        enclosed = inspect.getclosurevars(code).nonlocals.values()
-        constants = [value for value in enclosed if isinstance(value, str | int | float | Decimal)]
-        return f"{inspect.getsource(code)}{constants}"
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(code))

@@ -1,17 +1,20 @@
 """A golden case: a question, and the answer that is wanted."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from control_layer._core.builder import INPUT_VARIABLE, Example
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.reply import write_json
-from control_layer._core.values import as_text, fold, load_json, plain
+from control_layer._core.values import as_text, fold, leaves, load_json, plain
+from control_layer.prompts import Draft
 
 MAX_CASES = 100_000
 _MAX_ID_CHARS = 200
+KEYS = ("id", "input", "variables", "expected", "critical")
 
 
 def digest(data: object) -> str:
@@ -69,8 +72,8 @@ class Case:
 def case_of(data: object) -> Case:
     if not isinstance(data, Mapping) or "expected" not in data:
         raise ConfigurationError('A case is {"id", "input" or "variables", "expected"}.')
-    known = ("id", "input", "variables", "critical")
-    return Case(expected=data["expected"], **{k: data[k] for k in known if data.get(k) is not None})
+    given = {key: data[key] for key in KEYS if data.get(key) is not None}
+    return Case(expected=given.pop("expected", None), **given)
 
 
 def gist(example: Example) -> tuple[object, ...]:
@@ -92,17 +95,29 @@ def with_unique_ids(cases: Iterable[Case]) -> list[Case]:
     return list(by_id.values())
 
 
-def fair_cases(
-    cases: Iterable[Case], examples: Iterable[Example]
-) -> tuple[list[Case], dict[str, str]]:
+def fair_cases(cases: Sequence[Case], version: Draft) -> tuple[list[Case], dict[str, str]]:
     """The cases that prove something, and by id why each of the others does not."""
-    taken = {gist(example): "it is one of the version's examples" for example in examples}
+    examples, body = set(map(gist, version.examples)), fold(version.body)
+    first: dict[tuple[object, ...], Case] = {}
     left_out = {}
     # A critical case goes first, so that it is never the one left out as a repeat.
-    for case in sorted(listed := list(cases), key=lambda case: not case.critical):
-        if reason := taken.get(key := gist(case._example)):
-            left_out[case.id] = reason
-        else:
-            taken[key] = f"it repeats the case {case.id}"
-    kept = [case for case in listed if case.id not in left_out]
-    return kept, left_out
+    for case in sorted(cases, key=lambda case: not case.critical):
+        if (key := gist(case._example)) in examples:
+            left_out[case.id] = "it is one of the version's examples"
+        elif _is_answered_in(body, case):
+            left_out[case.id] = "it stands in the version's body, with its answer"
+        elif (earlier := first.setdefault(key, case)) is not case:
+            doubt = ", and their labels disagree" * (earlier.expected != case.expected)
+            left_out[case.id] = f"it repeats the case {earlier.id}{doubt}"
+    return [case for case in cases if case.id not in left_out], left_out
+
+
+def _is_answered_in(body: str, case: Case) -> bool:
+    def stands(value: object) -> bool:
+        text = fold(as_text(value))
+        return text in body and bool(re.search(rf"(?<!\w){re.escape(text)}(?!\w)", body))
+
+    question = max(map(as_text, (case.input, *case.variables.values())), key=len)
+    return stands(question) and all(
+        stands(leaf) for _, leaf in leaves(case.expected) if leaf is not None
+    )

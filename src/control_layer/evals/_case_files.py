@@ -1,13 +1,15 @@
 """Golden cases from JSONL or CSV. A fault anywhere refuses the file: half a set would mislead."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from control_layer._core.errors import ConfigurationError
 from control_layer._jobs.records import Table, column_name, jsonl_records
 from control_layer._jobs.text_files import InputFileError
-from control_layer.evals._case import MAX_CASES, Case, case_of
-from control_layer.evals._cells import expected_value, field_value, yes_or_no
+from control_layer._logs import log
+from control_layer.evals._case import KEYS, MAX_CASES, Case, case_of
+from control_layer.evals._cells import expected_value, field_value, takes, yes_or_no
 from control_layer.prompts import Version
 
 _FIELD_PREFIX = "expected."
@@ -23,10 +25,15 @@ def parse_cases(text: str, name: str, versions: Sequence[Version]) -> list[Case]
         columns = _Columns(text, name, versions)
         records = columns.table.records()
     found: dict[str, tuple[Case, int]] = {}
+    unknown: set[str] = set()
     for record in records:
         try:
             if record.problem:
                 raise ConfigurationError(f"{record.problem}.")
+            known = columns.known if columns else KEYS
+            for key in record.fields.keys() - known - unknown:
+                _refuse_a_misspelling(key, set(known) - record.fields.keys())
+                unknown.add(key)
             case = case_of(columns.read(record.fields) if columns else record.fields)
             earlier, line = found.setdefault(case.id, (case, record.line))
             if earlier != case:
@@ -39,7 +46,15 @@ def parse_cases(text: str, name: str, versions: Sequence[Version]) -> list[Case]
             raise InputFileError(f"{name}, line {record.line}: {error}") from None
     if not found:
         raise InputFileError(f"{name} has no cases.")
+    if unknown:
+        log.warning("ignored_in_cases", file=name, names=sorted(unknown)[:20])
     return [case for case, _ in found.values()]
+
+
+def _refuse_a_misspelling(key: str, absent: Collection[str]) -> None:
+    """Taken for a remark, `critcal` would switch the gate's guard off."""
+    if meant := get_close_matches(key[:100].casefold(), absent, n=1, cutoff=0.85):
+        raise ConfigurationError(f"Is {key!r} meant to be {meant[0]!r}? Rename it.")
 
 
 class _Columns:
@@ -61,7 +76,7 @@ class _Columns:
             for field in version.schema.get("properties", {})
         }
         known = ["id", "input", "text", "expected", "critical", *self._variables, *self._fields]
-        self.table = Table(text, name, known)
+        self.table, self.known = Table(text, name, known), known
         given = [column for column in self.table.columns if column.startswith(_FIELD_PREFIX)]
         if ("expected" in self.table.columns) == bool(given):
             raise InputFileError(
@@ -76,6 +91,10 @@ class _Columns:
 
     def read(self, row: dict[str, str]) -> dict[str, Any]:
         """Any other column is taken for remarks."""
+        for column, (field, schema) in self._fields.items():
+            needed = field in schema.get("required", ()) and not takes("null", field, schema)
+            if needed and row.get(column) == "":
+                raise ConfigurationError(f"{column} is empty, but the schema requires it.")
         expected = {
             field: field_value(row[column], field, schema)
             for column, (field, schema) in self._fields.items()

@@ -27,9 +27,9 @@ def field_value(written: str, field: str, schema: dict[str, Any]) -> Any:
     return _value(written, kinds or {"string"}, f"The field {field}")
 
 
-def takes_text(field: str, schema: dict[str, Any]) -> bool:
+def takes(kind: str, field: str, schema: dict[str, Any]) -> bool:
     kinds = _kinds(schema.get("properties", {}).get(field), schema)
-    return not kinds or "string" in kinds
+    return not kinds or kind in kinds
 
 
 def yes_or_no(written: str, name: str) -> bool:

@@ -1,14 +1,15 @@
 """Two runs, paired case by case."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from control_layer.evals._run import CaseResult, Run, summarise
+from control_layer.evals._scores import Counts
 from control_layer.evals._statistics import FEWEST_CASES, Evidence, weigh
 
 _SAME = 1e-9
+RESUME = "Once the model answers, run it again to finish."
 
 
 @dataclass(frozen=True)
@@ -17,17 +18,32 @@ class Comparison:
     new: Run
 
     @cached_property
-    def _pairs(self) -> list[tuple[CaseResult, CaseResult]]:
-        """Cases that both runs saw in full. One that is an example of either is in neither."""
-        new = {result.case.id: result for result in self.new.results}
+    def _met(self) -> list[tuple[CaseResult, CaseResult]]:
+        """Cases that both runs saw in full."""
+        new = {result.case.id: result for result in (*self.new.results, *self.new.unscored)}
         repeats = min(self.old.repeats, self.new.repeats)
         return [
             (before.first(repeats), after.first(repeats))
-            for before in self.old.results
+            for before in (*self.old.results, *self.old.unscored)
             if (after := new.get(before.case.id))
             and replace(after.case, critical=before.case.critical) == before.case
             and min(len(before.samples), len(after.samples)) >= repeats
         ]
+
+    @cached_property
+    def _pairs(self) -> list[tuple[CaseResult, CaseResult]]:
+        """Those that are scored. One that is an example of either version is scored in neither."""
+        left_out = self.old.left_out | self.new.left_out
+        return [pair for pair in self._met if pair[0].case.id not in left_out]
+
+    @cached_property
+    def _objection(self) -> Evidence | None:
+        """Where failures that F1 does not see have grown, a gain must also hold case by case."""
+        grown = sum(after.unseen_failures - before.unseen_failures for before, after in self._pairs)
+        if grown <= 0 or self.difference <= _SAME:
+            return None
+        by_case = weigh([(Counts(a.f1, 1, 1), Counts(b.f1, 1, 1)) for a, b in self._pairs])
+        return None if by_case.verdict == "better" else by_case
 
     @cached_property
     def _evidence(self) -> Evidence:
@@ -40,7 +56,7 @@ class Comparison:
     @property
     def verdict(self) -> str:
         """`better`, `worse` or `unclear`, of the new version."""
-        return self._evidence.verdict if self.complete else "unclear"
+        return (self._objection or self._evidence).verdict if self.complete else "unclear"
 
     @property
     def difference(self) -> float:
@@ -48,12 +64,7 @@ class Comparison:
 
     @property
     def critical_regressions(self) -> list[str]:
-        """The old version was shown the answer to its own examples, so those must be right."""
-        return [after.case.id for _, after in self._changed(-1) if after.case.critical] + [
-            after.case.id
-            for after in self.new.results
-            if after.case.critical and after.case.id in self.old.left_out and after.f1 < 1
-        ]
+        return [after.case.id for _, after in self._regressed if after.case.critical]
 
     @property
     def explanation(self) -> str:
@@ -61,14 +72,17 @@ class Comparison:
         if not self.complete:
             trouble = self.old.trouble or self.new.trouble or "a run was not finished"
             missing = self.old.missing + self.new.missing
-            return (
-                f"Incomplete: {missing} calls have no answer ({trouble}). Run it again to finish."
-            )
+            return f"Incomplete: {counted(missing, 'call')} got no answer ({trouble}). {RESUME}"
         if not size:
             return "The two runs have no case in common."
         if evidence.cases_needed is None:
-            return f"The two versions score the same on {size} cases."
+            return f"The two versions score the same on {counted(size, 'case')}."
         change = f"F1 is {abs(self.difference):.3f} {'higher' if self.difference > 0 else 'lower'}"
+        if objection := self._objection:
+            return (
+                f"{change}, but more calls fail where nothing is wanted, which F1 does not count. "
+                f"With them, the mean score of a case changes by {objection.difference:+.3f}."
+            )
         if self.verdict != "unclear":
             chance = min(evidence.p_better, evidence.p_worse)
             return f"{change} on {size} cases, which is more than chance (p = {chance:.2g})."
@@ -91,31 +105,56 @@ class Comparison:
             "cases_needed": self._evidence.cases_needed if self.verdict == "unclear" else None,
             "old": {"run_id": self.old.id, "version_id": self.old.version_id, **old},
             "new": {"run_id": self.new.id, "version_id": self.new.version_id, **new},
+            "reused": self.old.reused + self.new.reused,
             "cost_change": new["cost"] - old["cost"] if priced else None,
             "token_change": sum(new[k] - old[k] for k in ("input_tokens", "output_tokens")),
             "critical_regressions": self.critical_regressions,
-            "regressed": [_side_by_side(*pair) for pair in self._changed(-1)],
-            "improved": [_side_by_side(*pair) for pair in self._changed(+1)],
+            "regressed": [_side_by_side(*pair) for pair in self._regressed],
+            "improved": [_side_by_side(*pair) for pair in self._improved],
             "left_out": self.old.left_out | self.new.left_out,
         }
 
     def _record(self) -> dict[str, Any]:
         """What an activation keeps as its evidence."""
+        tested = self._objection or self._evidence
         return {
             "verdict": self.verdict,
             "difference": self.difference,
             "interval": list(self._evidence.interval),
-            "p_value": self._evidence.p_better if self.difference >= 0 else self._evidence.p_worse,
+            "p_value": tested.p_better if tested.difference >= 0 else tested.p_worse,
             "cases": len(self._pairs),
             "repeats": min(self.old.repeats, self.new.repeats),
             "model": self.new.setup["model"],
             "runs": [self.old.id, self.new.id],
         }
 
-    def _changed(self, sign: int) -> Sequence[tuple[CaseResult, CaseResult]]:
-        """Critical cases first, then by the size of the change."""
-        changed = [(a, b) for a, b in self._pairs if sign * (b.f1 - a.f1) > _SAME]
-        return sorted(changed, key=lambda p: (not p[1].case.critical, -abs(p[1].f1 - p[0].f1)))
+    @cached_property
+    def _regressed(self) -> list[tuple[CaseResult, CaseResult]]:
+        """Scored cases, and critical ones whether they are scored or not."""
+        guarded = [pair for pair in self._met if pair[1].case.critical]
+        others = [pair for pair in self._pairs if not pair[1].case.critical]
+        return _by_weight([pair for pair in (*guarded, *others) if _has_regressed(*pair)])
+
+    @property
+    def _improved(self) -> list[tuple[CaseResult, CaseResult]]:
+        return _by_weight(
+            [(a, b) for a, b in self._pairs if b.f1 - a.f1 > _SAME and not _has_regressed(a, b)]
+        )
+
+
+def _has_regressed(before: CaseResult, after: CaseResult) -> bool:
+    """In a critical case, mending one item does not make up for breaking another."""
+    lost_an_item = after.case.critical and bool(before.matched - after.matched)
+    return before.f1 - after.f1 > _SAME or lost_an_item
+
+
+def _by_weight(pairs: list[tuple[CaseResult, CaseResult]]) -> list[tuple[CaseResult, CaseResult]]:
+    """Critical cases first, then by the size of the change."""
+    return sorted(pairs, key=lambda p: (not p[1].case.critical, -abs(p[1].f1 - p[0].f1)))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _side_by_side(before: CaseResult, after: CaseResult) -> dict[str, Any]:
@@ -146,6 +185,8 @@ def refusal(comparison: Comparison, *, accept_unclear: bool) -> str:
         return f"Critical cases regressed: {', '.join(critical)}."
     if comparison.verdict == "worse":
         return "It is worse than the active version."
+    if comparison._objection and comparison._objection.difference <= _SAME:
+        return "Its failed calls outweigh its gain."
     if comparison.difference <= _SAME:
         return "It scores no higher than the active version."
     return "" if comparison.verdict == "better" or accept_unclear else "The gain is not proved."

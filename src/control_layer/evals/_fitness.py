@@ -1,40 +1,74 @@
-"""Whether cases suit a version, asked before any call is paid for."""
+"""Whether cases suit a version, asked before they are stored and before any call is paid for."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
 
 from control_layer._core.checks import CheckContext
 from control_layer._core.errors import ConfigurationError, MissingVariableError
+from control_layer._core.prompt import Prompt
 from control_layer._core.template import require
+from control_layer._core.validator import judge
 from control_layer._core.values import as_text
 from control_layer._logs import log
+from control_layer._store.tables.prompts import prompts
 from control_layer.evals._case import Case
-from control_layer.evals._cells import takes_text
-from control_layer.evals._scores import Scorer, score_leaves, score_with
-from control_layer.prompts import Role, Version
+from control_layer.evals._cells import takes
+from control_layer.evals._scores import score_with
+from control_layer.prompts import Registry, Role, Version
+from control_layer.prompts._source import RolePrompt
 
 
-def require_fit(cases: Sequence[Case], version: Version, scorer: Scorer) -> None:
-    needed = version.variables
-    wants_object = (version.schema or {}).get("type") == "object"
+def defined_role(registry: Registry, name: str) -> Role:
+    """Without its checks and scorer, a role that came from code would get false scores."""
+    if name not in registry._roles:
+        default = sa.select(prompts.c.id).filter_by(
+            role=name, parent_id=None, created_by="control-layer", notes="The role's default."
+        )
+        with registry._database.read() as connection:
+            if connection.scalar(default.limit(1)):
+                raise ConfigurationError(
+                    f"The role {name!r} is defined in code, and this registry lacks its checks and "
+                    "scorer. Name it in the setting `roles`, or in Registry(roles=…); those of "
+                    "contracts are control_layer.contracts.ROLES."
+                )
+    return registry.role(name)
+
+
+def require_fit(cases: Sequence[Case], version: Version, role: Role) -> None:
+    needed, prompt = version.variables, _prompt(version, role)
+    wants_object = (prompt.shape.json_schema or {}).get("type") == "object"
     for case in cases:
         try:
-            require(needed, _variables(case))
+            require(needed, variables := _variables(case))
         except MissingVariableError as error:
             raise MissingVariableError(f"The case {case.id!r} lacks a variable. {error}") from None
-        if scorer is not score_leaves:
-            score_with(scorer, case, case.expected, answered=True)
+        seen = variables.keys() - prompt.builder._unseen(variables)
+        if not case.input.strip() and not any(variables[name].strip() for name in seen):
+            raise ConfigurationError(
+                f"The case {case.id!r} gives {version.label} an empty input. Give it an input, "
+                "or give the prompt a placeholder for its variables."
+            )
+        if role.scorer:
+            score_with(role.scorer, case, case.expected, answered=True)
         elif wants_object and not isinstance(case.expected, dict):
             raise ConfigurationError(
                 f"{version.label} answers with an object, but the case {case.id!r} expects "
                 f"{as_text(case.expected)[:60]!r}. Write its expected value as a JSON object."
             )
-    if scorer is score_leaves and wants_object:
-        _warn_of_quoted_values(cases, version)
+    if wants_object and not role.scorer:
+        # Not refused: the labels may be meant for another version's schema.
+        faults = [f"{c.id}: {fault}" for c in cases if (fault := _mismatch(c.expected, prompt))]
+        if faults:
+            log.warning(
+                "labels_cannot_match", version=version.label, count=len(faults), first=faults[0]
+            )
 
 
 def can_be_example(version: Version, role: Role) -> Callable[[Case], bool]:
     """An example that fails the version's own checks would teach the model to fail them."""
-    prompt = version._compile(role.checks)
+    prompt = _prompt(version, role)
 
     def passes(case: Case) -> bool:
         sources = CheckContext(case.input, variables=_variables(case))
@@ -44,22 +78,25 @@ def can_be_example(version: Version, role: Role) -> Callable[[Case], bool]:
     return passes
 
 
-def _warn_of_quoted_values(cases: Sequence[Case], version: Version) -> None:
-    """Not refused: the labels may be meant for another version's schema."""
-    quoted = [
-        f"{case.id}: {field}"
-        for case in cases
-        for field, value in case.expected.items()
-        if isinstance(value, str) and not takes_text(field, version.schema or {})
-    ]
-    if quoted:
-        log.warning(
-            "labels_cannot_match",
-            version=version.label,
-            count=len(quoted),
-            first=quoted[0],
-            advice="the label is text, but the schema wants another type; take off the quotes",
-        )
+def _mismatch(label: dict[str, Any], prompt: Prompt) -> str:
+    """Why no valid reply can equal a label. It names a field, and quotes no value."""
+    schema = prompt.shape.json_schema or {}
+    for field, value in label.items():
+        if isinstance(value, str) and not takes("string", field, schema):
+            return f"{field} is text, but the schema wants another type"
+    # A null and a confidence are not scored, so a label may leave them out.
+    unscored = {name for name in schema.get("required", ()) if takes("null", name, schema)}
+    unscored = (unscored | {"confidence"}) - label.keys()
+    if lacking := set(schema.get("required", ())) - unscored - label.keys():
+        return f"it lacks {min(lacking)}, which the schema requires"
+    verdict = judge(as_text(label), "stop", prompt.shape, (), CheckContext())
+    fields = [str(problem.path[0]) for problem in verdict.problems if problem.path]
+    wrong = [field for field in fields if label.get(field) is not None]
+    return f"{wrong[0]} does not fit the schema" if wrong else ""
+
+
+def _prompt(version: Version, role: Role) -> Prompt:
+    return RolePrompt(lambda: version, role)._follow(None, ())()
 
 
 def _variables(case: Case) -> dict[str, str]:

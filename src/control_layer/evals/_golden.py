@@ -1,6 +1,6 @@
 """The golden sets that are stored in the database, one for each role."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +16,15 @@ from control_layer._store.people import author
 from control_layer._store.tables.evals import golden_cases, golden_seeds
 from control_layer.evals._case import MAX_CASES, Case, case_of, with_unique_ids
 from control_layer.evals._case_files import parse_cases
+from control_layer.evals._fitness import defined_role, require_fit
 from control_layer.prompts import Registry, Version
 from control_layer.prompts._rows import _ROLE
 
-FolderReader = Callable[[str, Path | None], Iterable[Case]]
-"""A role's cases in a folder or, given None, the ones that its set starts with."""
-
 
 class GoldenSets:
-    def __init__(self, registry: Registry, read_folder: FolderReader | None) -> None:
+    def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._database = registry._database
-        self._read_folder = read_folder
 
     def cases(self, role: str, *, limit: int | None = None, offset: int = 0) -> list[Case]:
         """In the order in which they were added."""
@@ -66,6 +63,9 @@ class GoldenSets:
                 "A role's name is up to 100 letters, digits, '_', '-' and '.'."
             )
         unique = with_unique_ids(cases)
+        # One case that does not suit would stop every run of the role.
+        for active in self._active(role):
+            require_fit(unique, active, defined_role(self._registry, role))
         self._seed(role)
         with self._database.write(f"golden/{role}") as connection:
             return _store(connection, role, unique, replace=replace, by=author(by))
@@ -121,7 +121,8 @@ class GoldenSets:
         if not path.is_dir():
             with path.open("rb") as file:
                 return parse_cases(read_text(file, str(path)), str(path), versions)
-        if not (cases := list(self._read_folder(role, path)) if self._read_folder else []):
+        read_cases = defined_role(self._registry, role)._read_cases
+        if not (cases := list(read_cases(path)) if read_cases else []):
             raise InputFileError(
                 f"The folder {path} has no cases for {role!r}. Give a JSONL or CSV file."
             )
@@ -131,13 +132,13 @@ class GoldenSets:
         return [active] if (active := self._registry.active(role)) else []
 
     def _seed(self, role: str) -> None:
-        if self._read_folder is None:
+        if (read_cases := self._registry.role(role)._read_cases) is None:
             return
         seeded = sa.select(sa.exists().where(golden_seeds.c.role == role))
         with self._database.read() as connection:
             if connection.scalar(seeded):
                 return
-        if starters := list(self._read_folder(role, None)):
+        if starters := list(read_cases(None)):
             with self._database.write(f"golden/{role}") as connection:
                 if not connection.scalar(seeded):
                     connection.execute(golden_seeds.insert().values(role=role))
@@ -161,7 +162,8 @@ def _store(
         raise ConfigurationError(f"A golden set holds at most {MAX_CASES:,} cases.")
     if changed and not replace:
         raise ConflictError(
-            f"The set already has another case {changed[0].id!r}. Use replace, or another id."
+            f"The set already has another case {changed[0].id!r}. "
+            "Replace it (--replace), or give another id."
         )
     for case in changed:
         update = golden_cases.update().where(_is(role, case.id))

@@ -76,6 +76,16 @@ class CaseResult:
     def f1(self) -> float:
         return fmean(self.marks)
 
+    @property
+    def matched(self) -> Counter[object]:
+        """How often each wanted item was given."""
+        return Counter(item[:2] for score in self.scores for item in score.matched)
+
+    @property
+    def unseen_failures(self) -> int:
+        """Failed calls where nothing is wanted. They miss no item, so F1 does not see them."""
+        return 0 if self.counts.wanted else sum(not sample.ok for sample in self.samples)
+
     def first(self, repeats: int) -> "CaseResult":
         return CaseResult(self.case, self.samples[:repeats], self.scores[:repeats])
 
@@ -107,11 +117,15 @@ class Run:
     results: Sequence[CaseResult]
     """For each case that has at least one sample."""
     left_out: dict[str, str]
+    unscored: Sequence[CaseResult]
+    """Critical cases that are left out of the scores. The gate guards them all the same."""
     missing: int
     """Samples that were never taken, as during an outage."""
     started_at: datetime
     started_by: str
     trouble: str = ""
+    reused: int = 0
+    """Samples that were there before the call that returned this run."""
 
     @property
     def complete(self) -> bool:
@@ -120,6 +134,18 @@ class Run:
     @property
     def f1(self) -> float:
         return float(self.summary["f1"])
+
+    @property
+    def precision(self) -> float:
+        return float(self.summary["precision"])
+
+    @property
+    def recall(self) -> float:
+        return float(self.summary["recall"])
+
+    @property
+    def valid_rate(self) -> float:
+        return float(self.summary["valid_rate"])
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -136,6 +162,7 @@ class Run:
             "started_by": self.started_by,
             **self.summary,
             "trouble": self.trouble,
+            "reused": self.reused,
             "left_out": self.left_out,
             "results": [result.to_dict() for result in self.results],
         }

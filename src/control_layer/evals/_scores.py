@@ -57,6 +57,7 @@ class Score:
     """Each stated confidence, and whether that item was right."""
     missed: list[Item] = field(default_factory=list)
     extra: list[Item] = field(default_factory=list)
+    matched: list[Item] = field(default_factory=list)
 
     @classmethod
     def of(cls, expected: Iterable[Item], actual: Iterable[Item]) -> "Score":
@@ -65,18 +66,20 @@ class Score:
         wanted = Counter(group for group, _ in unmatched.elements())
         given: Counter[str] = Counter()
         right: Counter[str] = Counter()
-        confidences, extra = [], []
+        confidences = []
+        extra: list[Item] = []
+        matched: list[Item] = []
         for item in actual:
             matches = unmatched[item[:2]] > 0
             unmatched[item[:2]] -= 1
             given[item.group] += 1
             right[item.group] += matches
-            if not matches:
-                extra.append(item)
+            (matched if matches else extra).append(item)
             if item.confidence is not None:
                 confidences.append((float(item.confidence), matches))
         by_group = {g: Counts(right[g], given[g], wanted[g]) for g in wanted | given}
-        return cls(by_group, confidences, [Item(*item) for item in unmatched.elements()], extra)
+        missed = [Item(*item) for item in unmatched.elements()]
+        return cls(by_group, confidences, missed, extra, matched)
 
     @property
     def counts(self) -> Counts:

@@ -18,12 +18,16 @@ class Role:
     _: KW_ONLY
     variables: Sequence[str] | None = None
     """What the code supplies. If given, no version may be activated that asks for more."""
+    schema: object = None
+    """Holds beside each version's own, so that no edit can loosen what the code relies on."""
     checks: Sequence[Check] = ()
     scorer: Callable[[Any, Any], Any] | None = None
     """For evals: a function of the expected and the actual value."""
     on_injection: Literal["block", "flag"] = "block"
     default: Draft | None = None
     """Stored and activated on first use, if the role has no active version."""
+    _read_cases: Callable[[Path | None], Iterable[Any]] | None = None
+    """The golden cases in a folder or, given None, those that the role's set starts with."""
 
 
 def roles_named(references: Iterable[str]) -> Iterator[Role]:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from control_layer._core.checks import Check
-from control_layer._core.prompt import Prompt
+from control_layer._core.prompt import Prompt, _as_check
+from control_layer._core.schema import Shape
 from control_layer.prompts._role import Role
 from control_layer.prompts._version import Version
 
@@ -27,6 +28,10 @@ class RolePrompt:
 
     def _follow(self, schema: object, checks: Sequence[Check]) -> Callable[[], Prompt]:
         all_checks = [*self._role.checks, *checks]
+        if schema is None:
+            schema = self._role.schema
+        elif self._role.schema is not None:
+            all_checks.insert(0, _as_check(Shape(self._role.schema)))
 
         def compiled(version: Version) -> Prompt:
             prompt = version._compile(all_checks, version=version.id, typed_as=schema)

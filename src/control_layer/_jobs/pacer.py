@@ -1,0 +1,41 @@
+"""Calls that nobody is waiting for: under the user's own rate limits, they wait their turn."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+from control_layer._core.results import ControlPacket, FailureMode
+from control_layer._layer import ControlLayer
+from control_layer._logs import log
+
+_MOST_RESTARTS = 3
+_LONG_WAIT_SECONDS = 30
+
+
+class Pacer:
+    """For the workers of one event loop."""
+
+    def __init__(self, layer: ControlLayer[Any]) -> None:
+        self._layer = layer
+        self._turn = asyncio.Lock()
+
+    async def arun(
+        self, text: str, *, variables: Mapping[str, Any], context: str = ""
+    ) -> ControlPacket[Any]:
+        restarts = 0
+        while True:
+            packet = await self._layer.arun(text, context=context, variables=variables)
+            wait = packet.retry_after
+            # The layer has already waited for a provider's limit, as long as it may.
+            own = packet.failure_mode is FailureMode.RATE_LIMITED and not packet.validation._fault
+            if not own or wait is None or restarts == _MOST_RESTARTS:
+                return packet
+            if packet.attempts:
+                # Its retry found no room. It starts again, with room for all its attempts.
+                limits = self._layer._course.parts.config.rate_limits
+                wait, restarts = limits.period_seconds if limits else wait, restarts + 1
+            # One at a time, or all would wake for the room of one.
+            async with self._turn:
+                if wait >= _LONG_WAIT_SECONDS:
+                    log.warning("waiting_for_rate_limit", seconds=round(wait))
+                await asyncio.sleep(wait)
