@@ -1,0 +1,249 @@
+"""One document or question beside its text, and what a person decides about it."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+from fastapi import Form, Request, Response, UploadFile
+
+from control_layer._app import App
+from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._server import work
+from control_layer._server.dependencies import Editor, Wiring
+from control_layer._server.pages import change_cards, change_form
+from control_layer._server.pages.change_cards import Card, plainly
+from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
+from control_layer.contracts import Change, Document, Op
+from control_layer.contracts._provenance import Provenance, question_named
+from control_layer.prompts._labels import labels
+
+router = page_router("")
+
+Ticked = Annotated[bool, Form()]
+_FORCE_WOULD_DO = " Correct the ops, or use --force if they are right."
+
+
+@router.get("/documents/{id}")
+def show_document(request: Request, app: Wiring, key: Editor, id: str) -> Response:
+    document, outcome, text = app.ledger.document(id), app.ledger.review(id), app.ledger.text(id)
+    provenance = Provenance(app.ledger, document.contract)
+    rows = provenance.book.rows
+    if document.status == "applied":
+        asked = reversed(app.ledger.questions(document.contract, status=None))
+        cards = change_cards.of_changes(outcome.changes) + [
+            change_cards.of_question(question, rows, text)
+            for question in asked
+            if question.document_id == document.id
+        ]
+    else:
+        cards = change_cards.of_proposal(outcome, rows, text)
+    jobs = app.jobs.recent(lane=work.contract_lane(document.contract))
+    return render(
+        request,
+        "contracts/review.html",
+        **_beside_text(document, text, cards),
+        reasons=list(map(plainly, outcome.reasons)),
+        effect=_effect(provenance, outcome.changes) if document.status == "held" else None,
+        versions=labels(app.registry, [document.prompt_version]),
+        job=next((job for job in jobs if job.arguments["document_id"] == document.id), None),
+        is_golden=_is_golden(app, document),
+    )
+
+
+@router.get("/documents/{id}/replies")
+def show_replies(request: Request, app: Wiring, key: Editor, id: str) -> Response:
+    calls = app.ledger.calls(id)
+    return render(
+        request,
+        "contracts/replies.html",
+        document=app.ledger.document(id),
+        calls=calls,
+        versions=labels(app.registry, (call["prompt_version"] for call in calls)),
+    )
+
+
+@router.get("/documents/{id}/correct")
+def show_correction(request: Request, app: Wiring, key: Editor, id: str) -> Response:
+    document, outcome, text = app.ledger.document(id), app.ledger.review(id), app.ledger.text(id)
+    if document.status not in ("held", "failed"):
+        return redirect(request, _page_of(document.id), f"This document is {document.status}.")
+    rows = app.ledger.show(document.contract).rows
+    changes = [change_form.typed(op, index) for index, op in enumerate(outcome.ops)]
+    return render(
+        request,
+        "contracts/correct.html",
+        **_beside_text(document, text, change_cards.of_proposal(outcome, rows, text)),
+        reasons=list(map(plainly, outcome.reasons)),
+        mode=outcome.mode or "patch",
+        rows=rows,
+        changes=[change.model_dump() for change in changes],
+        blank=change_form.Typed(op="UPDATE" if rows else "ADD").model_dump(),
+    )
+
+
+@router.post("/documents/{id}/preview")
+def preview_correction(
+    request: Request, app: Wiring, key: Editor, id: str, changes: UploadFile, mode: Text = "patch"
+) -> Response:
+    document = app.ledger.document(id)
+    ops = change_form.read_ops(changes, _proposed(document))
+    return _preview(request, Provenance(app.ledger, document.contract), {"mode": mode, "ops": ops})
+
+
+@router.post("/documents/{id}/approve")
+def approve_document(
+    request: Request,
+    app: Wiring,
+    key: Editor,
+    id: str,
+    changes: UploadFile | None = None,
+    mode: Text = "patch",
+    currency: Text = "",
+    vat_basis: Text = "",
+    note: Text = "",
+    force: Ticked = False,
+) -> Response:
+    document = app.ledger.document(id)
+    correction = None
+    if changes is not None:
+        correction = {"mode": mode, "ops": change_form.read_ops(changes, _proposed(document))}
+
+    def approve() -> Response:
+        app.ledger.approve(
+            document.id,
+            correction,
+            currency=currency.strip() or None,
+            vat_basis=vat_basis or None,
+            force=force,
+            note=note,
+            by=key.name,
+        )
+        return redirect(request, _page_of(document.id), "Approved. The specification is updated.")
+
+    return _in_plain_words(request, approve)
+
+
+@router.post("/documents/{id}/reject")
+def reject_document(
+    request: Request, app: Wiring, key: Editor, id: str, note: Text = ""
+) -> Response:
+    app.ledger.reject(id, note=note, by=key.name)
+    return redirect(request, _page_of(id), "Rejected. The specification is as it was.")
+
+
+@router.post("/documents/{id}/undo")
+def undo_document(request: Request, app: Wiring, key: Editor, id: str, note: Text = "") -> Response:
+    app.ledger.undo(id, note=note, by=key.name)
+    return redirect(request, _page_of(id), "Undone. The history keeps both.")
+
+
+@router.post("/documents/{id}/golden")
+def add_to_golden_set(request: Request, app: Wiring, key: Editor, id: str) -> Response:
+    role, case = app.case_from_document(id)
+    assert role is not None
+    app.evals().golden.add(role, [case], by=key.name)
+    return redirect(request, _page_of(id), f"Added to the golden set of {role}.")
+
+
+@router.get("/questions/{id}")
+def show_question(request: Request, app: Wiring, key: Editor, id: str) -> Response:
+    question = question_named(app.ledger, id)
+    if question.status != "open":
+        said = f"This question is {question.status}."
+        return redirect(request, _page_of(question.document_id), said)
+    document, text = (
+        app.ledger.document(question.document_id),
+        app.ledger.text(question.document_id),
+    )
+    rows = app.ledger.show(question.contract).rows
+    blank = change_form.Typed(
+        op="UPDATE" if rows else "ADD",
+        target_id=question.candidates[0] if len(question.candidates) == 1 else "",
+        source_quote=question.source_quote,
+    ).model_dump()
+    return render(
+        request,
+        "contracts/question.html",
+        **_beside_text(document, text, [change_cards.of_question(question, rows, text)]),
+        question=question,
+        rows=rows,
+        changes=[blank],
+        blank=blank,
+    )
+
+
+@router.post("/questions/{id}/resolve")
+def resolve_question(
+    request: Request,
+    app: Wiring,
+    key: Editor,
+    id: str,
+    changes: UploadFile,
+    note: Text = "",
+    force: Ticked = False,
+) -> Response:
+    ops = change_form.read_ops(changes)
+
+    def resolve() -> Response:
+        outcome = app.ledger.resolve(id, ops, force=force, note=note, by=key.name)
+        return redirect(request, _page_of(outcome.document_id), "The question is resolved.")
+
+    return _in_plain_words(request, resolve)
+
+
+@router.post("/questions/{id}/dismiss")
+def dismiss_question(
+    request: Request, app: Wiring, key: Editor, id: str, note: Text = ""
+) -> Response:
+    outcome = app.ledger.dismiss(id, note=note, by=key.name)
+    return redirect(request, _page_of(outcome.document_id), "The question is dismissed.")
+
+
+def _page_of(document_id: str | None) -> str:
+    return url("contracts", "documents", document_id)
+
+
+def _proposed(document: Document) -> Sequence[Op]:
+    return document.proposal.ops if document.proposal else ()
+
+
+def _beside_text(document: Document, text: str, cards: Sequence[Card]) -> dict[str, Any]:
+    passages = list(change_cards.passages(text, cards))
+    return {"document": document, "cards": cards, "passages": passages}
+
+
+def _effect(provenance: Provenance, changes: Sequence[Change]) -> dict[str, Any]:
+    return {
+        "before": provenance.monthly_total(),
+        "after": provenance.monthly_total(changes),
+        "currency": provenance.book.terms().currency,
+    }
+
+
+def _preview(request: Request, provenance: Provenance, proposal: dict[str, Any]) -> Response:
+    def preview() -> Response:
+        changes = provenance.plan(proposal)
+        cards, effect = change_cards.of_changes(changes), _effect(provenance, changes)
+        return render(request, "contracts/preview.html", cards=cards, effect=effect)
+
+    return _in_plain_words(request, preview)
+
+
+def _in_plain_words(request: Request, act: Callable[[], Response]) -> Response:
+    """A doubt that the person may overrule comes back with a box to tick."""
+    try:
+        return act()
+    except (ConfigurationError, ConflictError) as refusal:
+        if (said := str(refusal)).endswith(_FORCE_WOULD_DO):
+            doubts = plainly(said.removesuffix(_FORCE_WOULD_DO))
+            return render(request, "contracts/doubts.html", doubts=doubts)
+        raise type(refusal)(plainly(said)) from None
+
+
+def _is_golden(app: App, document: Document) -> bool:
+    if document.status != "applied" or document.role is None:
+        return False
+    try:
+        app.evals().golden.get(document.role, document.id)
+    except NotFoundError:
+        return False
+    return True
