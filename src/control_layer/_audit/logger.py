@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from control_layer._audit.alarm import alarms
 from control_layer._audit.files import DAMAGED_ARCHIVE, LogFiles
 from control_layer._audit.lines import decode_line, encode_line
 from control_layer._audit.redaction import Redact, hook_named, redacted
@@ -60,17 +61,18 @@ class AuditLogger:
         """Write one line before returning. A failed write is logged as an error, never raised."""
         fields = dict(record)
         if self.redact is not None:
-            fields = redacted(fields, self.redact)
+            fields = redacted(fields, self.redact, self.path)
         try:
             if self._sink is not None:
                 _identify(fields)
             self._writer.append(encode_line(_to_json(fields)))
         except (OSError, TypeError, ValueError, RecursionError) as error:
-            log.error(
+            alarms.note(
                 "audit_write_failed",
-                path=str(self.path),
-                audit_id=fields.get("audit_id"),
+                self.path,
                 error=str(error),
+                effect="these records are lost, and calls go on unaudited",
+                audit_id=fields.get("audit_id"),
             )
         try:
             if self._sink is not None:
@@ -78,7 +80,8 @@ class AuditLogger:
             if self._spans is not None:
                 self._spans.emit(fields)
         except Exception as error:
-            log.error("audit_sink_failed", audit_id=fields.get("audit_id"), error=str(error))
+            alarms.note("audit_sink_failed", self.path, error=str(error))
+        alarms.tell()
         if _STANDARD_LOGGER.isEnabledFor(logging.INFO):
             shown = {name: fields[name] for name in _EVENT_FIELDS if name in fields}
             log.info("audit_record", step=fields.get("event"), **shown)

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from control_layer._audit.alarm import alarms
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.records import AuditRecord
-from control_layer._logs import log
 
 Redact = Callable[[dict[str, Any]], Mapping[str, Any]]
 
@@ -29,13 +29,13 @@ def hook_named(reference: str) -> Redact:
     return hook
 
 
-def redacted(record: dict[str, Any], hook: Redact) -> dict[str, Any]:
+def redacted(record: dict[str, Any], hook: Redact, log_path: Path) -> dict[str, Any]:
     """If the hook fails, the figures are kept and all that it might have hidden is dropped."""
     try:
         # A copy, since the record shares its messages with the call that goes on.
         return {**hook(copy.deepcopy(record))}
     except Exception as error:
         # Only the kind of error: its text may quote the record.
-        log.error("audit_redaction_failed", error=type(error).__name__)
+        alarms.note("audit_redaction_failed", log_path, error=type(error).__name__)
         kept = {name: value for name, value in record.items() if name in _WITHOUT_USERS_TEXT}
         return kept | {"message": "Withheld: the redaction hook failed."}
