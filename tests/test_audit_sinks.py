@@ -13,8 +13,15 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from upstream import Status, Stream
 
-from control_layer import AuditLogger, ConfigurationError, ControlLayer, ControlLayerConfig
+from control_layer import (
+    AuditLogger,
+    ConfigurationError,
+    ControlLayer,
+    ControlLayerConfig,
+    ModelSettings,
+)
 from control_layer._audit.calls import Calls
 
 
@@ -149,6 +156,44 @@ def test_each_request_is_a_genai_span_under_the_callers_own(spans, upstream):
     assert tokens == packet.usage.input_tokens
     assert failed.attributes["error.type"] == "schema_violation"
     assert (failed.status.is_ok, passed.status.is_ok) == (False, True)
+
+
+NAMES = {"id": "reply-1", "model": "small-0301"}
+
+
+def opening(event):
+    return Stream([f"data: {json.dumps(event)}\n\n".encode(), "Two"])
+
+
+@pytest.mark.parametrize(
+    ("protocol", "step"),
+    [
+        (
+            "openai",
+            Status(
+                200, NAMES | {"choices": [{"message": {"content": "Two"}, "finish_reason": "stop"}]}
+            ),
+        ),
+        ("openai", opening(NAMES)),
+        ("anthropic", opening({"type": "message_start", "message": NAMES})),
+    ],
+)
+def test_a_span_has_the_output_limit_and_the_providers_names(spans, upstream, protocol, step):
+    audit_with(spans=True)
+    model = upstream.script(step).model(protocol, settings=ModelSettings(max_output_tokens=70))
+    list(ControlLayer(model).stream("How many racks?"))
+    names = "request.max_tokens", "response.model", "response.id"
+    told = [spans()[0].attributes[f"gen_ai.{name}"] for name in names]
+    assert told == [70, "small-0301", "reply-1"]
+
+
+def test_a_call_left_between_requests_adds_no_request(spans, upstream):
+    audit_with(spans=True)
+    upstream.script(Stream(["Half "], finish=None))
+    for event in ControlLayer(upstream.model()).stream("How many racks?"):
+        if event.kind == "reset":
+            break
+    assert [span.name for span in spans()] == ["chat scripted", "control_layer cancelled"]
 
 
 async def test_a_block_is_a_span_but_no_request(spans):

@@ -12,9 +12,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 from redis_server import redis_server, redis_url  # noqa: F401
-from upstream import Hang, Reply, Status
+from upstream import Hang, Reply, Status, Stream
 
-from control_layer import ControlLayer, ControlLayerConfig, ModelSettings, RateLimits
+from control_layer import (
+    ControlLayer,
+    ControlLayerConfig,
+    InputGuard,
+    ModelSettings,
+    RateLimits,
+    ResponseSchema,
+)
 from control_layer._core import breaker, buckets
 from control_layer._core.buckets import Bucket, Buckets, Draw
 from control_layer._settings import load_settings
@@ -109,6 +116,70 @@ async def test_parallel_calls_cannot_overshoot_the_tokens(anywhere, upstream):
     layer = layer_of(upstream.model(settings=CAPPED), tokens_per_user=5_500)
     packets = await asyncio.gather(*(layer.arun("x", user="a") for _ in range(30)))
     assert sum(packet.ok for packet in packets) == len(upstream.requests) == 5
+
+
+def wordy(tokens, text="{}"):
+    """A provider that writes `tokens`, or as many as it is allowed."""
+
+    def step(request):
+        allowed = min(request.json.get("max_tokens", tokens), tokens)
+        return Reply(text, "stop" if allowed == tokens else "length", 5, allowed, delay=0.1)
+
+    return step
+
+
+async def test_nor_can_they_when_the_model_has_no_output_limit(anywhere, upstream):
+    upstream.script(wordy(9000))
+    layer = layer_of(upstream.model(), tokens=20_000)
+    packets = await asyncio.gather(*(layer.arun("x") for _ in range(30)))
+    assert 0 < sum(packet.usage.total_tokens for packet in packets) <= 20_000
+
+
+@pytest.mark.parametrize("schema", [None, {"type": "object"}])
+def test_a_long_reply_gets_more_room_and_is_not_asked_to_be_shorter(upstream, schema):
+    upstream.script(wordy(9000))
+    packet = layer_of(upstream.model(), schema=schema, tokens=100_000).run("x")
+    assert [request.json["max_tokens"] for request in upstream.requests] == [4096, 8192, 16384]
+    assert (packet.ok, len({request.prompt for request in upstream.requests})) == (True, 1)
+
+
+def test_a_reply_too_long_for_the_bucket_is_not_told_to_come_back(upstream):
+    upstream.script(wordy(9000))
+    packet = layer_of(upstream.model(), schema={"type": "object"}, tokens=8000).run("x")
+    assert (packet.failure_mode, packet.retry_after) == ("token_overflow", None)
+    assert "rate limit on tokens" in packet.validation.message
+
+
+def test_the_output_limit_fits_the_window_and_is_not_set_for_a_limit_on_requests(upstream):
+    layer_of(upstream.model(settings=ModelSettings(context_window=2000)), tokens=10**6).run("x")
+    layer_of(upstream.model(), requests=5).run("x")
+    assert [request.json.get("max_tokens") for request in upstream.requests] == [about(1950), None]
+
+
+@pytest.mark.parametrize(
+    "stream",
+    [Stream(["<think>At length"], finish=None), Stream(["A secret", Hang()])],
+    ids=["broken in its reasoning", "abandoned"],
+)
+def test_a_stream_that_never_told_its_usage_costs_what_was_reserved(upstream, stream):
+    upstream.script(stream)
+    model, schema = upstream.model(settings=CAPPED), ResponseSchema(forbidden_phrases=["secret"])
+    list(layer_of(model, schema=schema, config={"max_attempts": 1}, tokens=10_000).stream("x"))
+    assert tokens_left(10_000) == about(9000)
+
+
+def test_slow_detectors_stop_at_the_deadline():
+    seen = []
+
+    def slow(text):
+        seen.append(text)
+        time.sleep(0.2)
+
+    config, model = ControlLayerConfig(deadline_seconds=0.1), ScriptedModel(["ok"])
+    layer = ControlLayer(model, config=config, guard=InputGuard(detectors=[slow]))
+    packet = layer.run("x", variables={name: name for name in "abcdef"})
+    assert (packet.failure_mode, model.prompts) == ("timeout", [])
+    assert len(seen) <= 1
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,7 @@ from upstream import Drip, Hang, Status
 
 import control_layer
 from control_layer import ConfigurationError, ControlLayer, InputGuard, ResponseValidator
-from control_layer._settings import load_settings
 from control_layer.semantic import EmbeddingError, OpenAIEmbedder, SemanticDetector, must_contain
-from control_layer.semantic._configured import detectors
 from control_layer.semantic._examples import examples
 from control_layer.semantic._local import _fetch, local_embedder
 from control_layer.semantic._names import DEFAULT_MODEL
@@ -242,15 +240,18 @@ class TestEndpoint:
             embedder(["one"])
 
     async def test_the_settings_switch_the_detector_on(self, upstream, monkeypatch, tmp_path):
-        assert detectors(load_settings()) == []
+        assert ControlLayer(str).guard.detectors == ()
         monkeypatch.setenv("EMBEDDINGS_KEY", KEY)
         (tmp_path / "control-layer.toml").write_text(
             '[semantic]\nguard = true\nembedder = "house"\n[models.house]\nmodel = "openai:e5"\n'
             f'base_url = "{upstream.script(embeddings).openai_url}"\napi_key_env = "EMBEDDINGS_KEY"'
         )
-        guard = InputGuard(detectors=detectors(load_settings()))
-        layer = ControlLayer(lambda prompt: "On Friday.", guard=guard)
+        layer = ControlLayer(lambda prompt: "On Friday.")
         assert (await layer.arun("When will my order arrive?")).ok
+        asked = len(upstream.requests)
+        assert (await ControlLayer(str).arun("When will my order arrive?")).ok
+        assert len(upstream.requests) == asked  # neither made again, nor asked the same again
+        assert ControlLayer(str, guard=InputGuard()).guard.detectors == ()
         assert (await layer.arun(ENGLISH)).failure_mode == "prompt_injection"
         assert upstream.requests[-1].headers["Authorization"] == f"Bearer {KEY}"
         upstream.script(Status(503))
@@ -320,10 +321,10 @@ class TestMustContain:
 def test_without_the_extra_only_its_use_fails():
     code = (
         "import sys; sys.modules['numpy'] = None\n"
-        "from control_layer._settings import load_settings\n"
-        "from control_layer.semantic._configured import SemanticDetector, detectors\n"
-        "print(detectors(load_settings())); SemanticDetector()"
+        "from control_layer import ControlLayer\n"
+        "from control_layer.semantic import SemanticDetector\n"
+        "print(ControlLayer(str).run('Hello').value); SemanticDetector()"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert result.stdout == "[]\n"
+    assert result.stdout == "Hello\n"
     assert "control-layer[semantic]" in result.stderr

@@ -1,20 +1,17 @@
 """Carry out what the course of a call asks for, in a thread or in a task."""
 
 import asyncio
-import atexit
-import os
-import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Generator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from control_layer._core.effects import Effect, Inflow, Offload, Open, Send, Steps, Wait
-from control_layer._core.errors import ConfigurationError
 from control_layer._core.exchange import Fault, ModelError, ModelReply
 from control_layer._core.results import ControlPacket, StreamEvent
+from control_layer._models.loops import functions_loop, providers_loop
 
 T = TypeVar("T")
 
@@ -113,7 +110,7 @@ async def _timed_exchange(send: Send) -> ModelReply | ModelError:
 
 
 def _loop_for(send: Send) -> asyncio.AbstractEventLoop:
-    return (_functions_loop if send.model._may_block_loop else _providers_loop).get()
+    return (functions_loop if send.model._may_block_loop else providers_loop).get()
 
 
 async def _exchange(send: Send) -> ModelReply | ModelError:
@@ -127,46 +124,3 @@ async def _exchange(send: Send) -> ModelReply | ModelError:
 
 def _timed_out(send: Send) -> ModelError:
     return ModelError(Fault.TIMEOUT, f"{send.model.name} gave no reply in {send.timeout:.3g} s.")
-
-
-class _BackgroundLoop:
-    """A loop that synchronous callers share, made on first use and again after a fork."""
-
-    def __init__(self) -> None:
-        self._inherited: list[asyncio.AbstractEventLoop | None] = []
-        self._running: asyncio.AbstractEventLoop | None = None
-        self._thread: threading.Thread | None = None
-        self._lock = threading.Lock()
-        atexit.register(self.close_connections)
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self.leave_to_parent)
-
-    def get(self) -> asyncio.AbstractEventLoop:
-        if threading.current_thread() is self._thread:
-            raise ConfigurationError("Inside an async model or fallback, use arun and not run.")
-        with self._lock:
-            if self._running is None:
-                self._running = loop = asyncio.new_event_loop()
-                self._thread = threading.Thread(
-                    target=loop.run_forever, name="control-layer", daemon=True
-                )
-                self._thread.start()
-            return self._running
-
-    def leave_to_parent(self) -> None:
-        # Kept, not closed: closing it would unregister sockets that the parent is using.
-        self._inherited.append(self._running)
-        self._running, self._thread, self._lock = None, None, threading.Lock()
-
-    def close_connections(self) -> None:
-        if self._running is not None:
-            closed = asyncio.run_coroutine_threadsafe(
-                self._running.shutdown_asyncgens(), self._running
-            )
-            with suppress(TimeoutError):
-                closed.result(1)
-
-
-_providers_loop = _BackgroundLoop()
-# Apart, so that one async function that blocks cannot stall every layer's HTTP.
-_functions_loop = _BackgroundLoop()

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar, cast, overload
 
 from control_layer._audit.logger import AuditLogger
-from control_layer._core.attempts import Components
 from control_layer._core.breaker import CircuitBreaker
 from control_layer._core.builder import Example
 from control_layer._core.call import Call, Question
@@ -19,6 +18,7 @@ from control_layer._core.errors import ConfigurationError
 from control_layer._core.guard import InputGuard
 from control_layer._core.journal import Surroundings
 from control_layer._core.live import Screen
+from control_layer._core.ongoing import Components
 from control_layer._core.prompt import Prompt, PromptSource
 from control_layer._core.results import ControlPacket, StreamEvent
 from control_layer._core.retry import RetryEngine
@@ -28,6 +28,7 @@ from control_layer._models.names import ModelLike, model_for
 from control_layer._routes import FallbackRouter, model_route
 from control_layer._settings import load_settings
 from control_layer._store.state import limiter_for
+from control_layer.semantic._configured import detectors
 
 T = TypeVar("T")
 
@@ -83,7 +84,6 @@ class ControlLayer(Generic[T]):
                 "For plain text, use system_prompt= in its place."
             )
         on_injection = "flag" if prompt and prompt._flags_injection else config.on_injection
-        guard = guard or InputGuard(config.max_input_chars, on_injection=on_injection)
         self.audit = AuditLogger(config.audit_log_path or settings.audit_path)
         self.fallbacks = FallbackRouter(config)
         if prompt is None:
@@ -99,6 +99,10 @@ class ControlLayer(Generic[T]):
         for name in settings.models[alias].fallbacks if alias else ():
             self.register_fallback(name, name)
 
+        # Last, since a detector is slow to make and a mistake above should not wait for it.
+        guard = guard or InputGuard(
+            config.max_input_chars, detectors(settings), on_injection=on_injection
+        )
         self._course = Course(
             Components(
                 config, guard, RetryEngine(config), limiter_for(config.rate_limits, settings)

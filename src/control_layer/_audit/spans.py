@@ -34,7 +34,7 @@ class Spans:
         attributes = {name: record.get(field) for field, name in _ATTRIBUTES.items()}
         attributes |= {"control_layer.outcome": step.outcome, "error.type": step.failure}
         name, kind = f"control_layer {record.get('event', 'record')}", trace.SpanKind.INTERNAL
-        if record.get("provider") and record.get("event") != "block":
+        if record.get("provider"):
             model = record.get("request_model") or record.get("model")
             name, kind = f"chat {model}", trace.SpanKind.CLIENT
             reason = record.get("finish_reason")
@@ -42,6 +42,9 @@ class Spans:
                 "gen_ai.operation.name": "chat",
                 "gen_ai.provider.name": record["provider"],
                 "gen_ai.request.model": model,
+                "gen_ai.request.max_tokens": record.get("max_output_tokens"),
+                "gen_ai.response.model": record.get("response_model"),
+                "gen_ai.response.id": record.get("response_id"),
                 "gen_ai.response.finish_reasons": [reason] if reason else None,
                 "gen_ai.usage.input_tokens": step.input_tokens or None,
                 "gen_ai.usage.output_tokens": step.output_tokens or None,

@@ -7,12 +7,14 @@ from typing import Protocol
 
 from control_layer._core.buckets import Bucket, Buckets, Draw
 from control_layer._core.effects import Steps
-from control_layer._core.exchange import Fault, ModelError, ModelReply, turn_text
+from control_layer._core.exchange import Fault, ModelReply, turn_text
 from control_layer._core.keys import key_for
 from control_layer._core.limits import RateLimits
+from control_layer._core.receive import Received
 from control_layer._core.results import FailureMode, ValidationResult, failure
 
-_USUAL_REPLY_TOKENS = 1_000
+# For a model with no output limit of its own. Some older models refuse a higher one.
+_USUAL_REPLY_TOKENS = 4096
 _FRAMING_TOKENS = 32
 
 
@@ -57,36 +59,38 @@ class Allowance:
         return self._take([Draw(bucket, 1) for bucket in self._requests], tokens, time_left)
 
     def could_fit(self, prompt: int, output_limit: int | None) -> bool:
-        return prompt + (output_limit or 0) <= self._most
+        return prompt + self._for_reply(output_limit) <= self._most
+
+    def ration(self, prompt: int) -> int:
+        """The output limit for a request that has none: only a limit makes a reservation hold."""
+        return min(self._for_reply(None), self._most - prompt)
+
+    def longest_retry(self) -> int:
+        """The most that the last request could be allowed to write, were it sent again."""
+        return self._most - self._spent - self._prompt
 
     def reserve(
-        self, prompt: int, output_limit: int | None, time_left: float
+        self, prompt: int, output_limit: int, time_left: float
     ) -> Steps[ValidationResult | None]:
         """Hold enough for one more request, on top of what the call has spent, or refuse."""
-        if not self.could_fit(prompt, output_limit):
+        self._prompt, self._worst_case = prompt, prompt + output_limit
+        if self._worst_case > self._most:
             self.refused = True
-            smallest = min(self._tokens, key=lambda bucket: bucket.size)
-            return _never_fits(prompt + (output_limit or 0), smallest)
+            return _never_fits(self._worst_case, min(self._tokens, key=lambda bucket: bucket.size))
         if self._spent > self._held:
             self.settle()
-        self._prompt = prompt
-        self._worst_case = min(prompt + self._for_reply(output_limit), self._most)
         lacking = self._spent + self._worst_case - self._held
         return (yield from self._take([], lacking, time_left)) if lacking > 0 else None
 
-    def spend(
-        self,
-        outcome: ModelReply | ModelError | None,
-        count: Callable[[str], int],
-        *,
-        streamed: bool,
-    ) -> None:
-        """The cost of the request that was reserved for. With no outcome, it was cancelled."""
-        if isinstance(outcome, ModelReply):
+    def spend(self, received: Received | None, count: Callable[[str], int]) -> None:
+        """The cost of the request that was reserved for. With nothing, it was cancelled."""
+        if received is None or received.cut_short:
+            self._spent += self._worst_case
+        elif isinstance(outcome := received.outcome, ModelReply):
             said = {"content": outcome.text, "tool_calls": outcome.tool_calls}
             self._spent += outcome.usage.input_tokens or self._prompt
             self._spent += outcome.usage.output_tokens or count(turn_text(said))
-        elif outcome is None or outcome.fault is Fault.TIMEOUT or streamed:
+        elif outcome.fault is Fault.TIMEOUT:
             self._spent += self._worst_case
 
     def settle(self) -> None:
@@ -120,7 +124,7 @@ class Allowance:
         return [Draw(bucket, tokens) for bucket in self._tokens]
 
     def _for_reply(self, output_limit: int | None) -> int:
-        return output_limit or min(_USUAL_REPLY_TOKENS, self._most // 4)
+        return output_limit or min(_USUAL_REPLY_TOKENS, math.ceil(self._most / 4))
 
 
 def _buckets(limits: RateLimits, user: str | None) -> list[Bucket]:

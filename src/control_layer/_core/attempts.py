@@ -1,10 +1,10 @@
 """The attempts that one call makes on one route, until a reply passes or its time is up."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
-from control_layer._core.allowance import Allowance, Limiter
+from control_layer._core.allowance import Allowance
 from control_layer._core.breaker import Shut, Ticket
 from control_layer._core.budget import Budget, byte_length
 from control_layer._core.builder import BuiltPrompt, PromptOverflowError
@@ -13,48 +13,37 @@ from control_layer._core.config import ControlLayerConfig, ModelSettings
 from control_layer._core.corrections import BE_SHORTER, NO_CORRECTION, Correction, Corrector
 from control_layer._core.effects import Offload, Send, Steps, Wait
 from control_layer._core.exchange import Fault, ModelError, ModelReply, ModelRequest
-from control_layer._core.guard import InputGuard
-from control_layer._core.journal import Journal
-from control_layer._core.live import Screen
-from control_layer._core.receive import receive
+from control_layer._core.ongoing import Ongoing
+from control_layer._core.receive import Received, receive
 from control_layer._core.results import FailureMode, RetryStrategy, ValidationResult, failure
-from control_layer._core.retry import CONSEQUENCES, RetryEngine
+from control_layer._core.retry import CONSEQUENCES
 
 _FIRST_RAISED_LIMIT = 8192
 _PROBE_GRACE_SECONDS = 1.0
 _TOO_LONG = "The answer was too long and was cut off. Give a much shorter answer."
 _NO_ROOM = "The context window has no room for a longer reply."
+_NO_TOKENS = "The rate limit on tokens, or the context window, has no room for a longer reply."
 
 
-@dataclass(frozen=True, slots=True)
-class Components:
-    config: ControlLayerConfig
-    guard: InputGuard
-    retry: RetryEngine
-    limiter: Limiter | None
-
-
-@dataclass(slots=True)
 class Attempts:
-    call: Call
-    parts: Components
-    journal: Journal
-    clock: Callable[[], float]
-    deadline: float
-    screen: Screen | None
-    allowance: Allowance | None
-    """None where the call's tokens are not limited."""
-    strategy: RetryStrategy = RetryStrategy.SIMPLE
+    def __init__(self, ongoing: Ongoing, deadline: float) -> None:
+        self.call, self.parts, self.journal = ongoing.call, ongoing.parts, ongoing.journal
+        self.clock, self.deadline, self.screen = ongoing.clock, deadline, ongoing.screen
+        allowance = ongoing.allowance
+        self.tokens = allowance if allowance and allowance.limits_tokens else None
+        self.strategy = RetryStrategy.SIMPLE
 
     def consult(self, route: FunctionRoute) -> Steps[ValidationResult]:
         request = ModelRequest([{"role": "user", "content": self.call.asked}], route.model.settings)
-        self.journal.sending(request.messages, to_model=False, truncated=False)
+        self.journal.sending(request, to_model=False, truncated=False)
         received = yield from receive(Send(route.model, request, self._timeout()), self.screen)
-        return (yield from self._judge(*received))
+        return (yield from self._judge(received))
 
     def ask(self, route: ModelRoute) -> Steps[ValidationResult]:
         settings = settings_for(self.call, route)
         wants_json = self.call.wants_json
+        # A limit that only the rate limits set is no reason to ask for a shorter answer.
+        may_raise = wants_json or (self.tokens is not None and not settings.max_output_tokens)
         corrector, corrections = Corrector(), [NO_CORRECTION]
         verdict: ValidationResult | None = None
         attempt, limit = 0, _prompt_limit(self.parts.config, settings)
@@ -68,11 +57,18 @@ class Attempts:
             sent = settings
             if output_limit is not None:
                 sent = replace(settings, max_output_tokens=_clamp(output_limit, built, route))
-            leave = yield from self._leave_to_send(route, built, sent)
-            if isinstance(leave, ValidationResult):
-                return self._stopped(leave, verdict)
-            outcome, hopeless = yield from self._send(route, leave, built, sent)
-            verdict = yield from self._judge(outcome, hopeless)
+            # Tokens come first, so that a probe is never taken by a call that cannot use it.
+            if self.tokens:
+                sent, refusal = yield from self._reserve(self.tokens, route, built, sent)
+                if refusal:
+                    return self._stopped(refusal, verdict)
+            ticket = yield from route.breaker._admission(
+                self.call.user, self._timeout() + _PROBE_GRACE_SECONDS, self._time_left()
+            )
+            if isinstance(ticket, Shut):
+                return self._stopped(_circuit_open(route, ticket), verdict)
+            received = yield from self._send(route, ticket, built, sent)
+            outcome, verdict = received.outcome, (yield from self._judge(received))
             if not self.parts.retry.should_retry(verdict.failure_mode, attempt):
                 return verdict
             if self.clock() >= self.deadline or (self.screen and self.screen.spoilt):
@@ -87,12 +83,15 @@ class Attempts:
                 corrections = corrector.after(outcome.text, verdict)
             elif self.call.caps_output:
                 return verdict
+            elif may_raise and (
+                raised := (yield from self._more_room(route, sent, outcome, built))
+            ):
+                output_limit = raised
             elif not wants_json:
                 corrections = corrector.after(outcome.text, replace(verdict, message=_TOO_LONG))
-            elif raised := (yield from self._with_more_room(route, sent, outcome, built)):
-                output_limit = raised
             else:
-                return self._blocked(verdict.failure_mode, _NO_ROOM, verdict)
+                reason = _NO_TOKENS if self.tokens else _NO_ROOM
+                return self._blocked(verdict.failure_mode, reason, verdict)
             if self.clock() >= self.deadline:
                 return self._blocked(FailureMode.TIMEOUT, "No time is left for a retry.", verdict)
             if corrections[0] is not NO_CORRECTION:
@@ -112,7 +111,7 @@ class Attempts:
                 raise
         return (yield from self._build(route, limit, corrections[1:]))
 
-    def _with_more_room(
+    def _more_room(
         self, route: ModelRoute, settings: ModelSettings, reply: ModelReply, built: BuiltPrompt
     ) -> Steps[int | None]:
         """Asking for shorter JSON invites dropped items, so it gets a higher limit or nothing."""
@@ -120,6 +119,8 @@ class Attempts:
         if settings.context_window is not None:
             yield from self._load_vocabulary(route)
         raised = _clamp(2 * used or _FIRST_RAISED_LIMIT, built, route)
+        if self.tokens:
+            raised = min(raised, self.tokens.longest_retry())
         return raised if raised > used else None
 
     def _load_vocabulary(self, route: ModelRoute) -> Steps[None]:
@@ -127,55 +128,51 @@ class Attempts:
             self.journal.flush()
             yield Offload(partial(route.tokenizer.wait, self._timeout() / 2))
 
-    def _leave_to_send(
-        self, route: ModelRoute, built: BuiltPrompt, settings: ModelSettings
-    ) -> Steps[Ticket | ValidationResult]:
-        """Tokens come first, so that a probe is never taken by a call that cannot use it."""
-        if allowance := self.allowance:
-            output_limit = settings.max_output_tokens
+    def _reserve(
+        self, tokens: Allowance, route: ModelRoute, built: BuiltPrompt, settings: ModelSettings
+    ) -> Steps[tuple[ModelSettings, ValidationResult | None]]:
+        """The settings to send, which always limit the output, and the refusal if there is one."""
+        output_limit = settings.max_output_tokens
+        prompt = built._tokens(route.tokenizer.count)
+        if not tokens.could_fit(prompt, output_limit) and not route.tokenizer.awaited:
+            yield from self._load_vocabulary(route)  # the estimate is on the high side
             prompt = built._tokens(route.tokenizer.count)
-            if not allowance.could_fit(prompt, output_limit) and not route.tokenizer.awaited:
-                yield from self._load_vocabulary(route)  # the estimate is on the high side
-                prompt = built._tokens(route.tokenizer.count)
-            if refusal := (yield from allowance.reserve(prompt, output_limit, self._time_left())):
-                return refusal
-        answer = yield from route.breaker._admission(
-            self.call.user, self._timeout() + _PROBE_GRACE_SECONDS, self._time_left()
-        )
-        return _circuit_open(route, answer) if isinstance(answer, Shut) else answer
+        if output_limit is None:
+            output_limit = _clamp(tokens.ration(prompt), built, route)
+            settings = replace(settings, max_output_tokens=output_limit)
+        return settings, (yield from tokens.reserve(prompt, output_limit, self._time_left()))
 
     def _send(
         self, route: ModelRoute, ticket: Ticket, built: BuiltPrompt, settings: ModelSettings
-    ) -> Steps[tuple[ModelReply | ModelError, ValidationResult | None]]:
+    ) -> Steps[Received]:
         send = Send(route.model, self.call.request(built, settings), self._timeout())
-        outcome: ModelReply | ModelError | None = None
+        received: Received | None = None
         try:
-            self.journal.sending(built.messages, to_model=True, truncated=built.truncated)
-            outcome, hopeless = yield from receive(send, self.screen)
+            self.journal.sending(send.request, to_model=True, truncated=built.truncated)
+            received = yield from receive(send, self.screen)
         except BaseException:
             route.breaker.release(ticket)
             raise
         finally:
-            if self.allowance:
-                streamed = bool(self.screen and self.screen._shown)
-                self.allowance.spend(outcome, route.tokenizer.count, streamed=streamed)
+            if self.tokens:
+                self.tokens.spend(received, route.tokenizer.count)
+        outcome = received.outcome
         if isinstance(outcome, ModelReply):
             route.breaker.record_success(ticket)
         elif CONSEQUENCES[outcome.fault].transient:
             yield from route.breaker._recording_failure(ticket, self._time_left())
         else:
             route.breaker.release(ticket)
-        return outcome, hopeless
+        return received
 
-    def _judge(
-        self, outcome: ModelReply | ModelError, hopeless: ValidationResult | None
-    ) -> Steps[ValidationResult]:
+    def _judge(self, received: Received) -> Steps[ValidationResult]:
+        outcome = received.outcome
         if isinstance(outcome, ModelError):
             verdict = failure(CONSEQUENCES[outcome.fault].mode, str(outcome), outcome.summary)
             verdict = replace(verdict, retry_after=outcome.retry_after, _fault=outcome.fault)
             self.journal.judged(verdict)
         else:
-            verdict = hopeless or self.call.judge(outcome)
+            verdict = received.hopeless or self.call.judge(outcome)
             self.journal.judged(verdict, outcome)
         if self.screen:
             yield from self.screen.end(verdict)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeAlias
 
-from control_layer._core.budget import Budget
+from control_layer._core.budget import Budget, byte_length
 from control_layer._core.errors import ConfigurationError, ControlLayerError
 from control_layer._core.exchange import Message, turn_text
 from control_layer._core.outline import outline
@@ -61,6 +62,8 @@ class PromptBuilder:
         self._variables = [n for n in placeholders(system_prompt) if n != INPUT_VARIABLE]
         self._static = _static_pieces(parts, outline(self._shape), len(examples))
         self._examples = [turn for example in examples for turn in self._example_turns(example)]
+        texts = self._input, *chain(*self._static), *map(turn_text, self._examples)
+        self._static_bytes = sum(map(byte_length, texts))
 
     def build(
         self,

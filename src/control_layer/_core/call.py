@@ -39,6 +39,11 @@ class Call(ABC):
         return self.prompt.shape.wants_json
 
     @property
+    def prompt_bytes(self) -> int:
+        """About the size of the prompt, which is not built before the guard has seen its parts."""
+        return self.size_in_bytes + self.prompt.builder._static_bytes
+
+    @property
     @abstractmethod
     def guarded(self) -> Sequence[str]:
         """The texts for the guard. The first is the input, which may not be empty."""

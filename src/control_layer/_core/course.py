@@ -4,18 +4,18 @@ limits -> guard -> each route: (build -> breaker -> send -> validate -> correct 
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from control_layer._core.allowance import Allowance
-from control_layer._core.attempts import Attempts, Components, settings_for
-from control_layer._core.budget import byte_length
+from control_layer._core.attempts import Attempts, settings_for
 from control_layer._core.call import Call, FunctionRoute, ModelRoute, Route
 from control_layer._core.effects import Offload, Steps
-from control_layer._core.journal import Journal, Surroundings
+from control_layer._core.journal import Surroundings
 from control_layer._core.live import Screen
+from control_layer._core.ongoing import Components, Ongoing
 from control_layer._core.results import (
     ControlPacket,
     FailureMode,
@@ -23,6 +23,8 @@ from control_layer._core.results import (
     ValidationResult,
     failure,
 )
+
+_TOO_LATE = "The call's deadline has passed."
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,21 +36,15 @@ class Course:
         self, call: Call, routes: Sequence[Route], screen: Screen | None = None
     ) -> Steps[ControlPacket[Any]]:
         """With a `screen`, replies are streamed, and its events are among the effects."""
-        deadline = self.world.clock() + self.parts.config.deadline_seconds
-        journal = Journal(call, self.world, keep_content=self.parts.config.audit_content)
+        ongoing = Ongoing(call, self.parts, self.world, screen)
+        journal, allowance = ongoing.journal, ongoing.allowance
         journal.turn_to(routes[0], is_fallback=False)
-        if screen:
-            screen.account = journal.so_far
-        allowance = Allowance(self.parts.limiter, call.user) if self.parts.limiter else None
         try:
-            refusal = (yield from self._admit(call, routes[0], allowance)) if allowance else None
-            verdict, strategy = refusal or (yield from self._guard(call)), RetryStrategy.NONE
+            refusal = (yield from _admit(ongoing, routes[0], allowance)) if allowance else None
+            verdict, strategy = refusal or (yield from _guard(ongoing)), RetryStrategy.NONE
             if verdict.passed:
                 journal.flags = verdict.flags
-                metered = allowance if allowance and allowance.limits_tokens else None
-                verdict, strategy = yield from self._first_answer(
-                    call, routes, journal, deadline, screen, metered
-                )
+                verdict, strategy = yield from _first_answer(ongoing, routes)
             else:
                 journal.blocked(verdict)
         except BaseException:
@@ -59,58 +55,52 @@ class Course:
                 allowance.settle()
         return journal.finish(verdict, strategy)
 
-    def _admit(
-        self, call: Call, route: Route, allowance: Allowance
-    ) -> Steps[ValidationResult | None]:
-        size = _prompt_bytes(call) if allowance.limits_tokens else 0
-        output_limit = settings_for(call, route).max_output_tokens
-        return allowance.admit(size, output_limit, self.parts.config.deadline_seconds)
 
-    def _guard(self, call: Call) -> Steps[ValidationResult]:
-        validate = partial(self.parts.guard.validate, *call.guarded)
-        # A detector may run a model or make a request.
-        verdict: ValidationResult = (
-            (yield Offload(validate)) if self.parts.guard.detectors else validate()
-        )
-        return verdict
-
-    def _first_answer(
-        self,
-        call: Call,
-        routes: Sequence[Route],
-        journal: Journal,
-        deadline: float,
-        screen: Screen | None,
-        allowance: Allowance | None,
-    ) -> Steps[tuple[ValidationResult, RetryStrategy]]:
-        failures: list[tuple[str, ValidationResult]] = []
-        for position, route in enumerate(routes):
-            journal.turn_to(route, is_fallback=position > 0)
-            now = self.world.clock()
-            until = now + (deadline - now) * _share_of_time(routes[position + 1 :])
-            attempts = Attempts(
-                call, self.parts, journal, self.world.clock, until, screen, allowance
-            )
-            if until <= now:
-                verdict = failure(FailureMode.TIMEOUT, "The call's deadline has passed.")
-                journal.blocked(verdict)
-            elif isinstance(route, FunctionRoute):
-                verdict = yield from attempts.consult(route)
-            else:
-                verdict = yield from attempts.ask(route)
-            if verdict.passed:
-                return verdict, RetryStrategy.FALLBACK if position else attempts.strategy
-            failures.append((route.name, verdict))
-            if (screen and screen.spoilt) or (allowance and allowance.refused):
-                break
-        return _first_failure(failures), RetryStrategy.NONE
+def _admit(ongoing: Ongoing, route: Route, allowance: Allowance) -> Steps[ValidationResult | None]:
+    size = ongoing.call.prompt_bytes if allowance.limits_tokens else 0
+    output_limit = settings_for(ongoing.call, route).max_output_tokens
+    return allowance.admit(size, output_limit, ongoing.parts.config.deadline_seconds)
 
 
-def _prompt_bytes(call: Call) -> int:
-    """About the size of the prompt, which is not built before the guard has seen its parts."""
-    builder = call.prompt.builder
-    static = [builder._input, *chain(*builder._static), *(t["content"] for t in builder._examples)]
-    return call.size_in_bytes + sum(map(byte_length, static))
+def _guard(ongoing: Ongoing) -> Steps[ValidationResult]:
+    guard = ongoing.parts.guard
+    if not guard.detectors:
+        return guard.validate(*ongoing.call.guarded)
+
+    def stop_when_late(text: str) -> None:
+        if ongoing.clock() >= ongoing.deadline:
+            raise TimeoutError
+
+    # A detector may run a model or make a request, for each of any number of texts.
+    guard = copy(guard)
+    guard.detectors = (stop_when_late, *guard.detectors)
+    verdict: ValidationResult = yield Offload(partial(guard.validate, *ongoing.call.guarded))
+    is_late = ongoing.clock() >= ongoing.deadline
+    return failure(FailureMode.TIMEOUT, _TOO_LATE) if is_late else verdict
+
+
+def _first_answer(
+    ongoing: Ongoing, routes: Sequence[Route]
+) -> Steps[tuple[ValidationResult, RetryStrategy]]:
+    failures: list[tuple[str, ValidationResult]] = []
+    for position, route in enumerate(routes):
+        ongoing.journal.turn_to(route, is_fallback=position > 0)
+        now = ongoing.clock()
+        until = now + (ongoing.deadline - now) * _share_of_time(routes[position + 1 :])
+        attempts = Attempts(ongoing, until)
+        if until <= now:
+            verdict = failure(FailureMode.TIMEOUT, _TOO_LATE)
+            ongoing.journal.blocked(verdict)
+        elif isinstance(route, FunctionRoute):
+            verdict = yield from attempts.consult(route)
+        else:
+            verdict = yield from attempts.ask(route)
+        if verdict.passed:
+            return verdict, RetryStrategy.FALLBACK if position else attempts.strategy
+        failures.append((route.name, verdict))
+        if ongoing.must_stop:
+            break
+    return _first_failure(failures), RetryStrategy.NONE
 
 
 def _share_of_time(later: Sequence[Route]) -> float:

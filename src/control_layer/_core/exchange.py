@@ -44,6 +44,9 @@ class ModelReply:
     finish_reason: FinishReason = "stop"
     usage: Usage = field(default_factory=Usage)
     tool_calls: Sequence[dict[str, Any]] = ()
+    response_model: str | None = None
+    response_id: str | None = None
+    """These two are the provider's own names for the model that answered, and for its answer."""
 
 
 class Fault(Enum):

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from control_layer._core.call import Call, Route
-from control_layer._core.exchange import Message, ModelReply
+from control_layer._core.exchange import ModelReply, ModelRequest
 from control_layer._core.records import AUDIT_FORMAT, AuditRecord
 from control_layer._core.results import (
     Attempt,
@@ -46,7 +46,7 @@ class Journal:
         self._requests = 0
         self._model = self._provider = self._request_model = ""
         self._is_fallback = False
-        self._messages: Sequence[Message] = ()
+        self._request: ModelRequest | None = None
         self._truncated = False
         self.flags: Sequence[str] = ()
 
@@ -58,10 +58,10 @@ class Journal:
         """The call's id, its requests, and who is answering."""
         return self._audit_id, self._requests, self._model
 
-    def sending(self, messages: Sequence[Message], *, to_model: bool, truncated: bool) -> None:
+    def sending(self, request: ModelRequest, *, to_model: bool, truncated: bool) -> None:
         self.flush()
         self._requests += to_model
-        self._messages, self._truncated = messages, truncated
+        self._request, self._truncated = request, truncated
         self._step_started = self._world.clock()
 
     def judged(self, verdict: ValidationResult, reply: ModelReply | None = None) -> None:
@@ -114,8 +114,9 @@ class Journal:
         reply: ModelReply | None,
     ) -> None:
         self.flush()
-        messages, self._messages = self._messages, ()
-        latency_ms = self._milliseconds_since(self._step_started) if messages else 0.0
+        request, self._request = self._request, None
+        messages = request.messages if request else ()
+        latency_ms = self._milliseconds_since(self._step_started) if request else 0.0
         usage, text = (reply.usage, reply.text) if reply else (_NO_USAGE, None)
         self._usage += usage
         self._trace.append(Attempt(self._model, tuple(messages), text, verdict, latency_ms))
@@ -129,8 +130,11 @@ class Journal:
             "prompt_version": self._call.prompt.version,
             "role": self._call.prompt.role,
             "user": self._call.user,
-            "provider": self._provider,
-            "request_model": self._request_model,
+            "provider": self._provider if request else None,
+            "request_model": self._request_model if request else None,
+            "max_output_tokens": request.settings.max_output_tokens if request else None,
+            "response_model": reply.response_model if reply else None,
+            "response_id": reply.response_id if reply else None,
             "finish_reason": reply.finish_reason if reply else None,
             "passed": verdict.passed,
             "failure_mode": verdict.failure_mode.value,

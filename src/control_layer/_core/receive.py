@@ -1,6 +1,7 @@
 """One exchange with a model, whole or piece by piece."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from control_layer._core.effects import Inflow, Open, Send, Steps
 from control_layer._core.exchange import ModelError, ModelReply
@@ -9,25 +10,30 @@ from control_layer._core.reply.reasoning import begun_in_reasoning
 from control_layer._core.results import ValidationResult
 
 
-def receive(
-    send: Send, screen: Screen | None
-) -> Steps[tuple[ModelReply | ModelError, ValidationResult | None]]:
-    """The outcome and, for a reply that was abandoned before its end, the verdict on it."""
+class Received(NamedTuple):
+    outcome: ModelReply | ModelError
+    hopeless: ValidationResult | None = None
+    """The verdict on a reply that was abandoned before its end."""
+    cut_short: bool = False
+    """Text came, but not the end of the reply, which tells its usage."""
+
+
+def receive(send: Send, screen: Screen | None) -> Steps[Received]:
+    pieces: list[str] = []
     in_reasoning = bool(send.request.settings.starts_in_reasoning)
     if screen is None:
         outcome = yield send
     else:
         screen.begin(in_reasoning=in_reasoning)
-        pieces = []
         inflow: Inflow = yield Open(send)
         try:
             while isinstance(outcome := (yield inflow), str):
                 pieces.append(outcome)
                 yield from screen.feed(outcome)
         except HopelessReplyError as error:
-            return ModelReply("".join(pieces)), error.verdict
+            return Received(ModelReply("".join(pieces)), error.verdict, cut_short=True)
         finally:
             inflow.close()
     if in_reasoning and isinstance(outcome, ModelReply) and outcome.finish_reason != "refusal":
         outcome = replace(outcome, text=begun_in_reasoning(outcome.text))
-    return outcome, None
+    return Received(outcome, cut_short=bool(pieces) and isinstance(outcome, ModelError))

@@ -35,9 +35,12 @@ class AuditRecord(TypedDict):
     strategy_used: NotRequired[str]
     total_latency_ms: NotRequired[float]
     provider: NotRequired[str | None]
-    """Such as `openai`. This and the next two are of a step that asked a model."""
+    """Such as `openai`. This and the next five are of a step that asked a model."""
     request_model: NotRequired[str | None]
     """The name that the provider was sent, where `model` may be an alias."""
+    max_output_tokens: NotRequired[int | None]
+    response_model: NotRequired[str | None]
+    response_id: NotRequired[str | None]
     finish_reason: NotRequired[str | None]
     role: NotRequired[str | None]
     """The prompt's role, if it came from the registry."""

@@ -40,17 +40,24 @@ class _Events(Assembler):
         super().__init__()
         self._usage: dict[str, Any] = {}
         self._stop_reason: object = None
+        self._start: object = None
 
     def take(self, event: dict[str, Any]) -> str:
         self.ended = event.get("type") == "message_stop"
+        self._start = self._start or event.get("message")
         self._stop_reason = dig(event, "delta", "stop_reason") or self._stop_reason
         if isinstance(usage := event.get("usage") or dig(event, "message", "usage"), dict):
             self._usage |= without_unset(usage)
         return text_of(dig(event, "delta", "text") or dig(event, "content_block", "text"))
 
     def document(self, text: str) -> dict[str, Any]:
-        content = [{"type": "text", "text": text}]
-        return {"content": content, "stop_reason": self._stop_reason, "usage": self._usage}
+        return {
+            "id": dig(self._start, "id"),
+            "model": dig(self._start, "model"),
+            "content": [{"type": "text", "text": text}],
+            "stop_reason": self._stop_reason,
+            "usage": self._usage,
+        }
 
 
 class AnthropicModel(HttpModel):

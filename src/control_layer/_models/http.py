@@ -4,6 +4,7 @@ import io
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from control_layer._core.config import ModelSettings
@@ -26,6 +27,8 @@ from control_layer._models.streams import Assembler, StreamReader
 if TYPE_CHECKING:
     from aiohttp import ClientResponse
     from yarl import URL
+
+_MAX_NAME_CHARS = 256
 
 
 class HttpModel(Model):
@@ -107,7 +110,11 @@ class HttpModel(Model):
     async def _complete(self, request: ModelRequest) -> ModelReply:
         try:
             document = await self._post(self._encode(request), request.on_text)
-            return self._read_reply(document, request)
+            return replace(
+                self._read_reply(document, request),
+                response_model=_name(document.get("model")),
+                response_id=_name(document.get("id")),
+            )
         except ModelError as error:
             # Scrubbed before it is shortened, or the cut could leave half a key.
             message = self._secrets.sub("***", str(error)[: 100 * MAX_ERROR_CHARS])
@@ -157,6 +164,10 @@ class HttpModel(Model):
                 return read_document(response.status, response.headers, b"")
             message = f"The request to {self._url.origin()} failed: {type(error).__name__}: {error}"
             raise ModelError(Fault.UNAVAILABLE, message) from None
+
+
+def _name(given: object) -> str | None:
+    return given[:_MAX_NAME_CHARS] if isinstance(given, str) and given else None
 
 
 async def _read_stream(

@@ -45,7 +45,7 @@ class _Chunks(Assembler):
         self._finish_reason: object = None
 
     def take(self, event: dict[str, Any]) -> str:
-        for name in ("model", "usage"):
+        for name in ("id", "model", "usage"):
             self._document[name] = event.get(name) or self._document.get(name)
         choice = _first_choice(event)
         self._finish_reason = dig(choice, "finish_reason") or self._finish_reason

@@ -9,4 +9,4 @@ class SemanticSettings(BaseModel):
     embedder: str = "local"
     """`local`, `local:HUB_ID_OR_FOLDER`, `openai:NAME`, or an alias of one of them."""
     guard: bool = False
-    """Whether the server's guard has a `SemanticDetector`."""
+    """Whether each layer that is given no guard has a `SemanticDetector`."""

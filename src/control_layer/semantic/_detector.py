@@ -1,9 +1,13 @@
 """The guard's detector of reworded injections."""
 
-from control_layer._settings import Settings, load_settings
+import hashlib
+
+from control_layer._settings import load_settings
 from control_layer.semantic._interface import Embedder
 from control_layer.semantic._names import embedder_for
 from control_layer.semantic._passages import passages
+
+_MOST_REMEMBERED = 10_000
 
 
 class SemanticDetector:
@@ -13,10 +17,8 @@ class SemanticDetector:
     Everything slow happens here, where no call's deadline is running.
     """
 
-    def __init__(
-        self, embedder: str | Embedder | None = None, *, _settings: Settings | None = None
-    ) -> None:
-        settings = _settings or load_settings()
+    def __init__(self, embedder: str | Embedder | None = None) -> None:
+        settings = load_settings()
         embedder = embedder_for(embedder, settings)
 
         from control_layer.semantic._classifier import Classifier
@@ -25,6 +27,16 @@ class SemanticDetector:
         if isinstance(embedder, LocalEmbedder):
             embedder = embedder.with_inner_layer
         self._classifier = Classifier(embedder, settings.home.expanduser() / "semantic")
+        self._harmless: set[bytes] = set()
+        """Digests of texts that passed: each turn of a conversation brings the earlier ones."""
 
     def __call__(self, text: str) -> str | None:
-        return "semantic.injection" if self._classifier.finds_attack(passages(text)) else None
+        digest = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+        if digest in self._harmless:
+            return None
+        if self._classifier.finds_attack(passages(text)):
+            return "semantic.injection"
+        if len(self._harmless) >= _MOST_REMEMBERED:
+            self._harmless.clear()
+        self._harmless.add(digest)
+        return None

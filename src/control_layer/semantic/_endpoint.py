@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.exchange import ModelError
-from control_layer._drivers import _providers_loop
 from control_layer._models.addresses import parse_url, with_route
 from control_layer._models.bodies import dig, to_json
 from control_layer._models.faults import MAX_ERROR_CHARS
+from control_layer._models.loops import providers_loop
 from control_layer._models.openai import OpenAIModel
 from control_layer.semantic._interface import EmbeddingError
 
@@ -43,7 +43,7 @@ class OpenAIEmbedder:
         return [v for start in starts for v in self._ask(texts[start : start + _TEXTS_IN_REQUEST])]
 
     def _ask(self, texts: list[str]) -> list[list[float]]:
-        future = asyncio.run_coroutine_threadsafe(self._route.embed(texts), _providers_loop.get())
+        future = asyncio.run_coroutine_threadsafe(self._route.embed(texts), providers_loop.get())
         try:
             return future.result(self._timeout)
         except TimeoutError:
