@@ -83,6 +83,13 @@ def test_a_roles_schema_holds_however_it_is_run():
             assert layer.run("x").ok == ok
 
 
+def test_variables_that_the_prompt_never_shows_cost_no_run():
+    registry = Registry()
+    registry.create("r", "v", "Answer.")
+    with pytest.raises(ConfigurationError, match="an empty input"):
+        Evals(registry, clerk).run("r", [Case(variables={"a": "x"}, expected="y")])
+
+
 class Answering:
     def __init__(self, count):
         self.count = count
@@ -155,7 +162,6 @@ def test_a_file_of_rows_waits_too(upstream, monkeypatch):
         ("c.csv", "input,expected.item,expected_count\nx,y,1", "meant to be 'expected.count'"),
         ("c.csv", "input,expected.item,expected.count\nx,y", "line 2: expected.count is empty"),
         ("c.jsonl", '{"input": "x", "expected": null}', "as a JSON object"),
-        ("c.jsonl", '{"variables": {"a": "x"}, "expected": {}}', "an empty input"),
     ],
 )
 def test_an_import_refuses_what_would_spoil_runs(name, text, message):

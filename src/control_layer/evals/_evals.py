@@ -14,7 +14,7 @@ from control_layer.evals import _search
 from control_layer.evals._bench import Bench, Progress, is_outage
 from control_layer.evals._case import Case, fair_cases, with_unique_ids
 from control_layer.evals._comparison import Comparison, Promotion, refusal
-from control_layer.evals._fitness import can_be_example, defined_role, require_fit
+from control_layer.evals._fitness import can_be_example, defined_role, require_fit, require_inputs
 from control_layer.evals._golden import GoldenSets
 from control_layer.evals._run import Run, Sample
 from control_layer.evals._run_store import Plan, RunStore, Slot
@@ -149,6 +149,7 @@ class Evals:
         active, scorer = self._active(role), self._scorer(role)
         cases, _ = fair_cases(self._cases(golden, active), active)
         require_fit(cases, active, self._registry.role(role))
+        require_inputs(cases, active)
         searched, held_out = _search.split(cases, budget)
         half = len(searched) // 2
         # A case that is an example goes unscored, so a critical one must not become one.
@@ -186,6 +187,7 @@ class Evals:
             raise ConfigurationError(f"Every case is one of the examples of {version.label}.")
         cases = [case for case in given if case.critical or case.id not in left_out]
         require_fit(cases, version, role)
+        require_inputs(cases, version)
         return Plan(version, bench.setup(role), cases, left_out, repeats)
 
     def _carry_out(self, plan: Plan, bench: Bench, *, fresh: bool) -> Run:

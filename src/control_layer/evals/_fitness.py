@@ -41,15 +41,9 @@ def require_fit(cases: Sequence[Case], version: Version, role: Role) -> None:
     wants_object = (prompt.shape.json_schema or {}).get("type") == "object"
     for case in cases:
         try:
-            require(needed, variables := _variables(case))
+            require(needed, _variables(case))
         except MissingVariableError as error:
             raise MissingVariableError(f"The case {case.id!r} lacks a variable. {error}") from None
-        seen = variables.keys() - prompt.builder._unseen(variables)
-        if not case.input.strip() and not any(variables[name].strip() for name in seen):
-            raise ConfigurationError(
-                f"The case {case.id!r} gives {version.label} an empty input. Give it an input, "
-                "or give the prompt a placeholder for its variables."
-            )
         if role.scorer:
             score_with(role.scorer, case, case.expected, answered=True)
         elif wants_object and not isinstance(case.expected, dict):
@@ -63,6 +57,19 @@ def require_fit(cases: Sequence[Case], version: Version, role: Role) -> None:
         if faults:
             log.warning(
                 "labels_cannot_match", version=version.label, count=len(faults), first=faults[0]
+            )
+
+
+def require_inputs(cases: Sequence[Case], version: Version) -> None:
+    """Asked only of a run: a stored case may have variables that only a later version will use."""
+    builder = version._compile().builder
+    for case in cases:
+        variables = _variables(case)
+        seen = variables.keys() - builder._unseen(variables)
+        if not case.input.strip() and not any(variables[name].strip() for name in seen):
+            raise ConfigurationError(
+                f"The case {case.id!r} gives {version.label} an empty input. Give it an input, "
+                "or give the prompt a placeholder for its variables."
             )
 
 
