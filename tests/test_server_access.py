@@ -25,7 +25,7 @@ FOR_CALLERS = {
     "GET /docs",
 }
 FOR_ADMINS = {
-    "POST /api/prompts/{id}/activate",
+    "POST /api/prompts/{id:path}/activate",
     "POST /api/roles/{role}/rollback",
     "POST /api/evals/promote",
     "POST /api/golden/{role}/from-call",

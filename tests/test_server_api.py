@@ -137,6 +137,38 @@ def test_a_run_is_corrected_keeps_its_digits_and_is_audited(server, api, editor)
 
     case = api.post("/api/golden/run/from-call", 201, audit_id=row["audit_id"], critical=True)
     assert (case["input"], case["expected"]["item"]) == ("тайна", "стойка")
+    api.post("/api/golden/other/from-call", 400, audit_id=row["audit_id"])
+    assert editor.get("/api/calls/stats", prompt_version=version["id"][:8])["calls"] == 1
+    editor.get("/api/calls", 400, outcome="bogus")
+    assert editor.every("/api/calls", outcome="refusal") == []
+
+
+def test_only_a_conversation_of_one_question_makes_a_golden_case(server, api):
+    create(api, "chat")
+    server.upstream.script("да")
+    question = {"role": "user", "content": "а"}
+    for earlier, status in (([], 201), ([question, {"role": "assistant", "content": "?"}], 400)):
+        body = {"model": "prompt:chat", "messages": [*earlier, question]}
+        completion = api.http.post("/v1/chat/completions", json=body).json()
+        audit_id = api.get(f"/api/calls/{completion['id']}")["audit_id"]
+        api.post("/api/golden/chat/from-call", status, audit_id=audit_id)
+
+
+def test_a_misspelt_misplaced_or_repeated_parameter_changes_nothing(api):
+    def refused(method, path, **options):
+        return api(method, path, 400, **options)["error"]["param"]
+
+    file = ("file", ("a.txt", (CHAIN / "00-contract.txt").read_bytes()))
+    path = "/api/contracts/stray/documents"
+    assert refused("POST", f"{path}?dry_run=true", files=[file]) == "dry_run"
+    assert refused("POST", path, files=[file], data={"dryrun": "true"}) == "dryrun"
+    assert refused("POST", path, files=[file, file]) == "file"
+    assert refused("GET", "/api/contracts/stray/specification?as-of=2026-04-01") == "as-of"
+    api.get("/api/contracts/stray/specification", 404)
+    create(api, "stray")
+    second = create(api, "stray", name="второй")
+    assert refused("POST", "/api/prompts/stray/второй/activate?expect=0") == "expect"
+    assert api.get("/api/prompts/stray/второй") == second
 
 
 def test_a_failed_run_is_a_packet_and_a_bad_request_an_error(server, api):
@@ -265,7 +297,8 @@ def test_an_eval_a_comparison_and_a_promotion_run_as_jobs(server, api, editor):
     compared = editor.result(editor.post("/api/evals/compare", 202, old=old["id"], new=new["id"]))
     assert compared["verdict"] == "better"
     (later,) = editor.every("/api/evals", version=new["id"])
-    assert editor.get(f"/api/evals/{later['id']}/comparison", against=run["id"]) == compared
+    stored = editor.get(f"/api/evals/{later['id']}/comparison", against=run["id"])
+    assert stored == compared | {"reused": 0}
 
     assert api.result(api.post("/api/evals/promote", 202, version=new["id"]))["activated"]
     latest = editor.get("/api/roles/evals/history")["items"][0]

@@ -10,9 +10,10 @@ from server_process import eventually
 
 from control_layer._app import App
 from control_layer._core.errors import ConflictError, NotFoundError
-from control_layer._jobs.queue import JobQueue
+from control_layer._jobs.queue import JobQueue, QueueFullError
 from control_layer._jobs.worker import Worker
 from control_layer._server import work
+from control_layer._server.errors import as_api_error
 from control_layer._store.database import Database
 from control_layer.evals import Case
 
@@ -138,3 +139,23 @@ def test_a_search_that_starts_again_leaves_one_fork(app, versions):
     start_and_die(app)
     kept = start_and_die(app)["version"]["id"]
     assert {v.id for v in app.registry.list("orders")} == {kept, *(v.id for v in versions)}
+
+
+def test_a_running_eval_stands_in_only_for_the_same_request(app, versions):
+    def submit(by="анна"):
+        return work.submit_run(app, versions[0].id, by=by).id
+
+    first = submit()
+    app.jobs.claim(LONG)
+    assert submit() == first != submit("борис")
+    app.evals().golden.add("orders", [Case(input="ещё", expected={"item": "ещё", "count": 1})])
+    assert submit() != first
+
+
+def test_a_full_queue_is_a_503(queue, monkeypatch):
+    monkeypatch.setattr("control_layer._jobs.queue.MAX_WAITING_JOBS", 1)
+    queue.add("k", "a", {}, "анна")
+    with pytest.raises(QueueFullError) as raised:
+        queue.add("k", "b", {}, "анна")
+    told = as_api_error(raised.value)
+    assert (told.status_code, told.headers) == (503, {"retry-after": "30"})

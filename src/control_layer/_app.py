@@ -1,5 +1,6 @@
 """The one place that wires the rooms together from the settings."""
 
+import asyncio
 from functools import cached_property
 from typing import Any
 
@@ -68,9 +69,9 @@ class App:
             f"There is no model {name[:100]!r}. Give one of: {', '.join(self.model_names)}."
         )
 
-    def layer_for(self, role: str, model: str = DEFAULT_MODEL) -> ControlLayer[Any]:
+    async def layer(self, role: str | None, model: str) -> ControlLayer[Any]:
         """It follows the role's active version. Only its first use reads the database."""
-        return self._layer(role, model)
+        return self._layers.get((role, model)) or await asyncio.to_thread(self._layer, role, model)
 
     def layer_for_model(self, model: str = DEFAULT_MODEL) -> ControlLayer[Any]:
         """With the alias's fallbacks, and no prompt."""

@@ -17,10 +17,15 @@ from control_layer._core.exchange import (
     ModelRequest,
     turn_text,
 )
+from control_layer._core.injection import find_injections
+from control_layer._core.injection.folding import is_blank
+from control_layer._core.live import Screen
 from control_layer._core.prompt import Prompt
-from control_layer._core.reply import UnreadableReplyError, read_text, write_json
+from control_layer._core.reply import write_json
+from control_layer._core.reply.values import SURROGATE
 from control_layer._core.results import ValidationResult
 from control_layer._core.tools import Tools
+from control_layer._core.verbatim import VerbatimScreen, answer_of, tags_in
 
 _TRUSTED_ROLES = ("system", "developer", "assistant")
 _SYSTEM_ROLES = ("system", "developer")
@@ -69,6 +74,9 @@ class Conversation(Call):
         # A picture or a tool's empty result is an input too.
         if any(turn["role"] != "user" or _other_parts(turn) for turn in turns):
             texts.append("-")
+        # Outside a role, system messages alone are a whole conversation.
+        elif not turns and self.prompt.version is None:
+            texts.append("-" * any(turn_text(turn).strip() for turn in self.messages))
         return sorted(texts, key=lambda text: not text.strip()) or [""]
 
     @property
@@ -82,8 +90,20 @@ class Conversation(Call):
 
     @property
     def content(self) -> dict[str, Any]:
-        variables = dict(self.variables)
-        return {"input": self._question, "variables": variables, "context": "", "constraints": []}
+        """All beside the last question is `context`, so it is never taken for the whole call."""
+        last = self._last_asked
+        context = [
+            f"{t['role']}: {turn_text(t)}" for at, t in enumerate(self.messages) if at != last
+        ]
+        context += [f"[{part['type']}]" for turn in self.messages for part in _other_parts(turn)]
+        if self.tools:
+            context.append(f"tools: {', '.join(self.tools.shapes)}")
+        return {
+            "input": self._question,
+            "variables": dict(self.variables),
+            "context": "\n".join(context),
+            "constraints": [],
+        }
 
     def lay_out(self, correction: Correction, budget: Budget | None) -> BuiltPrompt:
         messages = self._under_the_prompt()
@@ -108,19 +128,55 @@ class Conversation(Call):
     def judge(self, reply: ModelReply) -> ValidationResult:
         tools = self.tools or _NO_TOOLS
         if reply.tool_calls or (tools.required and reply.finish_reason == "stop"):
-            verdict = tools.judge(reply.tool_calls)
+            verdict = tools.judge(reply.tool_calls, self._used_call_ids)
             if not verdict.passed:
                 return verdict
-            said = _without_reasoning(reply.text)
+            # A client reads any text as the answer, so one that fails the demands is left out.
+            beside = self._judge_text(reply.text, "stop")
+            said = beside.text if beside.passed else None
             return replace(verdict, value=Turn(said, "tool_calls", verdict.value), text=said or "")
         # The protocol names a text that was cut off, so here it is no wrong value.
         cut_off = reply.finish_reason == "length" and not (
             tools.required or self.prompt.has_demands
         )
-        if cut_off and (said := _without_reasoning(reply.text)):
-            return ValidationResult(True, value=Turn(said, "length"), text=said)
-        verdict = self.prompt.judge(reply.text, reply.finish_reason, self._sources)
+        if cut_off:
+            verdict = self._judge_text(reply.text, "stop")
+            if verdict.passed:
+                return replace(verdict, value=Turn(verdict.text, "length"))
+            if self.caps_output:
+                return ValidationResult(True, value=Turn("", "length"), text="")
+        verdict = self._judge_text(reply.text, reply.finish_reason)
         return replace(verdict, value=Turn(verdict.text, "stop")) if verdict.passed else verdict
+
+    def screen(self) -> Screen:
+        """For a live stream, from which nothing can be taken back."""
+        if self._is_verbatim:
+            return VerbatimScreen(self.prompt.shape, self._named_tags)
+        return Screen(self.prompt.shape, erasable=False)
+
+    def place_of_injection(self) -> str | None:
+        """The first message or variable that one of the guard's patterns fits."""
+        turns = [(at, t) for at, t in enumerate(self.messages) if t["role"] not in _TRUSTED_ROLES]
+        texts = {f"messages[{at}]": turn_text(turn) for at, turn in turns}
+        texts |= {f"variables.{name[:100]}": text for name, text in self.variables.items()}
+        return next((place for place, text in texts.items() if find_injections(text)), None)
+
+    def _judge_text(self, text: str, finish_reason: str) -> ValidationResult:
+        if self._is_verbatim and finish_reason == "stop":
+            said = answer_of(text, self._named_tags)
+            if not (is_blank(said) or SURROGATE.search(said)):
+                repairs = () if said == text else ("removed_reasoning",)
+                return ValidationResult(True, text=said, repairs=repairs)
+        return self.prompt.judge(text, finish_reason, self._sources)
+
+    @property
+    def _is_verbatim(self) -> bool:
+        """A role's reply is read as in its evals."""
+        return self.prompt.version is None and not self.prompt.has_demands
+
+    def _named_tags(self) -> set[str]:
+        *earlier, last = self.messages
+        return tags_in(map(turn_text, [*(t for t in earlier if t["role"] != "assistant"), last]))
 
     @property
     def _sources(self) -> CheckContext:
@@ -135,23 +191,30 @@ class Conversation(Call):
         return write_json(self.parameters["tools"]) if self.tools else ""
 
     @property
+    def _used_call_ids(self) -> set[str]:
+        return {str(c.get("id")) for turn in self.messages for c in turn.get("tool_calls") or ()}
+
+    @property
+    def _last_asked(self) -> int | None:
+        backwards = reversed(range(len(self.messages)))
+        return next((at for at in backwards if self.messages[at]["role"] == "user"), None)
+
+    @property
     def _question(self) -> str:
-        asked = (turn for turn in reversed(self.messages) if turn["role"] == "user")
-        return turn_text(next(asked, {}))
+        return "" if (at := self._last_asked) is None else turn_text(self.messages[at])
 
     def _under_the_prompt(self) -> list[Message]:
         question = self._question
         *static, rendered = self.prompt.builder.build(question, variables=self.variables).messages
         messages = list(self.messages)
         if rendered["content"] != question:
-            asked = [at for at, turn in enumerate(messages) if turn["role"] == "user"]
-            if not asked:
+            if (at := self._last_asked) is None:
                 messages.append(rendered)
-            elif others := _other_parts(messages[asked[-1]]):
+            elif others := _other_parts(messages[at]):
                 parts = [_text_part(rendered["content"]), *others]
-                messages[asked[-1]] = messages[asked[-1]] | {"content": parts}
+                messages[at] = messages[at] | {"content": parts}
             else:
-                messages[asked[-1]] = messages[asked[-1]] | rendered
+                messages[at] = messages[at] | rendered
         if static and static[0]["role"] == "system" and messages[0]["role"] in _SYSTEM_ROLES:
             # Many chat templates take only one system message.
             static[0] = _extended(static[0], turn_text(messages.pop(0)))
@@ -172,10 +235,3 @@ def _extended(turn: Message, text: str) -> Message:
     if isinstance(content, str):
         return turn | {"content": f"{content}\n\n{text}"}
     return turn | {"content": [*content, _text_part(text)]}
-
-
-def _without_reasoning(text: str) -> str | None:
-    try:
-        return read_text(text).text
-    except UnreadableReplyError:
-        return None

@@ -1,7 +1,8 @@
 """The tools that a conversation offers, and the verdict on a reply that calls them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 from control_layer._core.checks import CheckContext
@@ -20,15 +21,17 @@ class Tools:
     required: bool = False
     one_at_a_time: bool = False
 
-    def judge(self, calls: Sequence[Any]) -> ValidationResult:
-        """The value is the calls, with their arguments repaired."""
+    def judge(self, calls: Sequence[Any], used_ids: Set[str]) -> ValidationResult:
+        """The value is the calls, with their arguments repaired and ids that no other call has."""
         names = ", ".join(self.shapes)
         if not calls:
             return _refused([Problem(f"call one of these tools: {names}")])
         if self.one_at_a_time and len(calls) > 1:
             return _refused([Problem("call one tool at a time")])
-        checked, problems, repairs, written = [], [], [], []
-        for position, call in enumerate(calls):
+        checked, problems, written = [], [], []
+        repairs: list[str] = []
+        taken, spare_ids = set(used_ids), (f"call_{number}" for number in count())
+        for call in calls:
             function = call.get("function") if isinstance(call, dict) else None
             name = function.get("name") if isinstance(function, dict) else None
             if function is None or not isinstance(name, str) or name not in self.shapes:
@@ -44,7 +47,11 @@ class Tools:
             repairs += verdict.repairs
             # Other fields stay: some providers want their own back in the next request.
             mended = {"type": "function", "function": function | {"arguments": verdict.text}}
-            checked.append(call | mended | {"id": call.get("id") or f"call_{position}"})
+            call_id = str(call.get("id") or next(spare_ids))
+            while call_id in taken:
+                call_id = next(spare_ids)
+            taken.add(call_id)
+            checked.append(call | mended | {"id": call_id})
         if problems:
             return replace(_refused(problems), text="\n".join(written))
         return ValidationResult(True, value=checked, repairs=tuple(dict.fromkeys(repairs)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from control_layer._core.errors import ConflictError, NotFoundError
+from control_layer._core.errors import ConflictError, ControlLayerError, NotFoundError
 from control_layer._store.columns import id_starts_with, now
 from control_layer._store.database import Database
 from control_layer._store.tables.jobs import jobs
@@ -15,6 +15,10 @@ from control_layer._store.tables.jobs import jobs
 MAX_WAITING_JOBS = 10_000
 _MAX_LOST_WORKERS = 5
 _UNFINISHED = ("queued", "running", "cancelling")
+
+
+class QueueFullError(ControlLayerError):
+    """Too many jobs are waiting."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,19 +59,20 @@ class JobQueue:
         self._database = database
 
     def add(self, kind: str, lane: str, arguments: dict[str, Any], by: str) -> Job:
-        """If the same work is already waiting or running, that job is given instead."""
+        """If the same author's same work is waiting or running, that job is given instead."""
         same = sa.select(*_COLUMNS).where(
             jobs.c.status.in_(("queued", "running")),
             jobs.c.lane == lane,
             jobs.c.kind == kind,
             jobs.c.arguments == arguments,
+            jobs.c.created_by == by,
         )
         waiting = sa.select(sa.func.count()).where(jobs.c.status == "queued")
         with self._database.write("jobs") as connection:
             if twin := connection.execute(same).first():
                 return Job(**twin._asdict())
             if connection.execute(waiting).scalar_one() >= MAX_WAITING_JOBS:
-                raise ConflictError(f"{MAX_WAITING_JOBS:,} jobs are waiting. Send this one later.")
+                raise QueueFullError(f"{MAX_WAITING_JOBS:,} jobs are waiting. Send this one later.")
             insert = jobs.insert().values(
                 id=str(uuid.uuid4()),
                 kind=kind,
@@ -178,7 +183,7 @@ def _find(connection: sa.Connection, reference: str) -> Job:
     return Job(**found[0]._asdict())
 
 
-def _next(connection: sa.Connection) -> sa.Row[Any] | None:
+def _next(connection: sa.Connection) -> sa.Row[Any, Any] | None:
     heads = (
         sa.select(sa.func.min(jobs.c.number))
         .where(jobs.c.status.in_(_UNFINISHED))
@@ -195,7 +200,8 @@ def _update(connection: sa.Connection, job: Job, values: dict[str, Any]) -> str 
     """The new status, or None if the job has ended or been claimed again since it was read."""
     unchanged = jobs.c.id == job.id, jobs.c.starts == job.starts, jobs.c.status.in_(_UNFINISHED)
     update = jobs.update().where(*unchanged).values(values)
-    return connection.scalar(update.returning(jobs.c.status))
+    status: str | None = connection.scalar(update.returning(jobs.c.status))
+    return status
 
 
 def _lease(seconds: float) -> dict[str, Any]:

@@ -14,7 +14,8 @@ _TOOL_CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 # The API refuses these, and nothing in it stands for them.
 _OPENAI_ONLY = frozenset(
     "top_p top_k n seed user store presence_penalty frequency_penalty logit_bias logprobs "  # noqa: SIM905
-    "top_logprobs parallel_tool_calls".split()
+    "top_logprobs parallel_tool_calls prompt_cache_key prompt_cache_retention safety_identifier "
+    "verbosity modalities prediction".split()
 )
 
 

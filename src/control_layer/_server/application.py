@@ -20,7 +20,8 @@ from control_layer._server import gateway, operation, work
 from control_layer._server.edge import Edge
 from control_layer._server.key_cache import KeyCache
 
-_PLAIN_PATHS = ("/v1/", "/healthz", "/metrics")
+_WITHOUT_V1 = ("/chat/completions", "/models", "/responses")
+_PLAIN_PATHS = ("/v1/", "/healthz", "/metrics", *_WITHOUT_V1)
 # With the drain, within the 30 s that Kubernetes allows. A job that is cut short starts again.
 _JOB_PATIENCE_SECONDS = 3
 
@@ -34,6 +35,7 @@ class Application:
         self.plain = Router(
             [*gateway.routes(app), *operation.routes(app)],
             redirect_slashes=False,
+            default=gateway.no_such_route,
             lifespan=self._lifespan,
         )
 

@@ -9,13 +9,19 @@ from control_layer._core.reply import UnreadableReplyError
 from control_layer._core.reply.values import MAX_DEPTH, TOO_DEEP, load_strict
 from control_layer._server.errors import ApiError
 
-_BYTES_WORTH_A_THREAD = 256 * 1024
+# The guard takes 5 to 10 ms for this much.
+_LARGE_BYTES = 64 * 1024
+
+
+async def is_large(request: Request) -> bool:
+    """Whether work on this body would hold up other requests."""
+    return len(await request.body()) > _LARGE_BYTES
 
 
 async def read_json(request: Request) -> Any:
     """The body, or a 400. A number that a float cannot hold comes as a `Decimal`."""
     body = await request.body()
-    if len(body) > _BYTES_WORTH_A_THREAD:
+    if len(body) > _LARGE_BYTES:
         return await asyncio.to_thread(_parse, body)
     return _parse(body)
 

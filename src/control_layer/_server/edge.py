@@ -12,10 +12,12 @@ from control_layer._jobs.worker import where_raised
 from control_layer._logs import log
 from control_layer._server import metrics
 from control_layer._server.errors import CLIENT_LEFT, ApiError, as_api_error, retry_after
+from control_layer._server.responses import event
 from control_layer._settings.server import ServerSettings
 
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
 _BODY_PAUSE_SECONDS = 60
+_EVENT_STREAM = (b"content-type", b"text/event-stream; charset=utf-8")
 _LOGGER = logging.getLogger("control_layer")
 
 
@@ -55,11 +57,14 @@ class _Exchange:
         self._id = given.decode() if _REQUEST_ID.fullmatch(given) else secrets.token_hex(12)
         scope["state"]["request_id"] = self._id
         is_upload = headers.get(b"content-type", b"").startswith(b"multipart/form-data")
+        # The gateway reads JSON whatever the content type says.
+        is_upload = is_upload and not scope["path"].startswith("/v1/")
         self._limit = limits.max_upload_bytes if is_upload else limits.max_body_bytes
         self.declared_bytes = int(headers.get(b"content-length", 0))
         self._received_bytes = 0
         self._more_body = True
         self._status: int | None = None
+        self._in_event_stream = False
 
     def require_fitting(self, size: int) -> None:
         if size > self._limit:
@@ -86,6 +91,9 @@ class _Exchange:
                 (b"x-request-id", self._id.encode()),
                 (b"x-content-type-options", b"nosniff"),
             ]
+            self._in_event_stream = _EVENT_STREAM in message["headers"]
+        elif not message.get("more_body"):
+            self._in_event_stream = False
         await self._send(message)
 
     async def fail(self, error: Exception) -> None:
@@ -94,6 +102,8 @@ class _Exchange:
             log.error("request_failed", request_id=self._id, **where_raised(error))
         if self._status is None:
             await told.response()(self._scope, self._receive, self.send)
+        elif self._in_event_stream:
+            await self.send({"type": "http.response.body", "body": event(told.body())})
 
     def record(self, seconds: float) -> None:
         scope, status = self._scope, self._status or CLIENT_LEFT

@@ -17,6 +17,7 @@ from control_layer._core.errors import (
     NotFoundError,
     StorageError,
 )
+from control_layer._jobs.queue import QueueFullError
 from control_layer._logs import log
 from control_layer._server.responses import JsonResponse
 
@@ -82,6 +83,8 @@ def as_api_error(error: BaseException) -> ApiError:
         log.error("database_unavailable", reason=str(error))
         said = "The database cannot be used now. Try again shortly."
         return ApiError(503, "database_unavailable", said, headers=retry_after(5))
+    if isinstance(error, QueueFullError):
+        return ApiError(503, "overloaded", str(error), headers=retry_after(30))
     for kind, status, code in _MEANINGS:
         if isinstance(error, kind):
             return ApiError(status, code, str(error))

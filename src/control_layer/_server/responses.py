@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jiter
 from starlette.responses import JSONResponse
 
 from control_layer._core.reply import write_json
@@ -10,3 +11,8 @@ from control_layer._core.reply import write_json
 class JsonResponse(JSONResponse):
     def render(self, content: Any) -> bytes:
         return write_json(content).encode()
+
+
+def event(document: dict[str, Any]) -> bytes:
+    """One server-sent event."""
+    return b"data: %s\n\n" % jiter.to_json(document)

@@ -11,8 +11,10 @@ from typing import Any
 
 from control_layer._app import DEFAULT_MODEL, App
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._core.reply import write_json
 from control_layer._jobs.queue import Job
 from control_layer._jobs.worker import Report
+from control_layer._store.keys import digest
 from control_layer.contracts._records import outcome_of
 from control_layer.evals import Evals
 from control_layer.evals._comparison import Promotion
@@ -116,7 +118,7 @@ def perform(app: App, job: Job, report: Report) -> Any:
     if job.kind == "document":
         return _read_document(app, job, report)
     arguments = dict(job.arguments)
-    del arguments["role"]
+    del arguments["role"], arguments["basis"]
     model = app.model_named(arguments.pop("model"))
     evals = app.evals(model, on_progress=report, by=job.created_by)
     return _EVALS[job.kind](app, job, evals, arguments)
@@ -126,9 +128,13 @@ def _submit_eval(
     app: App, kind: str, role: str, model: str, arguments: dict[str, Any], by: str
 ) -> Job:
     app.model_named(model)
-    if not app.evals().golden.cases(role, limit=1):
+    if not (cases := app.evals().golden.cases(role)):
         raise NotFoundError(f"The role {role!r} has no golden cases. Add or import some first.")
-    return app.jobs.add(kind, eval_lane(role), {"role": role, "model": model, **arguments}, by)
+    # A running job has read these. Once they change, it cannot stand in for a new request.
+    active = app.registry.active(role)
+    basis = digest(write_json([active and active.id, *(case.to_dict() for case in cases)]))[:16]
+    given = {"role": role, "model": model, **arguments, "basis": basis}
+    return app.jobs.add(kind, eval_lane(role), given, by)
 
 
 def _read_document(app: App, job: Job, report: Report) -> dict[str, Any]:

@@ -146,7 +146,7 @@ def _create(connection: sa.Connection, name: str, role: str, by: str) -> tuple[K
         raise ConfigurationError(f"A key's role is one of: {', '.join(ROLES)}.")
     if not _NAME.fullmatch(name):
         raise ConfigurationError(
-            "A key's name is up to 100 letters and digits, with '.', '@', '-' or spaces inside."
+            "A key's name is up to 100 letters and digits, with any of '_.@- ' inside."
         )
     if connection.scalar(sa.select(sa.exists().where(keys.c.name == name, _LIVE))):
         raise ConflictError(f"There is a key named {name!r}. Revoke it, or choose another name.")

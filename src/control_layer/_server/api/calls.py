@@ -2,13 +2,14 @@
 
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query, Response
 from pydantic import AfterValidator
 
 from control_layer._app import App
 from control_layer._audit.calls import Calls, Interval, Selection
+from control_layer._core.results import FailureMode
 from control_layer._server.api import shapes
 from control_layer._server.api.routing import Page, Paging, router_for
 from control_layer._server.dependencies import Editor, Wiring
@@ -16,6 +17,8 @@ from control_layer._server.responses import JsonResponse
 from control_layer._store.state import circuit_states
 
 router = router_for("/api/calls", "Calls")
+
+_ID_LENGTH = 36
 
 
 def _in_range(moment: datetime) -> datetime:
@@ -32,17 +35,18 @@ class _Filter:
     since: Annotated[_Moment | None, Query(description="With no zone, UTC.")] = None
     until: _Moment | None = None
     model: str | None = None
-    prompt_version: Annotated[str | None, Query(description="A whole id.")] = None
+    prompt_version: Annotated[str | None, Query(description="An id, or a start of one.")] = None
 
-    @property
-    def selection(self) -> Selection:
-        return Selection(self.since, self.until, self.model, self.prompt_version)
+    def selection(self, app: App) -> Selection:
+        version = self.prompt_version
+        # A whole id may be that of a version which has been deleted since.
+        if version and version != "draft" and len(version) != _ID_LENGTH:
+            version = app.registry.get(version).id
+        return Selection(self.since, self.until, self.model, version)
 
 
 Filter = Annotated[_Filter, Depends()]
-Outcome = Annotated[
-    str | None, Query(description="`passed`, `fallback`, `cancelled`, `failed` or a failure mode.")
-]
+Outcome = Literal["passed", "fallback", "cancelled", "failed"] | FailureMode | None
 
 
 @router.get("", response_model=Page[shapes.CallRow])
@@ -56,14 +60,14 @@ def list_calls(
 ) -> Response:
     """Newest first."""
     page = _calls(app).page(
-        wanted.selection, outcome=outcome, user=user, limit=paging.limit, cursor=paging.cursor
+        wanted.selection(app), outcome=outcome, user=user, limit=paging.limit, cursor=paging.cursor
     )
     return JsonResponse({"items": list(map(_data, page.items)), "next_cursor": page.next_cursor})
 
 
 @router.get("/stats", response_model=shapes.Figures)
 def get_statistics(app: Wiring, key: Editor, wanted: Filter) -> Response:
-    return JsonResponse(_data(_calls(app).summary(wanted.selection)))
+    return JsonResponse(_data(_calls(app).summary(wanted.selection(app))))
 
 
 @router.get("/series", response_model=list[shapes.Point])
@@ -71,7 +75,7 @@ def get_series(
     app: Wiring, key: Editor, wanted: Filter, interval: Interval | None = None
 ) -> Response:
     """The statistics for each minute, hour or day in UTC."""
-    return JsonResponse(list(map(_data, _calls(app).series(wanted.selection, interval))))
+    return JsonResponse(list(map(_data, _calls(app).series(wanted.selection(app), interval))))
 
 
 @router.get("/circuits", response_model=dict[str, shapes.CircuitState])
@@ -82,7 +86,11 @@ def get_circuits(app: Wiring, key: Editor) -> Response:
 
 @router.get("/{audit_id}", response_model=shapes.CallSteps)
 def get_call(app: Wiring, key: Editor, audit_id: str) -> Response:
-    """Its steps. For an admin they have their `content`, if `audit_content` was on."""
+    """Its steps. For an admin they have their `content`, if `audit_content` was on.
+
+    A completion's id will do too.
+    """
+    audit_id = audit_id.removeprefix("chatcmpl-")
     steps = _calls(app).records(audit_id)
     shown = steps if key.may("admin") else list(map(without_content, steps))
     return JsonResponse({"audit_id": audit_id, "steps": shown})

@@ -94,7 +94,10 @@ def add_case_from_document(app: Wiring, key: Editor, role: str, source: FromDocu
 def add_case_from_call(app: Wiring, key: Admin, role: str, source: FromCall) -> Response:
     """From a call whose content was kept, which only an admin may read."""
     labelled = "expected" in source.model_fields_set
-    _, case = app.evals().golden.from_call(source.audit_id, use_reply=not labelled)
+    own_role, case = app.evals().golden.from_call(source.audit_id, use_reply=not labelled)
+    if not labelled and own_role != role:
+        said = f"That call gave a value for {own_role!r}. Give the expected one for {role!r}."
+        raise ApiError(400, "invalid_request", said, param="expected")
     case = changed(case, expected=source.expected) if labelled else case
     return _add_one(app, role, case, source, key.name)
 

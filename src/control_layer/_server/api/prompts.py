@@ -1,4 +1,4 @@
-"""`/api/prompts`: versions."""
+"""`/api/prompts`: versions. An id may be `ROLE/NAME`, so it is a `path` parameter."""
 
 from typing import Annotated, Any
 
@@ -78,18 +78,13 @@ def create_version(app: Wiring, key: Editor, new: NewVersion) -> Response:
     )
 
 
-@router.get("/{id}", response_model=shapes.Version)
-def get_version(app: Wiring, key: Editor, id: str) -> Response:
-    return JsonResponse(app.registry.get(id).to_dict())
-
-
-@router.delete("/{id}", response_model=shapes.Version)
+@router.delete("/{id:path}", response_model=shapes.Version)
 def delete_version(app: Wiring, key: Editor, id: str) -> Response:
     """Only a version that was never active and has no children."""
     return JsonResponse(app.delete_version(id, by=key.name).to_dict())
 
 
-@router.post("/{id}/edit", status_code=201, response_model=shapes.Version)
+@router.post("/{id:path}/edit", status_code=201, response_model=shapes.Version)
 def edit_version(app: Wiring, key: Editor, id: str, edit: Edit) -> Response:
     """A new version whose parent is this one. It is not activated."""
     return _created(
@@ -106,20 +101,20 @@ def edit_version(app: Wiring, key: Editor, id: str, edit: Edit) -> Response:
     )
 
 
-@router.post("/{id}/fork", status_code=201, response_model=shapes.Version)
+@router.post("/{id:path}/fork", status_code=201, response_model=shapes.Version)
 def fork_version(app: Wiring, key: Editor, id: str, fork: Fork) -> Response:
     """The same content under another name."""
     return _created(app.registry.fork(id, fork.name, notes=fork.notes, created_by=key.name))
 
 
-@router.post("/{id}/activate", response_model=shapes.Version)
+@router.post("/{id:path}/activate", response_model=shapes.Version)
 def activate_version(app: Wiring, key: Admin, id: str, switch: Switch | None = None) -> Response:
     """Every worker serves it within two seconds."""
     options = (switch or Switch()).model_dump()
     return JsonResponse(app.registry.activate(id, **options, by=key.name).to_dict())
 
 
-@router.get("/{id}/diff", response_model=shapes.Difference)
+@router.get("/{id:path}/diff", response_model=shapes.Difference)
 def diff_versions(
     app: Wiring,
     key: Editor,
@@ -135,9 +130,15 @@ def diff_versions(
     return JsonResponse({"old": old.id, "new": new.id, "diff": app.registry.diff(old.id, new.id)})
 
 
-@router.get("/{id}/lint", response_model=shapes.Lint)
+@router.get("/{id:path}/lint", response_model=shapes.Lint)
 def lint_version(app: Wiring, key: Editor, id: str) -> Response:
     return JsonResponse(vars(app.registry.lint(id)))
+
+
+# Last, since it fits any path.
+@router.get("/{id:path}", response_model=shapes.Version)
+def get_version(app: Wiring, key: Editor, id: str) -> Response:
+    return JsonResponse(app.registry.get(id).to_dict())
 
 
 def _created(version: Version) -> Response:

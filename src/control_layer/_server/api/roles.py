@@ -1,13 +1,9 @@
 """`/api/roles`: the active version of a role, its history, and calls through it."""
 
-import asyncio
-from collections.abc import Awaitable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Header, Request, Response
 from pydantic import AliasChoices, Field
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
 
 from control_layer._app import DEFAULT_MODEL
 from control_layer._core.errors import NotFoundError
@@ -15,12 +11,13 @@ from control_layer._core.results import FailureMode
 from control_layer._server.api import shapes
 from control_layer._server.api.prompts import Switch
 from control_layer._server.api.routing import Body, ModelName, Page, Paging, router_for
+from control_layer._server.bodies import is_large
 from control_layer._server.dependencies import Admin, Caller, Editor, Wiring
 from control_layer._server.errors import ApiError, retry_after
+from control_layer._server.leaving import while_connected
 from control_layer._server.responses import JsonResponse
+from control_layer._server.side_loop import aside
 from control_layer._store.keys import digest
-
-T = TypeVar("T")
 
 router = router_for("/api/roles", "Roles")
 
@@ -75,7 +72,7 @@ def roll_back(app: Wiring, key: Admin, role: str, switch: Switch | None = None) 
 @router.post("/{role}/run", response_model=shapes.Packet)
 async def run_role(request: Request, app: Wiring, key: Caller, role: str, call: Call) -> Response:
     """A call that fails is still a 200, with `ok` false. Only a rate limit is a 429."""
-    layer = await run_in_threadpool(app.layer_for, role, call.model)
+    layer = await app.layer(role, call.model)
     answer = layer.arun(
         call.input,
         variables=call.variables,
@@ -83,22 +80,10 @@ async def run_role(request: Request, app: Wiring, key: Caller, role: str, call: 
         context=call.context,
         user=key.name,
     )
-    packet = await _while_connected(request, answer)
+    large = await is_large(request)
+    packet = await while_connected(request.receive, aside(answer) if large else answer)
     headers = {"x-control-layer-audit-id": packet.audit_id}
     if packet.failure_mode is FailureMode.RATE_LIMITED:
         headers |= retry_after(packet.retry_after) if packet.retry_after else {}
         raise ApiError(429, "rate_limited", packet.validation.message, headers=headers)
     return JsonResponse(packet.to_dict(), headers=headers)
-
-
-async def _while_connected(request: Request, work: Awaitable[T]) -> T:
-    """The body has been read, so the next message can only be that the client has left."""
-    working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
-    try:
-        await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
-        if not working.done():
-            raise ClientDisconnect
-        return working.result()
-    finally:
-        working.cancel()
-        leaving.cancel()

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
+from control_layer._server.api.parameters import refuse_strays
 from control_layer._server.dependencies import GuardedRoute
 from control_layer._server.errors import ApiError
 from control_layer._server.responses import JsonResponse
@@ -47,6 +48,7 @@ def router_for(prefix: str, tag: str) -> APIRouter:
         prefix=prefix,
         tags=[tag],
         route_class=GuardedRoute,
+        dependencies=[Depends(refuse_strays)],
         generate_unique_id_function=lambda route: route.name,
         responses={
             "4XX": {"model": Error, "description": "Refused"},

@@ -1,5 +1,6 @@
 """OpenAI's protocol, under `/v1`."""
 
+import asyncio
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -8,16 +9,18 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
-from control_layer._app import App
+from control_layer._app import DEFAULT_MODEL, App
+from control_layer._core.conversation import Conversation
 from control_layer._core.errors import NotFoundError
 from control_layer._core.prompt import Prompt
 from control_layer._layer import ControlLayer
 from control_layer._server.access import authenticate
-from control_layer._server.bodies import read_json
+from control_layer._server.bodies import is_large, read_json
 from control_layer._server.errors import ApiError
 from control_layer._server.gateway.answers import Answer
-from control_layer._server.gateway.request import compiled, read_request
+from control_layer._server.gateway.request import ChatRequest, compiled, read_request
 from control_layer._server.responses import JsonResponse
 
 _ROLE_PREFIX = "prompt:"
@@ -32,20 +35,25 @@ def routes(app: App) -> list[Route]:
     ]
 
 
+async def no_such_route(scope: Scope, receive: Receive, send: Send) -> None:
+    said = "Not found. The gateway has /v1/chat/completions and /v1/models, and no other route."
+    raise ApiError(404, "not_found", said)
+
+
 class _Gateway:
     def __init__(self, app: App) -> None:
         self._app = app
-        self._layers: dict[str, ControlLayer[Any]] = {}
         self._prompt_for = lru_cache(256)(self._compile)
 
     async def complete(self, request: Request) -> Answer:
         key = await authenticate(request)
         asked = read_request(await read_json(request))
-        if asked.model not in self._layers:
-            self._layers[asked.model] = await run_in_threadpool(self._layer, asked.model)
-        layer = self._layers[asked.model]
-        current = self._prompt_for(asked.model, asked.schema) if asked.schema else layer._prompt
-        return Answer(layer, asked.conversation(current(), key.name), asked)
+        layer = await self._layer(asked.model)
+        if large := await is_large(request):
+            call = await asyncio.to_thread(self._conversation, layer, asked, key.name)
+        else:
+            call = self._conversation(layer, asked, key.name)
+        return Answer(layer, call, asked, large)
 
     async def list_models(self, request: Request) -> Response:
         await authenticate(request)
@@ -59,13 +67,19 @@ class _Gateway:
                 return JsonResponse(model)
         raise _unknown(f"There is no model {name[:100]!r}. See /v1/models.")
 
-    def _layer(self, model: str) -> ControlLayer[Any]:
+    async def _layer(self, model: str) -> ControlLayer[Any]:
         try:
             if model.startswith(_ROLE_PREFIX):
-                return self._app.layer_for(model.removeprefix(_ROLE_PREFIX))
-            return self._app.layer_for_model(model)
+                return await self._app.layer(model.removeprefix(_ROLE_PREFIX), DEFAULT_MODEL)
+            return await self._app.layer(None, model)
         except NotFoundError as error:
             raise _unknown(str(error)) from None
+
+    def _conversation(
+        self, layer: ControlLayer[Any], asked: ChatRequest, user: str
+    ) -> Conversation:
+        current = self._prompt_for(asked.model, asked.schema) if asked.schema else layer._prompt
+        return asked.conversation(current(), user)
 
     def _compile(self, model: str, schema: str) -> Callable[[], Prompt]:
         """Under a role, the request's schema holds beside the version's own."""

@@ -1,12 +1,9 @@
 """Carrying one conversation through a layer and out to the client."""
 
-import asyncio
-from collections.abc import Coroutine
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
-from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
@@ -17,6 +14,8 @@ from control_layer._layer import ControlLayer
 from control_layer._server.errors import ApiError
 from control_layer._server.gateway import replies
 from control_layer._server.gateway.request import ChatRequest
+from control_layer._server.leaving import while_connected
+from control_layer._server.side_loop import aside, from_aside
 
 _STREAM_HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
 _WAS_REASONING = (
@@ -32,17 +31,18 @@ class Answer:
     layer: ControlLayer[Turn]
     call: Conversation
     asked: ChatRequest
+    is_large: bool
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        send = from_aside(send) if self.is_large else send
         live = self.asked.stream and self.call.is_plain
-        await _until_client_leaves(
-            receive, self._live(send) if live else self._whole(scope, receive, send)
-        )
+        work = self._live(send) if live else self._whole(scope, receive, send)
+        await while_connected(receive, aside(work) if self.is_large else work)
 
     async def _whole(self, scope: Scope, receive: Receive, send: Send) -> None:
         packet = await self.layer._answer(self.call)
         if not packet.ok:
-            raise replies.failure(packet)
+            raise replies.failure(packet, self.call)
         if self.asked.stream:
             chunks = self._chunks(packet.audit_id)
             body = chunks.text(packet.unwrap().content) + chunks.ending(packet)
@@ -52,7 +52,7 @@ class Answer:
         await Response(body, 200, replies.packet_headers(packet), kind)(scope, receive, send)
 
     async def _live(self, send: Send) -> None:
-        screen = Screen(self.call.prompt.shape, erasable=False)
+        screen = self.call.screen()
         chunks = None
         async with aclosing(drive_async(self.layer._steps(self.call, screen))) as events:
             async for event in events:
@@ -61,15 +61,13 @@ class Answer:
                 if chunks is None:
                     chunks = await self._begin(screen, send)
                 await send(_body(chunks.text(event.text), more=True))
-        packet = event.packet
-        if packet is not None and packet.ok and chunks:
-            return await send(_body(chunks.ending(packet), more=False))
-        error = (
-            replies.failure(packet) if packet else ApiError(502, "provider_error", _WAS_REASONING)
-        )
-        if chunks is None:
-            raise error
-        return await send(_body(replies.event(error.body()), more=False))
+        # Once the stream has begun, the edge sends an error as its last event.
+        if (packet := event.packet) is None:
+            raise ApiError(502, "provider_error", _WAS_REASONING)
+        if not packet.ok:
+            raise replies.failure(packet, self.call)
+        chunks = chunks or await self._begin(screen, send)
+        await send(_body(chunks.ending(packet), more=False))
 
     async def _begin(self, screen: Screen, send: Send) -> replies.Chunks:
         audit_id, attempts, by = screen.account()
@@ -85,21 +83,3 @@ class Answer:
 
 def _body(data: bytes, *, more: bool) -> dict[str, Any]:
     return {"type": "http.response.body", "body": data, "more_body": more}
-
-
-async def _until_client_leaves(receive: Receive, work: Coroutine[Any, Any, None]) -> None:
-    """The body has been read, so all that can still be received is the client's leaving."""
-    try:
-        async with asyncio.timeout(None) as patience:
-
-            async def watch() -> None:
-                await receive()
-                patience.reschedule(0)
-
-            watcher = asyncio.create_task(watch())
-            try:
-                await work
-            finally:
-                watcher.cancel()
-    except TimeoutError:
-        raise ClientDisconnect from None

@@ -1,15 +1,17 @@
 """A packet in OpenAI's forms: a completion, its chunks, or an error."""
 
+import re
 import time
 from typing import Any
 from urllib.parse import quote
 
 import jiter
 
-from control_layer._core.conversation import Turn
+from control_layer._core.conversation import Conversation, Turn
 from control_layer._core.exchange import Fault
 from control_layer._core.results import ControlPacket, FailureMode
 from control_layer._server.errors import ApiError, retry_after
+from control_layer._server.responses import event
 
 DONE = b"data: [DONE]\n\n"
 
@@ -24,6 +26,7 @@ _STATUSES = {
     FailureMode.CIRCUIT_OPEN: 503,
     FailureMode.TIMEOUT: 504,
 }
+_GUARDS_LABEL = re.compile(r"[Tt]he (?:input|context or a variable)(?=:| is too long)")
 _CALLERS_FAULTS = (Fault.BAD_REQUEST, Fault.PROMPT_TOO_LONG)
 
 
@@ -44,10 +47,14 @@ def packet_headers(packet: ControlPacket[Any]) -> dict[str, str]:
     )
     if packet.flags:
         headers["x-control-layer-guard-flags"] = quote(",".join(packet.flags), safe=", :")
+    if packet.repairs:
+        # Some repairs name a field, and a header has little room.
+        kinds = dict.fromkeys(repair.partition(":")[0] for repair in packet.repairs)
+        headers["x-control-layer-repairs"] = ",".join(kinds)
     return headers
 
 
-def failure(packet: ControlPacket[Any]) -> ApiError:
+def failure(packet: ControlPacket[Any], call: Conversation) -> ApiError:
     mode, headers = packet.failure_mode, packet_headers(packet)
     status, code = _STATUSES[mode], mode.value
     if packet.validation._fault in _CALLERS_FAULTS or (status == 422 and not packet.attempts):
@@ -60,7 +67,14 @@ def failure(packet: ControlPacket[Any]) -> ApiError:
     # Only a key's own limit is worth a client's retry. All else has had the layer's.
     if packet.attempts or mode is not FailureMode.RATE_LIMITED or packet.retry_after is None:
         headers["x-should-retry"] = "false"
-    return ApiError(status, code, packet.validation.message, headers=headers)
+    message, param = packet.validation.message, None
+    if status == 422:
+        # The rest is worded for the model, and alone would read as a fault of the request.
+        message = f"No reply of the model passed in {packet.attempts} attempt(s): {message}"
+    elif not packet.attempts:
+        param = call.place_of_injection() if mode is FailureMode.PROMPT_INJECTION else None
+        message = _GUARDS_LABEL.sub(lambda _: param or "a message", message, count=1)
+    return ApiError(status, code, message, param=param, headers=headers)
 
 
 def completion(packet: ControlPacket[Turn], model: str) -> bytes:
@@ -96,10 +110,6 @@ class Chunks:
         choice = {"index": 0, "delta": self._role | delta, "finish_reason": finish_reason}
         self._role = {}
         return event(self._heading | {"choices": [choice]})
-
-
-def event(document: dict[str, Any]) -> bytes:
-    return b"data: %s\n\n" % jiter.to_json(document)
 
 
 def _heading(kind: str, audit_id: str, model: str) -> dict[str, Any]:

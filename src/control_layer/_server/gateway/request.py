@@ -17,6 +17,7 @@ from control_layer._core.schema import Shape
 from control_layer._core.tools import Tools
 from control_layer._core.values import as_text
 from control_layer._server.errors import ApiError
+from control_layer._server.gateway.schema_limits import require_affordable
 
 T = TypeVar("T")
 
@@ -79,7 +80,9 @@ def read_request(body: Any) -> ChatRequest:
 
 def compiled(schema: str, param: str, compile_: Callable[[Any], T]) -> T:
     try:
-        return compile_(load_strict(schema))
+        given = load_strict(schema)
+        require_affordable(given)
+        return compile_(given)
     except ConfigurationError as error:
         raise _invalid(param, f"cannot be used. {error}") from None
 
@@ -126,6 +129,7 @@ def _names_a_function(item: Any) -> bool:
 
 
 def _settings(fields: dict[str, Any]) -> ModelSettings | None:
+    limit_name = "max_completion_tokens" if "max_completion_tokens" in fields else "max_tokens"
     older = fields.pop("max_tokens", None)
     chosen = (
         fields.pop("max_completion_tokens", older),
@@ -140,17 +144,22 @@ def _settings(fields: dict[str, Any]) -> ModelSettings | None:
         )
     except ValidationError as error:
         fault = error.errors()[0]
-        name = str(fault["loc"][0]).replace("max_output_tokens", "max_completion_tokens")
+        name = str(fault["loc"][0]).replace("max_output_tokens", limit_name)
         raise _invalid(name, f"is not valid. {fault['msg']}.") from None
 
 
 def _response_schema(wanted: dict[str, Any]) -> str | None:
+    wanted = {name: value for name, value in wanted.items() if value is not None}
     match wanted:
-        case {"type": "text"}:
+        case {"type": "text"} if len(wanted) == 1:
             return None
-        case {"type": "json_object"}:
+        case {"type": "json_object"} if len(wanted) == 1:
             return _ANY_OBJECT
-        case {"type": "json_schema", "json_schema": {"schema": dict(schema)}}:
+        case {"type": "json_object", "schema": dict(schema)}:  # as llama.cpp spells it
+            return _schema_text(schema, "response_format")
+        case {"type": "json_schema", "json_schema": {"schema": dict(schema), **beside}}:
+            if isinstance(description := beside.get("description"), str) and description:
+                schema = {"description": description} | schema
             return _schema_text(schema, "response_format")
     raise _invalid("response_format", "must be text, json_object, or json_schema with a schema.")
 
