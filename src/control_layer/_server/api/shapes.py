@@ -165,7 +165,14 @@ class Comparison(TypedDict):
     explanation: str
     difference: float
     interval: list[float]
+    p_value: float
     cases: int
+    cases_needed: int | None
+    repeats: int
+    model: str
+    reused: int
+    cost_change: float | None
+    token_change: float
     complete: bool
     old: dict[str, Any]
     new: dict[str, Any]
