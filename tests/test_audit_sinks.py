@@ -1,5 +1,6 @@
 """The database sink, the spans, and the redaction hook ahead of them."""
 
+import asyncio
 import json
 import shutil
 import subprocess
@@ -87,7 +88,7 @@ def test_a_copy_of_the_log_adds_only_what_it_alone_has(database_url):
     assert Calls().summary().calls == 32
 
 
-def test_half_a_line_waits_and_bad_lines_hold_nothing_up(database_url):
+def test_half_a_line_waits_and_bad_lines_hold_nothing_up(database_url, caplog):
     LOG.parent.mkdir(exist_ok=True)
     late = json.dumps(line("late")).encode() + b"\r\n"
     odd = line("odd", latency_ms=float("nan"), cost="1e-999999999", attempt=[], user={"a": 1})
@@ -95,6 +96,8 @@ def test_half_a_line_waits_and_bad_lines_hold_nothing_up(database_url):
     LOG.write_bytes(b"\n".join(first))
     calls = Calls()
     assert calls.catch_up() == 1
+    [told] = [event for event in caplog.records if "audit_lines_not_stored" in event.getMessage()]
+    assert told.fields["records"] == 3
     with LOG.open("ab") as file:
         file.write(late[20:])
     assert calls.catch_up() == 1
@@ -232,6 +235,21 @@ def test_a_hook_that_fails_lets_no_text_through(hook, caplog):
     assert "audit_redaction_failed" in caplog.text
     assert "anna" not in LOG.read_text() + caplog.text
     assert audit.stats().passed == 1
+
+
+def test_mistakes_are_named_when_they_are_made():
+    with pytest.raises(ConfigurationError, match="plain function"):
+        audit_with().redact = asyncio.sleep
+    with pytest.raises(ConfigurationError, match="take a datetime"):
+        audit_with().stats(since="7d")
+    with pytest.raises(ConfigurationError, match=r"audit\.ship_to"):
+        audit_with(ship_to="bucket")
+
+
+@pytest.mark.parametrize("latency", ["12", float("nan")])
+def test_an_odd_latency_costs_no_span(spans, latency):
+    audit_with(spans=True).log({"latency_ms": latency})
+    assert len(spans()) == 1
 
 
 @pytest.mark.parametrize("reference", ["no_such_module:hide", "json:__name__", "not a name"])

@@ -245,6 +245,7 @@ def test_a_wrong_password_is_named_and_not_shown(impatient, monkeypatch, caplog)
     monkeypatch.setenv("CONTROL_LAYER_REDIS_URL", impatient.url.replace(PASSWORD, "hunter2"))
     assert layer_of(ScriptedModel(["ok"])).run("x").ok
     assert "AuthenticationError" in caplog.text
+    assert "check the password" in caplog.text
     assert "hunter2" not in caplog.text
 
 
@@ -256,6 +257,7 @@ def test_a_wrong_password_is_named_and_not_shown(impatient, monkeypatch, caplog)
         "redis://:hunter2/x@127.0.0.1",
         "redis://:hunter2#x@127.0.0.1",
         "redis://:hunter2@127.0.0.1:port",
+        "redis://:hunter2@127.0.0.1/abc",
         "redis://:hunter2@127.0.0.1?hunter2=1",
         "redis://:hunter2@127.0.0.1?socket_timeout=soon",
     ],
@@ -266,6 +268,7 @@ def test_a_bad_url_is_refused_at_once_and_not_repeated(monkeypatch, url):
         ControlLayer(ScriptedModel(["ok"]))
     assert "hunter2" not in str(caught.value)
     assert caught.value.__context__ is None
+    assert ("An option" in str(caught.value)) == ("?" in url)
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -139,6 +139,7 @@ def test_a_stalled_stream_times_out_and_a_fallback_follows_a_reset(watch, upstre
     layer.register_fallback("cache", lambda text: "Cached")
     events = watch(layer)
     assert kinds(events) == ["text", "reset", "text", "done"]
+    assert "did not end its stream" in events[-1].packet.trace[0].validation.message
     assert (left_on_screen(events), events[-1].packet.answered_by) == ("Cached", "cache")
     assert upstream.requests[0].disconnected.wait(5)
 
@@ -224,6 +225,33 @@ def test_a_beginning_that_a_later_field_may_excuse_is_not_abandoned():
     assert in_pieces(['{"count": "two", ', '"free": true}'], schema)[-1].packet.ok
 
 
+@pytest.mark.parametrize(
+    ("reply", "schema"),
+    [
+        ('See [1] below: ["a"]', {"type": "array", "items": {"type": "string"}}),
+        ('They want {"count": "two", "a": 1}? No.</think>{"item": "a", "count": 2}', ORDER),
+    ],
+)
+def test_json_in_mid_sentence_is_no_reason_to_abandon_a_reply(reply, schema):
+    events = in_pieces(list(reply), schema)
+    assert events[-1].packet.ok
+    assert left_on_screen(events) == events[-1].packet.response
+
+
+def test_a_generator_that_yields_other_than_text_fails_by_name():
+    packet = in_pieces(["a", None, {"content": "b"}])[-1].packet
+    assert packet.failure_mode == "provider_error"
+    assert "yielded dict" in packet.validation.message
+
+
+def test_a_character_cut_between_two_events_is_joined(upstream):
+    texts = ["a\ud83e", "\udd94\ud83e", "\udd94 \\ud83e"]
+    chunks = ({"choices": [{"delta": {"content": text}}]} for text in texts)
+    upstream.script(Stream([f"data: {json.dumps(chunk)}\n\n".encode() for chunk in chunks]))
+    events = list(ControlLayer(upstream.model()).stream("x"))
+    assert ever_shown(events) == events[-1].packet.value == "a🦔🦔 \\ud83e"
+
+
 def test_a_failed_call_leaves_nothing_on_the_screen(watch):
     events = watch(ControlLayer(ScriptedModel(['{"item": "a"}']), schema=ORDER, config=quick()))
     assert (kinds(events).count("reset"), left_on_screen(events)) == (3, "")
@@ -264,7 +292,7 @@ def cut_up(draw, text):
 WRAPPINGS = [
     "<think>SECRET</think>\n\n{}",
     '\n<thinking effort="high">SECRET `</thinking>` SECRET</thinking>{}',
-    "[THINK]SECRET[/THINK]{}",
+    "\ufeff[THINK]SECRET[/THINK]{}",
     '<think>a draft: {{"a": "SECRET </think> SECRET"}}\n</think>{}',
     "<|channel|>analysis<|message|>SECRET<|end|><|start|>assistant<|channel|>final<|message|>{}<|return|>",
     "analysisSECRET and SECRETassistantfinal{}",

@@ -91,7 +91,7 @@ def _open(send: Send) -> Inflow:
         try:
             return pieces.get(timeout=max(until - time.monotonic(), 0))
         except Empty:
-            return _timed_out(send)
+            return _timed_out(send, streamed=True)
 
     return Inflow(take, future.cancel)
 
@@ -106,7 +106,7 @@ async def _timed_exchange(send: Send) -> ModelReply | ModelError:
         async with asyncio.timeout(send.timeout):
             return await _exchange(send)
     except TimeoutError:
-        return _timed_out(send)
+        return _timed_out(send, streamed=send.request.on_text is not None)
 
 
 def _loop_for(send: Send) -> asyncio.AbstractEventLoop:
@@ -122,5 +122,6 @@ async def _exchange(send: Send) -> ModelReply | ModelError:
         return ModelError(Fault.UNAVAILABLE, f"The request failed with {type(error).__name__}.")
 
 
-def _timed_out(send: Send) -> ModelError:
-    return ModelError(Fault.TIMEOUT, f"{send.model.name} gave no reply in {send.timeout:.3g} s.")
+def _timed_out(send: Send, *, streamed: bool = False) -> ModelError:
+    lack = "did not end its stream" if streamed else "gave no reply"
+    return ModelError(Fault.TIMEOUT, f"{send.model.name} {lack} in {send.timeout:.3g} s.")

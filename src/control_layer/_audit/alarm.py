@@ -30,10 +30,10 @@ class _Alarms:
         self._lock = threading.RLock()
         self._troubles: dict[tuple[str, Path], _Trouble] = {}
 
-    def note(self, event: str, path: Path, **details: object) -> None:
+    def note(self, event: str, path: Path, records: int = 1, **details: object) -> None:
         with self._lock:
             trouble = self._troubles.setdefault((event, path), _Trouble())
-            trouble.untold += 1
+            trouble.untold += records
             trouble.latest = details
         self.tell()
 

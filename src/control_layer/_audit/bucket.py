@@ -20,7 +20,8 @@ _DESTINATION = re.compile(r"s3://([\w.-]+)(?:/(.*))?", re.ASCII)
 _ENDPOINT = re.compile(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", re.ASCII)
 _KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _CAUSE = re.compile(
-    r"<Code>(\w+)</Code>|(Connection refused|timed out|dns error|\b[45]\d\d [A-Z].*?(?=:|$))"
+    r"<Code>(\w+)</Code>|(Connection refused|timed out|dns error|[\w-]+ Header missing"
+    r"|\b[45]\d\d [A-Z].*?(?=:|$))"
 )
 
 

@@ -14,12 +14,12 @@ from typing import Any
 from control_layer._audit.alarm import alarms
 from control_layer._audit.files import DAMAGED_ARCHIVE, LogFiles
 from control_layer._audit.lines import decode_line, encode_line
-from control_layer._audit.redaction import Redact, hook_named, redacted
+from control_layer._audit.redaction import Redact, checked_hook, hook_named, redacted
 from control_layer._audit.rotation import RotatingWriter
 from control_layer._audit.spans import Spans
 from control_layer._audit.statistics import AuditStats, Selection, summarise
 from control_layer._audit.steps import with_zone
-from control_layer._core.errors import ControlLayerError
+from control_layer._core.errors import ConfigurationError, ControlLayerError
 from control_layer._core.records import AuditRecord
 from control_layer._logs import log
 from control_layer._settings import load_settings
@@ -41,7 +41,7 @@ class AuditLogger:
         settings = load_settings()
         audit = settings.audit
         self.path = Path(path).expanduser().absolute()
-        self.redact: Redact | None = hook_named(audit.redact) if audit.redact else None
+        self._redact = hook_named(audit.redact) if audit.redact else None
         self._files = LogFiles(self.path)
         self._writer = RotatingWriter(self._files, audit)
         self._spans = Spans() if audit.spans else None
@@ -57,11 +57,19 @@ class AuditLogger:
     def __repr__(self) -> str:
         return f"AuditLogger({str(self.path)!r})"
 
+    @property
+    def redact(self) -> Redact | None:
+        return self._redact
+
+    @redact.setter
+    def redact(self, hook: Redact | None) -> None:
+        self._redact = None if hook is None else checked_hook(hook, "redact")
+
     def log(self, record: Mapping[str, Any]) -> None:
         """Write one line before returning. A failed write is logged as an error, never raised."""
         fields = dict(record)
-        if self.redact is not None:
-            fields = redacted(fields, self.redact, self.path)
+        if self._redact is not None:
+            fields = redacted(fields, self._redact, self.path)
         try:
             if self._sink is not None:
                 _identify(fields)
@@ -136,6 +144,10 @@ class AuditLogger:
         prompt_version: str | None = None,
     ) -> AuditStats:
         """All the figures below, and a few more, from one pass over the files."""
+        if not all(isinstance(moment, datetime | None) for moment in (since, until)):
+            raise ConfigurationError(
+                "since and until take a datetime, such as datetime.now(UTC) - timedelta(days=7)."
+            )
         since, until = since and with_zone(since), until and with_zone(until)
         return summarise(self._lines(since), Selection(since, until, model, prompt_version))
 

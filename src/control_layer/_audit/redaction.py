@@ -1,6 +1,7 @@
 """The hook that every record passes before any sink sees it."""
 
 import copy
+import inspect
 import pkgutil
 import sys
 from collections.abc import Callable, Mapping
@@ -24,8 +25,12 @@ def hook_named(reference: str) -> Redact:
         hook: Redact = pkgutil.resolve_name(reference)
     except (ImportError, AttributeError, ValueError) as error:
         raise ConfigurationError(f"Cannot load audit.redact {reference!r}: {error}") from error
-    if not callable(hook):
-        raise ConfigurationError(f"audit.redact {reference!r} is no function. Write module:name.")
+    return checked_hook(hook, f"audit.redact {reference!r}")
+
+
+def checked_hook(hook: Redact, name: str) -> Redact:
+    if not callable(hook) or inspect.iscoroutinefunction(hook):
+        raise ConfigurationError(f"{name} must be a plain function from record to record.")
     return hook
 
 

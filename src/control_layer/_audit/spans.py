@@ -1,5 +1,6 @@
 """One OpenTelemetry span for each step, after the GenAI conventions."""
 
+import math
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -51,11 +52,14 @@ class Spans:
             }
         moment = read_moment(record)
         ended = round(moment.timestamp() * 1e3) * 10**6 if moment else time.time_ns()
+        latency = record.get("latency_ms")
+        if not isinstance(latency, int | float) or not math.isfinite(latency):
+            latency = 0
         span = self._tracer.start_span(
             name,
             kind=kind,
             attributes={key: value for key, value in attributes.items() if value is not None},
-            start_time=ended - round((record.get("latency_ms") or 0) * 1e6),
+            start_time=ended - round(latency * 1e6),
         )
         if step.failure is not None:
             span.set_status(trace.StatusCode.ERROR, step.failure)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
+from control_layer._audit.alarm import alarms
 from control_layer._audit.batch import Entry, put_rows, read_entry, store
 from control_layer._audit.files import DAMAGED_ARCHIVE, LogFiles, Rotated
 from control_layer._logs import log
@@ -70,7 +71,7 @@ class Spool:
         added = 0
         while True:
             file.seek(start)
-            entries, length = _next_batch(_whole_lines(file, start, size))
+            entries, length, unusable = _next_batch(_whole_lines(file, start, size))
             if not length:
                 return added
             with self._database.write("audit") as connection:
@@ -78,6 +79,13 @@ class Spool:
                 if reached == start:
                     added += store(connection, entries)
                     reached += length
+                    if unusable:
+                        alarms.note(
+                            "audit_lines_not_stored",
+                            self._files.live,
+                            records=unusable,
+                            reason="damaged, or without an audit_id or an ISO 8601 timestamp",
+                        )
                     put_rows(connection, audit_files, [{"key": key, "bytes_read": reached}])
             start = reached
 
@@ -105,13 +113,16 @@ def _whole_lines(file: io.BufferedIOBase, offset: int, size: int | None) -> Iter
         yield line
 
 
-def _next_batch(lines: Iterator[bytes]) -> tuple[list[Entry], int]:
+def _next_batch(lines: Iterator[bytes]) -> tuple[list[Entry], int, int]:
+    """The entries, the bytes read, and the count of lines that gave no entry."""
     entries: list[Entry] = []
-    length = 0
+    length = unusable = 0
     for line in lines:
         length += len(line)
         if (entry := read_entry(line)) is not None:
             entries.append(entry)
+        elif not line.isspace():
+            unusable += 1
         if len(entries) >= _BATCH_LINES or length >= _BATCH_BYTES:
             break
-    return entries, length
+    return entries, length, unusable

@@ -24,6 +24,10 @@ from control_layer._models.threads import run_in_thread
 _END = object()
 
 
+class _NotTextError(Exception):
+    """A provider's chunk or a usage record, which would be glued into the reply."""
+
+
 class FunctionModel(Model):
     def __init__(
         self,
@@ -69,6 +73,8 @@ class FunctionModel(Model):
             if inspect.isasyncgen(answer):
                 answer = await _joined(answer, on_text)
             return ModelReply("" if answer is None else as_text(answer))
+        except _NotTextError as error:
+            return ModelError(Fault.REJECTED, f"{self.name} yielded {error}. Yield only strings.")
         except Exception as error:
             log.warning("function_raised", function=self.name, error=type(error).__name__)
             return error_of(self.name, error)
@@ -86,7 +92,9 @@ async def _joined(pieces: AsyncGenerator[Any, None], on_text: Callable[[str], No
     kept = []
     async with aclosing(pieces):
         async for piece in pieces:
-            kept.append("" if piece is None else as_text(piece))
+            if not isinstance(piece, str | None):
+                raise _NotTextError(type(piece).__name__)
+            kept.append(piece or "")
             if on_text:
                 on_text(kept[-1])
             await asyncio.sleep(0)  # one that never waits must still meet its deadline

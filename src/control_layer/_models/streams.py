@@ -1,5 +1,6 @@
 """Reading a streamed body: server-sent events, or one JSON object a line."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +10,9 @@ from control_layer._models.faults import read_document
 
 # Each token comes in an envelope some fifty times its size.
 _MAX_STREAM_BYTES = 32 * MAX_BODY_BYTES
+# A server that cuts text by UTF-16 units can end one event's string with half a character.
+_FIRST_HALF = re.compile(rb'(?<!\\)(\\++)(u[dD][89abAB]\w\w)(?=")')
+_BEFORE_SECOND_HALF = re.compile(rb'"(?=\\u[dD][c-fC-F])')
 
 
 class Assembler(ABC):
@@ -31,6 +35,7 @@ class StreamReader:
         self._assembler = assembler
         self._line = bytearray()
         self._data: list[bytes] = []
+        self._half = b""
         self._received = self._in_text = self._in_event = 0
 
     @property
@@ -68,7 +73,15 @@ class StreamReader:
     def _take(self, event: bytes) -> Iterator[str]:
         if event == b"[DONE]":
             self._assembler.ended = True
-        elif piece := self._assembler.take(read_document(200, {}, event)):
+        elif piece := self._assembler.take(read_document(200, {}, self._rejoined(event))):
             self._assembler.pieces.append(piece)
             self._in_text += len(piece)
             yield piece
+
+    def _rejoined(self, event: bytes) -> bytes:
+        if self._half and (quote := _BEFORE_SECOND_HALF.search(event)):
+            event, self._half = event[: quote.end()] + self._half + event[quote.end() :], b""
+        if (half := _FIRST_HALF.search(event)) and len(half[1]) % 2:
+            start = half.start(2) - 1
+            event, self._half = event[:start] + event[half.end() :], event[start : half.end()]
+        return event

@@ -10,7 +10,7 @@ class AuditSettings(BaseModel):
     rotate_hours: float = Field(24, gt=0)
     keep_days: float | None = Field(None, ge=0)
     """None keeps rotated files for ever."""
-    ship_to: str | None = Field(None, repr=False)
+    ship_to: str | None = Field(None, pattern="^s3://.", repr=False)
     """`s3://bucket/folder`. Once it is set, only `audit ship` deletes files."""
     database: bool = False
     spans: bool = False

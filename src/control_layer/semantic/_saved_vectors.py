@@ -24,6 +24,7 @@ def vectors_of(texts: list[str], embedder: Embedder, folder: Path) -> Vectors:
             whole = saved.shape == (len(texts), probes.shape[1]) and np.isfinite(saved).all()
             if whole and np.linalg.norm(saved[_PROBES] - probes, axis=1).max() < 0.05:
                 return saved
+    log.warning("embedding_examples", count=len(texts), effect="this first start is slow")
     vectors = unit_vectors(embedder, texts)
     _save(vectors, folder / f"{name}-{_digest(probes.tobytes())}.npy")
     return vectors

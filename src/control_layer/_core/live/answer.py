@@ -68,7 +68,7 @@ class LiveAnswer:
                 self._began_in_reasoning = self._hidden = True
         open_end = _MAY_BECOME_A_MARKER.search(text, max(len(text) - _LONGEST_UNSETTLED, 0))
         cut = open_end.start() if open_end else len(text)
-        if not self._settled and text[:cut].isspace():
+        if not self._settled and not text[:cut].lstrip("\ufeff").strip():
             cut = 0
         self._unsettled = text[cut:]
         return text[:cut]

@@ -10,6 +10,7 @@ from control_layer._core.reply.expectation import Schema, allows
 # A value that comes after more prose than this may be a draft, so it waits for the verdict.
 _LONGEST_PREAMBLE = 200
 _TOKEN = re.compile(r'\\u[0-9a-fA-F]{4}|(?P<cut>\\(?:u[0-9a-fA-F]{0,3})?\Z)|\\.|["{}\[\]]', re.S)
+_BEFORE_AN_ANSWER = re.compile(r"(?:\A|```\w*)\s*\Z")
 _MORE_DIGITS_MAY_COME = b"0123456789.eE+-"
 # The value is read again whenever it has grown by this share, so the work is linear in all.
 _GROWTH = 1 / 16
@@ -22,17 +23,21 @@ class JsonText:
         kinds = {"{": "object", r"\[": "array"}
         allowed = [opener for opener, kind in kinds.items() if allows(schema or None, kind)]
         self._opener = re.compile("|".join(allowed) or "(?!)")
-        self._preamble = 0
+        self._preamble = ""
         self._depth = 0
         self._begun = self._in_string = False
         self._cut_escape = ""
+        self.stands_apart = False
+        """Whether it opens the reply or a fence. One in a sentence may be a draft or a mention."""
 
     def feed(self, piece: str) -> str:
         if not self._begun:
             opener = self._opener.search(piece)
-            self._preamble += opener.start() if opener else len(piece)
-            if not opener or self._preamble > _LONGEST_PREAMBLE:
+            prose = piece[: opener.start()] if opener else piece
+            self._preamble = (self._preamble + prose)[: _LONGEST_PREAMBLE + 1]
+            if not opener or len(self._preamble) > _LONGEST_PREAMBLE:
                 return ""
+            self.stands_apart = bool(_BEFORE_AN_ANSWER.search(self._preamble))
             self._begun, piece = True, piece[opener.start() :]
         elif not self._depth:
             return ""

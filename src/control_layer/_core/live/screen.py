@@ -58,7 +58,7 @@ class Screen:
             too_long = Problem(f"the reply is too long; be shorter, at most {limit} characters")
             raise self._hopeless(FailureMode.CONSTRAINT_VIOLATION, too_long)
         due = self._json is not None and self._partial.feed(text)
-        if due and self._shape.judges_parts:
+        if due and self._json and self._json.stands_apart and self._shape.judges_parts:
             parts = self._partial.read(with_open_string=False)
             if parts is not None and (problems := self._shape.lasting_problems(parts)):
                 raise self._hopeless(FailureMode.SCHEMA_VIOLATION, *problems)

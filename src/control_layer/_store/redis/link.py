@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from control_layer._core.effects import Offload, Steps
 from control_layer._logs import log
-from control_layer._store.redis.client import client_for
+from control_layer._store.redis.client import client_for, is_refusal
 
 PREFIX = "control-layer:"
 
@@ -24,6 +24,7 @@ _RETRY_SECONDS = 1.0
 _PATIENCE_IN_AN_OUTAGE = 0.1
 _SHARE_OF_TIME_LEFT = 0.25
 _LINGER_SECONDS = 0.05
+_REFUSED = "Redis refused: check the password, the database's number and the user's rights"
 
 
 class Script(NamedTuple):
@@ -151,6 +152,7 @@ class Link:
                 "redis_unavailable",
                 error=type(error).__name__,
                 effect="this process keeps its own breakers and rate limits until Redis is back",
+                **({"hint": _REFUSED} if is_refusal(error) else {}),
             )
 
     def _end_outage(self) -> None:
