@@ -190,13 +190,15 @@ def test_golden_cases_are_added_edited_imported_and_removed(page, server, desk):
 
 def test_editing_a_case_keeps_the_types_of_untouched_variables(page, server, desk):
     variables = {"строки": [{"цена": 1.5}], "текст": "\nа\r\nб"}
-    desk.golden.add(desk.role, [Case(id="c", variables=variables, expected={"count": 1})])
+    desk.golden.add(
+        desk.role, [Case(id="c", input="Диски", variables=variables, expected={"count": 1})]
+    )
     sign_in(page, server, "editor", f"/evals/golden/{desk.role}/case?id=c")
     page.get_by_label("Expected answer").fill('{"count": 2}')
     click(page, "Save the case")
     expect(page.get_by_role("status")).to_contain_text("Saved")
     assert desk.golden.get(desk.role, "c") == Case(
-        id="c", variables=variables, expected={"count": 2}
+        id="c", input="Диски", variables=variables, expected={"count": 2}
     )
 
 

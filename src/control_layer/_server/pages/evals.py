@@ -172,8 +172,8 @@ def compare(
 ) -> Response:
     comparison = app.evals().compare_runs(old, new)
     verdict = Verdict(comparison)
-    outcome = app.jobs.get(promotion).result if promotion else None
-    if promotion and not ("refusal" in (outcome or {}) and outcome["runs"] == [old, new]):
+    outcome = (app.jobs.get(promotion).result or {}) if promotion else {}
+    if promotion and not ("refusal" in outcome and outcome["runs"] == [old, new]):
         raise ConflictError("That promotion was not decided on these runs.")
     changed = [*verdict.report["regressed"], *verdict.report["improved"]]
     return render(
