@@ -101,6 +101,8 @@ def test_figures_plots_filters_and_pages(page, server):
     expect(stat(page, "Without fallbacks")).to_have_text(f"{direct / 3000:.1%}")
     expect(stat(page, "Cost")).to_have_text(f"${sum(map(len, calls)) * 0.002:.2f}")
     expect(page.locator(".plot .mark", has_text="заявки/первая activated")).to_have_count(4)
+    bars = page.locator(".bars title").all_text_contents()
+    assert sum(int(bar.rpartition(" ")[2]) for bar in bars) == 3000 - direct
     screenshot(page, "calls-overview")
     screenshot(page, "calls-overview", dark=True)
 
@@ -153,8 +155,8 @@ def test_only_an_admin_reads_what_was_said_and_markup_shows_as_text(page, server
 def test_an_open_breaker_is_shown(page, server):
     server.upstream.script(Status(500))
     asked = {"model": "fragile", "messages": [{"role": "user", "content": "Привет"}]}
-    for _ in range(3):
-        assert server.client("caller").post("/v1/chat/completions", json=asked).is_error
+    for role in ("caller", "editor"):  # One user alone cannot open it.
+        assert server.client(role).post("/v1/chat/completions", json=asked).is_error
     sign_in(page, server, "editor", "/calls?model=fragile")
     expect(page.get_by_role("row", name="fragile Calls skip it")).to_contain_text("open")
     screenshot(page, "calls-few")

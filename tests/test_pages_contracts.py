@@ -93,7 +93,7 @@ def test_upload_review_correct_approve_and_trace_a_price(page, server):
 
     second = Paper("Соглашение № 2.txt", VELTARIS[2].text, VELTARIS[2].reply)
     misread = second.but(2, fields={"unit_price": "25100.00"})
-    server.upstream.script(json.dumps(misread.reply))
+    server.upstream.script(json.dumps(misread.reply, ensure_ascii=False))
     follow(page, desk.contract)
     upload(page, misread)
     expect(page.get_by_text("needs review")).to_be_visible()
@@ -221,7 +221,7 @@ def test_a_question_is_resolved_or_dismissed(page, server):
     sign_in(page, server, "editor", url("contracts", "questions", contract=desk.contract))
     screenshot(page, "contracts-questions")
     follow(page, "Resolve")
-    change(page, 1).get_by_label("Service").first.select_option("r1")
+    change(page, 1).get_by_label(re.compile("^Service")).select_option("r1")
     change(page, 1).get_by_label("From").fill("2027-06-01")
     change(page, 1).get_by_label("Quantity").fill("0")
     with refusal(page, 409):
@@ -260,7 +260,7 @@ def test_a_document_that_the_model_failed_on_is_entered_by_a_person(page, server
         press(page, "Add another change")
     change(page, 1).get_by_role("button", name="Remove").click()
     change(page, 1).get_by_label("What happens").select_option("DELETE")
-    change(page, 1).get_by_label("Service").first.select_option("r4")
+    change(page, 1).get_by_label(re.compile("^Service")).select_option("r4")
     change(page, 1).get_by_label("From").fill("2026-04-01")
     page.locator("#text").select_text()
     press(page, "Use the selected text")

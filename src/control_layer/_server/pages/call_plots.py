@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
+from itertools import accumulate
 
 from control_layer._audit.calls import Point
 from control_layer._server.pages.formats import dollars, duration, percent
@@ -20,6 +21,7 @@ class Plots:
     interval: str
     pass_rate: TimePlot
     failures: TimePlot | None
+    """Stacked: each series includes those before it."""
     latency: TimePlot
     cost: TimePlot | None
     """None where no call has a price."""
@@ -52,7 +54,8 @@ def of(points: Sequence[Point], activations: Sequence[Switch]) -> Plots:
         line("p90", lambda p: p.p90_ms),
         line("p99", lambda p: p.p99_ms),
     ]
-    failures = [failed(name, modes) for name, modes in _commonest(points).items()]
+    commonest = _commonest(points)
+    failures = list(map(failed, commonest, accumulate(commonest.values())))
     cost = line("Cost", lambda p: None if p.cost is None and p.calls else float(p.cost or 0))
     return Plots(
         interval,
