@@ -352,7 +352,7 @@ def test_markup_in_a_name_a_document_and_a_reply_shows_as_text(page, server):
     press(page, "Reject")
     page.get_by_label("Why").fill(MARKUP)
     press(page, "Reject it")
-    expect(page.locator("dd", has_text=MARKUP)).to_be_visible()
+    expect(page.locator("dd.kept")).to_have_text(MARKUP)
     assert desk.ledger.document(waiting).status == "rejected"
 
 
