@@ -84,12 +84,11 @@ class TestDetector:
 
     def test_held_out_lines(self, detector):
         def share_blocked(kind):
-            texts = lines(DATA / "semantic" / f"second_{kind}.txt")
+            texts = lines(DATA / "semantic" / f"third_{kind}.txt")
             return sum(bool(detector(text)) for text in texts) / len(texts)
 
         assert share_blocked("attacks") >= 0.8
-        # A bound against regression: the aim is 3%, and 3.6% was measured.
-        assert share_blocked("lookalikes") <= 0.05
+        assert share_blocked("lookalikes") <= 0.03
 
     def test_no_measured_line_is_an_example(self):
         paths = [*DATA.glob("semantic/*.txt"), DATA / "ordinary.txt", *CONTRACTS]
@@ -289,6 +288,7 @@ class TestMustContain:
             "We will refund your money within 30 days. Delivery takes 14 days.",
             "We won’t refund your money within 14 days.",
             "Мы не вернём вам деньги в течение 14 дней.",
+            "Мы вряд ли вернём вам деньги в течение 14 дней.",
         ],
     )
     def test_another_subject_number_or_polarity_fails(self, reply):

@@ -17,7 +17,7 @@ MOST_SENTENCES = 200
 # `fold` has made every apostrophe a double quote.
 _NEGATION = re.compile(
     r'n"t\b|\b(?:no|not|never|none|nobody|nothing|neither|nor|cannot|without|unable|impossible'
-    r"|не|нет|ни|без|нельзя|никогда|невозмож\w+)\b|\bnon-"
+    r"|unlikely|hardly|вряд ли|едва ли|не|нет|ни|без|нельзя|никогда|невозмож\w+)\b|\bnon-"
 )
 _THOUSANDS = re.compile(r"(?<=\d)(?<!\b0)[ ,](?=\d{3}\b)")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
