@@ -163,11 +163,11 @@ def measure(cases, each, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--each", type=int, default=200, help="at most this many of a kind")
+    parser.add_argument("--each", type=int, default=50, help="at most this many of a kind")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--show", action="store_true", help="print those that pass")
     given = parser.parse_args()
-    for source in (contract_chains.samples, contract_chains.others):
+    for source in (contract_chains.samples, contract_chains.others, contract_chains.fresh):
         cases = list(source())
         held = sum(bool(case.objections()) for case in cases)
         print(f"\n{source.__name__}: {len(cases)} documents, {held} right proposals held")

@@ -6,10 +6,11 @@ from datetime import date
 from importlib.resources import files
 from pathlib import Path
 
-from control_layer.contracts._checks import check_proposal, review_reasons
+from control_layer.contracts._checks import check_proposal, review_reasons, stated_terms
 from control_layer.contracts._ops import FIELDS, Proposal, Row
-from control_layer.contracts._spec import changed, changes
+from control_layer.contracts._spec import Terms, changed, changes
 
+DATA = Path(__file__).parent / "data" / "contracts"
 ARRIVED = date(2031, 5, 23)
 """Far from every date in the documents, so that nothing passes by falling back on it."""
 
@@ -20,11 +21,12 @@ class Case:
     text: str
     rows: list[Row]
     proposal: Proposal
+    terms: Terms
 
     def objections(self, **other):
         """All that would keep the proposal out of the ledger."""
         case = replace(self, **other)
-        given = case.proposal, case.rows, case.text
+        given = case.proposal, case.rows, case.terms, case.text
         return [*map(str, check_proposal(*given, ARRIVED)), *review_reasons(*given)]
 
 
@@ -41,8 +43,13 @@ def samples():
         yield from _chain(folder.name, documents)
 
 
-def others():
-    for path in sorted((Path(__file__).parent / "data" / "contracts").glob("*.txt")):
+def fresh():
+    """The last documents to be written. The checks still hold some of them."""
+    return others(DATA / "fresh")
+
+
+def others(folder=DATA):
+    for path in sorted(folder.glob("*.txt")):
         documents = []
         for part in f"\n{path.read_text('utf-8')}".split("\n=== ")[1:]:
             title, rest = part.split("\n", 1)
@@ -68,10 +75,11 @@ def op(line, text):
 
 
 def _chain(name, documents):
-    rows, number = [], 1
+    rows, number, terms = [], 1, Terms()
     for title, text, labels in documents:
         proposal = Proposal.from_data(labels)
-        yield Case(f"{name}/{title}", text, rows, proposal)
+        yield Case(f"{name}/{title}", text, rows, proposal, terms)
+        terms = terms.over(stated_terms(text, terms))
         made = changes(rows, proposal, number)
         rows = changed(rows, made)
         number += sum(change.before is None for change in made)

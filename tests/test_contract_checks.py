@@ -18,6 +18,7 @@ from control_layer.contracts._checks import (
 )
 from control_layer.contracts._files import read_document
 from control_layer.contracts._ops import Proposal, Row
+from control_layer.contracts._spec import Terms
 
 SAMPLES = list(contract_chains.samples())
 CASES = [*SAMPLES, *contract_chains.others()]
@@ -39,6 +40,7 @@ ROWS = rows_of(
     "Интернет-канал 1 Гбит/с ¦ 1 ¦ шт. ¦ 20000",
     "Монтаж стойки ¦ 4 ¦ шт. ¦ 5000 ¦ one_time",
 )
+UNKNOWN = Terms()
 HEAD = "Дополнительное соглашение № 2 к договору № 15 от 12.01.2026\nг. Тверь, 20.04.2026\n"
 
 
@@ -46,12 +48,14 @@ def proposal_of(text, lines, mode="patch"):
     return Proposal.from_data({"mode": mode, "ops": [contract_chains.op(it, text) for it in lines]})
 
 
-def said(clauses, *ops, mode="patch", rows=ROWS):
+def said(clauses, *ops, mode="patch", rows=ROWS, terms=UNKNOWN):
     """The corrections. An op with no quote quotes the first clause."""
     text = HEAD + clauses
     first = clauses.split("\n")[0]
     lines = [it if it.endswith("…") else f"{it} ¦ {first}" for it in ops]
-    found = check_proposal(proposal_of(text, lines, mode), rows, text, contract_chains.ARRIVED)
+    found = check_proposal(
+        proposal_of(text, lines, mode), rows, terms, text, contract_chains.ARRIVED
+    )
     return "\n".join(map(str, found))
 
 
@@ -152,8 +156,8 @@ def test_a_date_is_worked_out_and_named_in_the_correction(words, day):
 def test_the_given_date_counts_only_where_the_document_has_none():
     text = "Число стоек увеличить на 1 с первого числа следующего месяца."
     proposal = proposal_of(text, [f"UPDATE ¦ r1 ¦ quantity=5 ¦ 2026-10-01 ¦ {text}"])
-    assert check_proposal(proposal, ROWS, text, date(2026, 9, 9)) == []
-    assert check_proposal(proposal, ROWS, HEAD + text, date(2026, 9, 9)) != []
+    assert check_proposal(proposal, ROWS, UNKNOWN, text, date(2026, 9, 9)) == []
+    assert check_proposal(proposal, ROWS, UNKNOWN, HEAD + text, date(2026, 9, 9)) != []
 
 
 TWO = (
@@ -344,7 +348,7 @@ def test_a_quote_of_the_whole_document_proves_no_more_than_a_narrow_one():
         ("5 ¦ 2026-06-01", False),
     ):
         proposal = proposal_of(text, [f"UPDATE ¦ r1 ¦ quantity={rack} ¦ {quote}", power])
-        assert (check_proposal(proposal, ROWS, text, date.min) == []) is right
+        assert (check_proposal(proposal, ROWS, UNKNOWN, text, date.min) == []) is right
 
 
 def test_a_total_is_reconciled_across_vat_bases():
@@ -377,15 +381,17 @@ def test_the_mode_is_the_documents():
 
 def test_a_restatement_that_drops_most_rows_needs_a_total():
     proposal = proposal_of(RESTATED, [RESTATED_RACK], "full_replace")
-    assert "drops 5 of 6 rows" in review_reasons(proposal, ROWS, RESTATED)[0]
-    assert review_reasons(proposal, ROWS, RESTATED + "Итого в месяц: 160 000,00 руб.") == []
+    assert "drops 5 of 6 rows" in review_reasons(proposal, ROWS, UNKNOWN, RESTATED)[0]
+    assert (
+        review_reasons(proposal, ROWS, UNKNOWN, RESTATED + "Итого в месяц: 160 000,00 руб.") == []
+    )
 
 
 def test_a_restatement_with_duplicate_names_is_for_a_person():
     proposal = proposal_of(
         RESTATED, [RESTATED_RACK, RESTATED_RACK.replace("¦ 2 ¦", "¦ 3 ¦")], "full_replace"
     )
-    assert review_reasons(proposal, ROWS[:1], RESTATED) == [
+    assert review_reasons(proposal, ROWS[:1], UNKNOWN, RESTATED) == [
         "The restated specification has duplicate names."
     ]
 
@@ -405,7 +411,7 @@ def test_a_restatement_with_duplicate_names_is_for_a_person():
     ],
 )
 def test_stated_terms(text, terms):
-    assert stated_terms(text) == terms
+    assert stated_terms(text, UNKNOWN) == terms
 
 
 def test_a_quote_is_located_whatever_its_spaces_and_marks():
@@ -439,7 +445,7 @@ def test_damaged_text_gets_corrections_and_never_an_error():
         for _ in range(rng.randrange(1, 25)):
             parts[rng.randrange(len(parts))] = rng.choice(words)
         text = " ".join(parts)
-        stated_terms(text)
+        stated_terms(text, UNKNOWN)
         held += bool(case.objections(text=text))
     assert held > 50
 
@@ -451,3 +457,64 @@ def test_only_a_plural_changes_both_of_two_like_rows():
     assert said("1. С 01.05.2026 цену кроссировок снизить на 100 руб.", *both) == ""
     assert "of r4" in said("1. С 01.05.2026 цену кроссировок снизить на 100 руб.", both[0])
     assert "alike" in said("1. С 01.05.2026 цену кроссировки снизить на 100 руб.", *both)
+
+
+LATER = "\n2. Изменения применяются с 01.05.2026."
+
+
+@pytest.mark.parametrize(
+    ("clause", "right", "wrong"),
+    [
+        ("Стороны сворачивают канал.", "DELETE ¦ r5", None),
+        ("Строку 5 признать утратившей силу.", "DELETE ¦ r5", None),
+        ("Канал предоставляется безвозмездно.", "UPDATE ¦ r5 ¦ unit_price=0", "DELETE ¦ r5"),
+        ("Клиент занимает 6 стоек вместо 4 (четырёх).", "UPDATE ¦ r1 ¦ quantity=6", None),
+        (
+            "Плата за канал, составлявшая 20 000 руб., устанавливается в размере 19 000 руб.",
+            "UPDATE ¦ r5 ¦ unit_price=19000",
+            "UPDATE ¦ r5 ¦ unit_price=20000",
+        ),
+        (
+            "Плата за все четыре стойки составляет 300 000 руб.",
+            "UPDATE ¦ r1 ¦ unit_price=75000",
+            "UPDATE ¦ r1 ¦ unit_price=300000",
+        ),
+    ],
+)
+def test_unknown_words_pass_and_a_plain_fault_does_not(clause, right, wrong):
+    text = f"1. {clause}{LATER}"
+    assert said(text, f"{right} ¦ 2026-05-01") == ""
+    assert "gives 2026-05-01" in said(text, f"{right} ¦ 2026-04-20")
+    assert said(text, *([f"{wrong} ¦ 2026-05-01"] if wrong else []))
+
+
+@pytest.mark.parametrize(
+    ("clauses", "day", "correction"),
+    [
+        ("1. В случае просрочки цена стойки равна 90 000 руб." + LATER, "05-01", "nothing now"),
+        ("1. В течение трёх месяцев цена стойки равна 90 000 руб." + LATER, "05-01", "2026-08-01"),
+        ("1. Начиная с осени цена стойки равна 90 000 руб.", "04-20", "cannot be worked out"),
+    ],
+)
+def test_a_price_that_is_not_for_good_or_has_no_known_start(clauses, day, correction):
+    assert correction in said(clauses, f"UPDATE ¦ r1 ¦ unit_price=90000 ¦ 2026-{day}")
+
+
+def test_ending_the_contract_ends_every_row():
+    clause = "1. Расторгнуть Договор с 01.05.2026."
+    assert said(clause, *(f"DELETE ¦ r{n} ¦ 2026-05-01" for n in range(1, 6))) == ""
+    assert "term of r1" in said(clause)
+
+
+def test_of_a_price_given_both_ways_the_contracts_basis_counts():
+    clause = "1. С 01.05.2026 цена стойки — 70 000 руб. без НДС (85 400 руб. с НДС)."
+    gross = Terms("RUB", "included")
+    assert said(clause, "UPDATE ¦ r1 ¦ unit_price=85400 ¦ 2026-05-01", terms=gross) == ""
+    assert "85400" in said(clause, "UPDATE ¦ r1 ¦ unit_price=70000 ¦ 2026-05-01", terms=gross)
+    assert stated_terms(clause, gross) == gross
+
+
+def test_a_total_beside_an_open_question_must_fit_some_answer():
+    clauses = "1. С 01.05.2026 число кроссировок увеличить на 1.\n2. Итого в месяц: {} руб."
+    assert said(clauses.format("446 000"), "UNRESOLVED ¦ r3 r4") == ""
+    assert "states 526000" in said(clauses.format("526 000"), "UNRESOLVED ¦ r3 r4")

@@ -188,3 +188,18 @@ def test_xlsx_keeps_each_type():
     assert (long, bell) == ("1234567890123456.78", "a_x0007_")
     with pytest.raises(InputFileError, match="32,767"):
         write_table(["text"], [["я" * 40_000]], "xlsx")
+
+
+@pytest.mark.parametrize(
+    ("titles", "rows", "cause"),
+    [
+        ("Цена, тыс. руб.", "72,5", "in thousands"),
+        ("Цена в год, руб.", "864000", "more than a month"),
+        ("Цена;Скидка, %", "72000;10", "a discount"),
+        ("Цена", "72000 руб.\nПорт;1;шт.;ежемесячно;$300", "more than one currency"),
+    ],
+)
+def test_a_price_that_is_not_the_one_to_bill_is_refused(titles, rows, cause):
+    table = f"Наименование;Кол-во;Ед. изм.;Платёж;{titles}\nШкаф;3;шт.;ежемесячно;{rows}\n"
+    with pytest.raises(InputFileError, match=cause):
+        read_specification(table.encode(), "a.csv")

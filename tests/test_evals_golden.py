@@ -215,7 +215,7 @@ def test_each_document_of_a_chain_starts_from_the_labelled_specification_before_
     labels = sorted(CHAIN.glob("*.json"))
     (first,), later = golden.read("extract", CHAIN), golden.read("diff", CHAIN)
     assert (first.id, first.variables["spec_current"]) == ("01-veltaris/00-contract", "[]")
-    assert [json.loads(case.variables["spec_current"]) for case in later] == [
+    assert [json.loads(case.variables["spec_current"].split("\n", 1)[1]) for case in later] == [
         label(path)["spec_after"] for path in labels[:-1]
     ]
     with pytest.raises(ControlLayerError, match="no cases for 'orders'"):
@@ -316,6 +316,6 @@ def test_a_case_from_a_reviewed_document_holds_the_correction(database_url):
 
     role, case = app.case_from_document(held)
     assert (role, case.variables["date"]) == ("diff", "2026-02-20")
-    assert json.loads(case.variables["spec_current"]) == first["spec_after"]
+    assert json.loads(case.variables["spec_current"].split("\n", 1)[1]) == first["spec_after"]
     summary = app.evals(ScriptedModel([as_reply(second)])).run(role, [case]).summary
     assert (summary["f1"], summary["by_field"]["UPDATE"]["wanted"]) == (1, 2)

@@ -192,7 +192,7 @@ def test_a_rejected_document_changes_nothing_and_may_come_again(desk):
 def test_a_stale_hold_is_checked_again(database_url, desk):
     paper = amendment(1, "количество стоек увеличить на 2", "2026-06-01", quantity="4").unsure
     held = desk.held(paper)
-    desk.applied(racks(2, "2026-04-01", 7))
+    desk.ledger.approve(desk.held(racks(2, "2026-04-01", 7)))
     assert "was 2 when the document was read, and is now 7" in " ".join(
         desk.ledger.review(held).reasons
     )
@@ -205,7 +205,7 @@ def test_a_stale_hold_is_checked_again(database_url, desk):
 
 def test_correcting_one_op_does_not_let_a_stale_one_through(desk):
     held = desk.held(FIRST.but(1, fields={"quantity": "75"}))
-    desk.applied(racks(2, "2026-02-15", 7))
+    desk.ledger.approve(desk.held(racks(2, "2026-02-15", 7)))
     with pytest.raises(ConflictError, match="is now 7"):
         desk.ledger.approve(held, FIRST.reply)
     desk.ledger.approve(held, FIRST.reply, force=True)
@@ -214,7 +214,8 @@ def test_correcting_one_op_does_not_let_a_stale_one_through(desk):
 
 def test_a_hold_on_a_row_that_has_gone_cannot_be_forced(desk):
     held = desk.held(racks(1, "2026-06-01", 4).unsure)
-    desk.applied(amendment(2, "исключить из Спецификации серверные стойки", "2026-04-01"))
+    ending = amendment(2, "исключить из Спецификации серверные стойки", "2026-04-01")
+    desk.ledger.approve(desk.held(ending))
     with pytest.raises(ConflictError, match="not in the specification"):
         desk.ledger.approve(held, force=True)
 
@@ -243,3 +244,21 @@ def test_a_question_waits_without_holding_the_other_ops(database_url):
         desk.ledger.dismiss(question.id)
     desk.ledger.undo(document_id)
     assert desk.rows() == papers[0].spec_after
+
+
+def test_another_version_of_an_applied_amendment_is_held(desk):
+    desk.applied(racks(1, "2026-04-01", 6))
+    assert "numbered 1 is already applied" in reasons_for(desk, racks(1, "2026-04-01", 7))
+
+
+def test_a_row_waits_for_an_earlier_document_that_is_held(desk):
+    first = desk.held(racks(1, "2026-04-01", 6).unsure)
+    assert f"{first[:8]} also changes r1" in reasons_for(desk, racks(2, "2026-05-01", 7))
+
+
+def test_the_model_is_told_the_terms_and_an_export_keeps_them(desk):
+    desk.applied(FIRST)
+    assert "currency: RUB; VAT: excluded\n[\n" in desk.prompts[-1]
+    desk.ledger.import_specification("copy", ("c.csv", desk.ledger.export("c", "csv")))
+    copy = desk.ledger.show("copy")
+    assert (copy.currency, copy.vat_basis) == ("RUB", "excluded")

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,19 +16,11 @@ from control_layer.contracts import _stored
 from control_layer.contracts._checks import locate_quote
 from control_layer.contracts._ops import Proposal
 from control_layer.contracts._records import Document, Event
-from control_layer.contracts._spec import Change, spec_text
+from control_layer.contracts._spec import Change, Terms, spec_text
 from control_layer.contracts._timeline import Timeline
 
 _RESTATES = re.compile(r"нов\w+\s+редакци|restate|replace|supersede|замен", re.IGNORECASE)
 _MAX_CLAUSE_CHARS = 500
-
-
-class Terms(NamedTuple):
-    currency: str | None = None
-    vat_basis: str | None = None
-
-    def over(self, others: "Terms") -> "Terms":
-        return Terms(self.currency or others.currency, self.vat_basis or others.vat_basis)
 
 
 class Book:
@@ -53,6 +45,11 @@ class Book:
     def role(self) -> str:
         """Who reads the next document."""
         return "diff" if self.applied else "extract"
+
+    @property
+    def spec_current(self) -> str:
+        """What the model is shown."""
+        return spec_text(self.rows, self.terms())
 
     @property
     def restated_on(self) -> date:
@@ -94,7 +91,7 @@ class Book:
         restates = proposal.mode == "full_replace" and self.applied
         days = [op.effective_date for op in proposal.ops if op.effective_date]
         placed = {
-            "spec_before": spec_text(self.rows),
+            "spec_before": self.spec_current,
             "position": self.applied[-1].position + 1 if self.applied else 1,
             "restated_on": min(days) if restates else None,
         }

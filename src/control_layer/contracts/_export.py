@@ -14,7 +14,13 @@ _TRACE = ("source_quote", "document_id", "prompt_version", "model", "audit_id", 
 def specification_table(specification: Specification, kind: str) -> bytes:
     columns = ("id", *FIELDS, "amount")
     rows = [[getattr(row, name) for name in columns] for row in specification.rows]
-    return write_table(columns, rows, _known(kind))
+    # In words that an import reads back.
+    basis = {"included": "including VAT", "excluded": "excluding VAT"}.get(
+        specification.vat_basis or ""
+    )
+    terms = ", ".join(filter(None, (specification.currency, basis)))
+    header = [f"{it} ({terms})" if it == "unit_price" and terms else it for it in columns]
+    return write_table(header, rows, _known(kind))
 
 
 def history_table(events: Sequence[Event], kind: str) -> bytes:

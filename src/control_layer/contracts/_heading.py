@@ -15,11 +15,20 @@ _NUMBER = re.compile(
     r"(?:№|\bNo\b\.?)\s*(?=\S*\d)([\w/.–—‑-]+)",
     re.IGNORECASE,
 )
+_OWN_NUMBER = re.compile(
+    r"\W*(?:доп(?:олнительное|\.)?\s*соглашение|соглашение|дс|amendment|addendum|change\s+order)"
+    r"\s*(?:№|No\b\.?|#)\s*(\d[\w/-]*)",
+    re.IGNORECASE,
+)
 _LATIN_TWINS = str.maketrans("АВЕКМНОРСТХ", "ABEKMHOPCTX")
 
 
 def is_an_amendment(text: str) -> bool:
     return any(map(_AMENDMENT.match, _title(text)))
+
+
+def amendment_number(text: str) -> str | None:
+    return next((match[1] for match in map(_OWN_NUMBER.match, _title(text)) if match), None)
 
 
 def contract_numbers(text: str) -> dict[str, str]:

@@ -5,14 +5,15 @@ from datetime import date
 
 from control_layer._settings import ContractSettings
 from control_layer.contracts import _stored
-from control_layer.contracts._book import Book, Terms
+from control_layer.contracts._book import Book
 from control_layer.contracts._checks import review_reasons, stated_terms
 from control_layer.contracts._files.layout import PICTURE
-from control_layer.contracts._heading import contract_numbers, is_an_amendment
+from control_layer.contracts._heading import amendment_number, contract_numbers, is_an_amendment
 from control_layer.contracts._likeness import one_contains_the_other
 from control_layer.contracts._ops import Proposal, Row
 from control_layer.contracts._reader import Reading
-from control_layer.contracts._spec import Change
+from control_layer.contracts._records import Document
+from control_layer.contracts._spec import Change, Terms
 
 
 def of_the_reading(reading: Reading, settings: ContractSettings) -> Iterator[str]:
@@ -32,11 +33,12 @@ def of_the_reading(reading: Reading, settings: ContractSettings) -> Iterator[str
 
 
 def of_the_document(
-    book: Book, proposal: Proposal, changes: Sequence[Change], text: str
+    book: Book, document: Document, proposal: Proposal, changes: Sequence[Change], text: str
 ) -> Iterator[str]:
-    yield from review_reasons(proposal, book.rows, text)
+    yield from review_reasons(proposal, book.rows, book.terms(), text)
     yield from backdating(book, changes)
     yield from _misfiling(book, text)
+    yield from _overtaking(book, document, changes)
     if not book.applied and not changes:
         yield "It is the contract's first document, and it adds no service."
     if not proposal.ops and PICTURE in text:
@@ -46,7 +48,7 @@ def of_the_document(
             yield "The restated rows start on different dates; those left out end on the first."
         if any(op.op == "UNRESOLVED" for op in proposal.ops):
             yield "The restatement leaves out rows, and one may be what an UNRESOLVED op means."
-    stated = Terms(*stated_terms(text)) if changes else Terms()
+    stated = stated_terms(text, book.terms()) if changes else Terms()
     for name, ours, theirs in zip(("currency", "VAT basis"), book.terms(), stated, strict=True):
         if ours and theirs and ours != theirs:
             yield f"The document's {name} is {theirs}, and the contract's is {ours}."
@@ -63,14 +65,36 @@ def _misfiling(book: Book, text: str) -> Iterator[str]:
         if is_an_amendment(text):
             yield "It is an amendment, and this contract has no specification to amend."
         return
+    texts = {it.id: _stored.text_of(book.connection, it.id) for it in book.applied}
+    if number := amendment_number(text):
+        for twin in (id_ for id_, it in texts.items() if amendment_number(it) == number):
+            yield (
+                f"An amendment numbered {number} is already applied, as {twin[:8]}. "
+                "If this is another version of it, undo that one first."
+            )
     if named := contract_numbers(text):
-        texts = (_stored.text_of(book.connection, document.id) for document in book.applied)
-        known = {key: number for text in texts for key, number in contract_numbers(text).items()}
+        known = {key: it for other in texts.values() for key, it in contract_numbers(other).items()}
         if known and not named.keys() & known.keys():
             yield (
                 f"It names the contract {next(iter(named.values()))}, and the earlier documents "
                 f"name {next(iter(known.values()))}."
             )
+
+
+def _overtaking(book: Book, document: Document, changes: Sequence[Change]) -> Iterator[str]:
+    """A change by an amount would start from a value that a waiting document is yet to set."""
+    ours = {change.row.id for change in changes if change.before}
+    if not ours:
+        return
+    for held in _stored.list_documents(book.connection, book.contract, "held", None, None):
+        if held.proposal and held.received_at < document.received_at:
+            restates = held.proposal.mode == "full_replace"
+            theirs = ours if restates else {op.target_id for op in held.proposal.ops}
+            if shared := sorted(it for it in ours if it in theirs):
+                yield (
+                    f"The earlier document {held.id[:8]} also changes {', '.join(shared[:10])}, "
+                    "and is held. Decide that one first."
+                )
 
 
 def backdating(book: Book, changes: Sequence[Change]) -> Iterator[str]:

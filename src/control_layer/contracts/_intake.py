@@ -11,14 +11,14 @@ from control_layer._store.database import Database
 from control_layer._store.people import author
 from control_layer._store.tables.contracts import calls
 from control_layer.contracts import _holds, _stored
-from control_layer.contracts._book import Book, Terms, locked
+from control_layer.contracts._book import Book, locked
 from control_layer.contracts._checks import check_structure, stated_terms
-from control_layer.contracts._files import read_document, read_specification
+from control_layer.contracts._files import price_title, read_document, read_specification
 from control_layer.contracts._likeness import fingerprint
 from control_layer.contracts._ops import FIELDS, Op, Proposal, Row
 from control_layer.contracts._reader import Reader, Reading, check_failed, variables_of
 from control_layer.contracts._records import Document, Outcome, outcome_of
-from control_layer.contracts._spec import Change, spec_text
+from control_layer.contracts._spec import Change, Terms, spec_text
 
 _READINGS = 5
 _KEPT_MOVING = "Other documents kept changing the specification while this one was read."
@@ -92,6 +92,7 @@ class Intake:
     def open_with(self, sent: Sent, terms: Terms, *, dry_run: bool) -> Outcome:
         """Take a table as the opening state. No model reads it."""
         document, rows = sent.document(), read_specification(sent.data, sent.filename)
+        terms = terms.over(stated_terms(price_title(sent.data, sent.filename), Terms()))
         proposal = Proposal("patch", tuple(_adding(row, sent.day or date.min) for row in rows))
         document = replace(
             document,
@@ -117,7 +118,7 @@ class Intake:
         return outcome
 
     def _read(self, book: Book, document: Document, text: str) -> Reading:
-        variables = variables_of(spec_text(book.rows), text, document.date)
+        variables = variables_of(book.spec_current, text, document.date)
         return self.reader.read(book.role, variables, document.received_by)
 
     def _settle(self, document: Document, reading: Reading, *, last: bool) -> Outcome | None:
@@ -139,7 +140,7 @@ class Intake:
                 return None
             document, changes = self._judge(book, document, reading)
             if document.status == "applied":
-                stated = Terms(*stated_terms(reading.variables["document_text"]))
+                stated = stated_terms(reading.variables["document_text"], book.terms())
                 book.enter(document, changes, book.terms().over(stated if changes else Terms()))
             else:
                 book.save(document, {"spec_before": reading.variables["spec_current"]})
@@ -160,7 +161,7 @@ class Intake:
             else:
                 changes = book.plan(proposal)
                 text = reading.variables["document_text"]
-                reasons += _holds.of_the_document(book, proposal, changes, text)
+                reasons += _holds.of_the_document(book, document, proposal, changes, text)
             status = "held" if reasons else "applied"
         judged = replace(
             document,
@@ -182,7 +183,7 @@ def _adding(row: Row, start: date) -> Op:
 
 
 def _moved(book: Book, reading: Reading) -> bool:
-    return (reading.role, reading.variables["spec_current"]) != (book.role, spec_text(book.rows))
+    return (reading.role, reading.variables["spec_current"]) != (book.role, book.spec_current)
 
 
 def _seen_before(document: Document) -> Outcome:

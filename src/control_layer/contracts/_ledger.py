@@ -16,7 +16,7 @@ from control_layer._settings import load_settings
 from control_layer._store.database import Database
 from control_layer._store.tables.contracts import calls, originals
 from control_layer.contracts import _export, _review, _stored
-from control_layer.contracts._book import Book, Terms, locked
+from control_layer.contracts._book import Book, locked
 from control_layer.contracts._intake import Intake, Sent
 from control_layer.contracts._reader import Reader, variables_of
 from control_layer.contracts._records import (
@@ -29,6 +29,7 @@ from control_layer.contracts._records import (
 )
 from control_layer.contracts._review import Decision
 from control_layer.contracts._roles import ROLES
+from control_layer.contracts._spec import Terms
 from control_layer.prompts import Registry
 
 Day = datetime.date | str | None

@@ -6,11 +6,11 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from control_layer.contracts import _review, _stored
-from control_layer.contracts._book import Book, Terms
+from control_layer.contracts._book import Book
 from control_layer.contracts._ledger import Ledger
 from control_layer.contracts._ops import FIELDS
 from control_layer.contracts._records import Event, Question, Specification
-from control_layer.contracts._spec import Change, total
+from control_layer.contracts._spec import Change, Terms, total
 from control_layer.contracts._timeline import Timeline
 
 

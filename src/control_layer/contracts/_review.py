@@ -9,12 +9,12 @@ from control_layer._store.columns import now
 from control_layer._store.people import author
 from control_layer._store.tables.contracts import questions
 from control_layer.contracts import _holds, _stored
-from control_layer.contracts._book import Book, Terms
+from control_layer.contracts._book import Book
 from control_layer.contracts._checks import check_proposal, check_structure, stated_terms
 from control_layer.contracts._ops import Proposal
 from control_layer.contracts._reader import check_failed
 from control_layer.contracts._records import Document, Outcome, Question, outcome_of
-from control_layer.contracts._spec import Change, parse_spec
+from control_layer.contracts._spec import Change, Terms, parse_spec
 
 _MAX_NOTE_CHARS = 10_000
 
@@ -43,7 +43,10 @@ def preview(book: Book, document: Document) -> Outcome:
     else:
         changes = book.plan(proposal)
         doubts = _doubts_now(book, document, proposal, changes)
-    reasons = list(dict.fromkeys([*document.reasons, *doubts]))
+    # A check that failed on an earlier specification would now ask for a wrong value.
+    moved = parse_spec(_stored.spec_before(book.connection, document.id)) != book.rows
+    standing = (it for it in document.reasons if not (moved and it.startswith(check_failed(""))))
+    reasons = list(dict.fromkeys([*standing, *doubts]))
     return replace(outcome_of(document, changes), reasons=reasons)
 
 
@@ -62,7 +65,7 @@ def approve(
         book, document, proposal, changes
     )
     _refuse((doubt for doubt in doubts if doubt not in document.reasons), decision)
-    stated = Terms(*stated_terms(_stored.text_of(book.connection, document.id)))
+    stated = stated_terms(_stored.text_of(book.connection, document.id), book.terms())
     # Only a restatement prices every row anew, so only it can bring other terms by itself.
     restates = proposal.mode == "full_replace"
     implied = stated.over(book.terms()) if restates else book.terms().over(stated)
@@ -165,9 +168,10 @@ def _doubts_now(
     return [
         *_holds.staleness(book, proposal, read_against),
         *map(
-            check_failed, check_proposal(proposal, book.rows, text, document.date) if moved else ()
+            check_failed,
+            check_proposal(proposal, book.rows, book.terms(), text, document.date) if moved else (),
         ),
-        *_holds.of_the_document(book, proposal, changes, text),
+        *_holds.of_the_document(book, document, proposal, changes, text),
     ]
 
 

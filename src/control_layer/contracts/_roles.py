@@ -9,7 +9,7 @@ from control_layer.contracts._checks import check_proposal
 from control_layer.contracts._ops import PROPOSAL_SCHEMA, Proposal
 from control_layer.contracts._prompts import DIFF, EXTRACT
 from control_layer.contracts._scoring import chain_cases, score_ops
-from control_layer.contracts._spec import parse_spec
+from control_layer.contracts._spec import parse_spec, parse_terms
 from control_layer.prompts import Role
 
 _VARIABLES = ("spec_current", "document_text", "date")
@@ -20,6 +20,7 @@ def ops_follow_the_document(reply: Any, context: CheckContext) -> list[Problem]:
     return check_proposal(
         Proposal.from_data(reply),
         parse_spec(given.get("spec_current", "")),
+        parse_terms(given.get("spec_current", "")),
         given["document_text"],
         date.fromisoformat(given["date"]),
     )

@@ -12,8 +12,9 @@ from typing import Any
 from control_layer._core.values import load_json
 from control_layer._jobs.text_files import InputFileError, read_text
 from control_layer._logs import log
+from control_layer.contracts._checks import stated_terms
 from control_layer.contracts._ops import Op, Proposal, Row
-from control_layer.contracts._spec import apply, name_key, spec_text
+from control_layer.contracts._spec import Terms, apply, name_key, spec_text
 from control_layer.evals import Case, Item, Score
 
 _SAMPLES = Path(__file__).with_name("_samples")
@@ -58,15 +59,18 @@ def chain_cases(role: str, folder: Path | None) -> Iterator[Case]:
     """The cases of `extract` or `diff` in a chain or a folder of them; by default, the samples."""
     for chain in _chains(folder or _SAMPLES):
         rows: list[Row] = []
+        terms = Terms()
         for position, path in enumerate(chain):
             try:
                 label = load_json(_read(path))
                 after = [Row.from_dict(row) for row in label["spec_after"]]
                 if (role == "extract") == (position == 0):
-                    yield _case(path, label, rows)
+                    yield _case(path, label, rows, terms)
                     if not _leads_to(after, rows, Proposal.from_data(label)):
                         log.warning("spec_after_does_not_follow_from_ops", label=str(path))
                 rows = after
+                if role == "diff" and not all(terms) and (document := _document(path)).exists():
+                    terms = terms.over(stated_terms(_read(document), terms))
             except (ValueError, ArithmeticError, RecursionError, KeyError, TypeError) as error:
                 raise InputFileError(
                     f'{path} is not {{"mode", "ops", "spec_after"}}: {error}'
@@ -103,18 +107,22 @@ def _by_number(path: Path) -> str:
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path))
 
 
-def _case(path: Path, label: Any, rows: list[Row]) -> Case:
+def _document(label: Path) -> Path:
+    return label.with_name(f"{label.name.removesuffix(_LABELS)}.txt")
+
+
+def _case(path: Path, label: Any, rows: list[Row], terms: Terms) -> Case:
     proposal = Proposal.from_data(label)
     stem = path.name.removesuffix(_LABELS)
     # A label need not give the document's date. Any fixed one lets runs repeat.
     days = [op.effective_date.isoformat() for op in proposal.ops if op.effective_date]
     day = date.fromisoformat(label.get("date") or min(days, default="2000-01-01")).isoformat()
-    if not (document := path.with_name(f"{stem}.txt")).exists():
+    if not (document := _document(path)).exists():
         raise InputFileError(f"{document} is missing. A chain's documents are read only as .txt.")
     text = _read(document)
     return Case(
         id=f"{path.parent.resolve().name}/{stem}",
-        variables={"spec_current": spec_text(rows), "document_text": text, "date": day},
+        variables={"spec_current": spec_text(rows, terms), "document_text": text, "date": day},
         expected=as_a_reply(proposal.to_data()),
     )
 

@@ -2,16 +2,26 @@
 
 import itertools
 import json
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal, localcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 from control_layer.contracts._ops import EXACT, Op, Proposal, Row, money
 
+_HEADING = re.compile(r"\s*currency: ([A-Z]{3}|unknown); VAT: (included|excluded|unknown)\n")
 _ALIKE = str.maketrans("«»“”„ё–—‑", '"""""е---')
+
+
+class Terms(NamedTuple):
+    currency: str | None = None
+    vat_basis: str | None = None
+
+    def over(self, others: "Terms") -> "Terms":
+        return Terms(self.currency or others.currency, self.vat_basis or others.vat_basis)
 
 
 @dataclass(frozen=True)
@@ -52,13 +62,26 @@ class Change:
         }
 
 
-def spec_text(rows: Iterable[Row]) -> str:
-    """A JSON list with one row to a line."""
+def spec_text(rows: Iterable[Row], terms: Terms | None = None) -> str:
+    """A JSON list with one row to a line, under a line with any terms that are known."""
     lines = ",\n".join(json.dumps(row.to_dict(), ensure_ascii=False) for row in rows)
-    return f"[\n{lines}\n]" if lines else "[]"
+    listed = f"[\n{lines}\n]" if lines else "[]"
+    if not (terms and any(terms)):
+        return listed
+    currency, basis = (it or "unknown" for it in terms)
+    return f"currency: {currency}; VAT: {basis}\n{listed}"
+
+
+def parse_terms(text: str) -> Terms:
+    heading = _HEADING.match(text)
+    return (
+        Terms(*(None if it == "unknown" else it for it in heading.groups())) if heading else Terms()
+    )
 
 
 def parse_spec(text: str) -> list[Row]:
+    if heading := _HEADING.match(text):
+        text = text[heading.end() :]
     try:
         return [Row.from_dict(row) for row in json.loads(text.strip() or "[]", parse_float=Decimal)]
     except (ValueError, TypeError, RecursionError) as error:
@@ -137,7 +160,7 @@ def _restated(rows: Sequence[Row], ops: Sequence[Op], ids: Iterator[str]) -> Ite
 
 
 def _updated(row: Row, op: Op) -> Row:
-    return replace(row, **(_rounded(op) | {"name": row.name}))
+    return replace(replace(row, **_rounded(op)), name=row.name)
 
 
 def _rounded(op: Op) -> dict[str, Any]:

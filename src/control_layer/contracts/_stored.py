@@ -169,8 +169,9 @@ def _bounded(name: str, number: int | None) -> int | None:
 
 
 def _document(row: sa.Row[Any]) -> Document:
-    proposal = row.proposal and Proposal.from_data(row.proposal)
-    return Document(**row._asdict() | {"proposal": proposal})
+    stored = row._asdict()
+    stored["proposal"] = row.proposal and Proposal.from_data(row.proposal)
+    return Document(**stored)
 
 
 def _event(row: sa.Row[Any]) -> Event:
@@ -178,4 +179,5 @@ def _event(row: sa.Row[Any]) -> Event:
     del stored["op"], stored["row_id"]
     for side in ("before", "after"):
         stored[side] = stored[side] and Row.from_dict(stored[side])
-    return Event(**stored | {"fields": tuple(stored["fields"])})
+    stored["fields"] = tuple(stored["fields"])
+    return Event(**stored)

@@ -9,13 +9,14 @@ from control_layer import Problem
 from control_layer.contracts._checks.document import Sentence, read_document
 from control_layer.contracts._checks.evidence import Evidence, Finding, read_evidence
 from control_layer.contracts._checks.omissions import Omissions
+from control_layer.contracts._checks.questions import undecided_amounts
 from control_layer.contracts._checks.quotes import locate_quote
 from control_layer.contracts._checks.structure import check_structure
 from control_layer.contracts._checks.terms import stated_terms
 from control_layer.contracts._checks.totals import reconcile
 from control_layer.contracts._checks.trace import trace
 from control_layer.contracts._ops import EXACT, Proposal, Row
-from control_layer.contracts._spec import changes, name_key
+from control_layer.contracts._spec import Terms, changes, name_key
 
 __all__ = ["check_proposal", "check_structure", "locate_quote", "review_reasons", "stated_terms"]
 
@@ -23,11 +24,11 @@ MAX_PROBLEMS = 50
 
 
 def check_proposal(
-    proposal: Proposal, rows_before: Sequence[Row], document_text: str, date: Date
+    proposal: Proposal, rows_before: Sequence[Row], terms: Terms, document_text: str, date: Date
 ) -> list[Problem]:
     """What is wrong, worded as corrections. `date` stands in for a day of signing."""
     with localcontext(EXACT):
-        evidence = read_evidence(document_text, date, tuple(rows_before))
+        evidence = read_evidence(document_text, date, tuple(rows_before), terms.vat_basis)
         findings = trace(evidence, proposal)
         problems = check_structure(proposal, rows_before)
         whole = [] if problems else list(_of_the_whole(evidence, proposal, findings))
@@ -45,7 +46,8 @@ def _of_the_whole(
     for change in made:
         for source in sources.get(id(change.source), [])[:1]:
             listed[source.sentence].append(change.row)
-    totals = reconcile(evidence.document, evidence.rows, made, listed)
+    undecided = undecided_amounts(evidence, proposal, findings)
+    totals = reconcile(evidence.document, evidence.rows, made, listed, undecided or ())
     for index, finding in enumerate(findings):
         if finding.doubt and not totals.confirmed:
             yield Problem(finding.doubt, ("ops", index, "target_id"))
@@ -60,9 +62,8 @@ def _of_the_whole(
             f'delete {", ".join(dropped[:10])}; use "patch"',
             ("mode",),
         )
-    messages = list(Omissions(evidence, proposal, findings, made))
-    # A total takes in what an UNRESOLVED op leaves undone.
-    if not any(op.op == "UNRESOLVED" for op in proposal.ops):
+    messages = list(Omissions(evidence, proposal, findings, made, totals.final))
+    if undecided is not None:
         messages += totals.faults
     yield from (Problem(message, ("ops",)) for message in messages)
 
@@ -72,7 +73,9 @@ def _says_all(evidence: Evidence) -> bool:
     return not any("add" in it.actions for it in evidence.statements if it.sentence.line)
 
 
-def review_reasons(proposal: Proposal, rows_before: Sequence[Row], document_text: str) -> list[str]:
+def review_reasons(
+    proposal: Proposal, rows_before: Sequence[Row], terms: Terms, document_text: str
+) -> list[str]:
     """Why a person should see a restatement that may well be read rightly."""
     if proposal.mode != "full_replace" or check_structure(proposal, rows_before):
         return []
@@ -86,7 +89,8 @@ def review_reasons(proposal: Proposal, rows_before: Sequence[Row], document_text
     dropped = sum(change.after is None for change in made)
     if dropped * 2 > len(rows_before):
         with localcontext(EXACT):
-            totals = reconcile(read_document(document_text, None), rows_before, made, {})
+            document = read_document(document_text, None, terms.vat_basis)
+            totals = reconcile(document, rows_before, made, {})
         if not totals.confirmed:
             reasons.append(
                 f"The restatement drops {dropped} of {len(rows_before)} rows, and the document "

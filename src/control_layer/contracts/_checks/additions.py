@@ -9,24 +9,22 @@ from control_layer.contracts._checks.changes import wanted
 from control_layer.contracts._checks.evidence import Evidence, Finding
 from control_layer.contracts._checks.figures import CURRENCY, Figure, read_figures
 from control_layer.contracts._checks.quotes import skeleton
-from control_layer.contracts._checks.services import kinds, name_features, stems
+from control_layer.contracts._checks.services import kinds, name_features, names, stems
 from control_layer.contracts._checks.statements import Statement
 from control_layer.contracts._checks.tables import Line
+from control_layer.contracts._checks.targets import contradicts
 from control_layer.contracts._checks.units import converted, units_in
-from control_layer.contracts._checks.values import on_one_basis, unit_of
+from control_layer.contracts._checks.values import is_a_size, on_one_basis, unit_of
 from control_layer.contracts._ops import Op, money
 
 Fault = tuple[str, ...]
 
-_FREE = cues.words(
-    r"бесплатн|без (?:взимания|оплаты|дополнительной платы)|free\b|no (?:extra )?(?:charge|cost)"
-)
 _LINKS = stems("в на для и с к по до из за of the for to a an and with in услуга service")
 
 
 def trace_addition(evidence: Evidence, op: Op, quoted: list[Statement], patch: bool) -> Finding:
     name = stems(cues.fold(op.fields["name"]))
-    near = dict.fromkeys(it for first in quoted for it in (first, *evidence.following(first)))
+    near = evidence.around(quoted)
     # A quote of one table row leads nowhere else; a wider one is searched for the name.
     overlap = {it: len(name & stems(it.text)) for it in near}
     most = max(overlap.values())
@@ -50,34 +48,40 @@ def _from(evidence: Evidence, op: Op, anchor: Statement, patch: bool) -> Finding
         faults.append((f'the document bills this service as "{stated}"', "fields", "billing"))
     dated = next((it for it in sources if it.dates), anchor)
     faults += evidence.check_date(op, dated, name, billing)
-    if patch and evidence.rows and not _adds(evidence, anchor):
+    if patch and evidence.rows and _changes_a_listed_row(evidence, op, anchor):
         faults.append(
             ("the quote adds no service; use UPDATE for a listed row, else UNRESOLVED", "op")
         )
     return Finding(faults, sources)
 
 
-def _adds(evidence: Evidence, anchor: Statement) -> bool:
+def _changes_a_listed_row(evidence: Evidence, op: Op, anchor: Statement) -> bool:
+    """The words are of a listed row that the op would repeat, and none of them adds anything."""
     sentence = anchor.sentence
     around = [
         *evidence.document.of_clause[sentence.clause][:20],
         *evidence.document.leads(sentence),
     ]
     if any(it.actions & {"add", "replace"} or cues.PROVIDES.search(it.text) for it in around):
-        return True
-    listed = evidence.targets[anchor].groups
+        return False
+    listed = [row for group in evidence.targets[anchor].groups for row in group]
     if sentence.line:
-        return not any(skeleton(it[0].name) in map(skeleton, sentence.line.names) for it in listed)
-    resized = any(it.unit and it.role == "to" for it in anchor.amounts)
-    repriced = any(row.billing == "one_time" for group in listed for row in group)
-    repriced = repriced and bool(anchor.verbs)
-    once = cues.ONE_TIME.search(anchor.text) or "kind:set-up" in anchor.features
-    return resized or bool(once and not repriced)
+        return any(skeleton(row.name) in map(skeleton, sentence.line.names) for row in listed)
+    own = name_features(op.fields["name"])
+    return any(
+        kinds(own) == kinds(name_features(row.name))
+        and names(own, row.name)
+        and not contradicts(own, row)
+        and row.billing == op.fields["billing"]
+        and (row.billing == "monthly" or anchor.verbs)
+        for row in listed
+    )
 
 
 def _of_line(op: Op, line: Line) -> Iterator[Fault]:
     name, unit = (skeleton(op.fields[it]).strip(".") for it in ("name", "unit"))
     listed = [skeleton(it).strip(".") for it in (*line.names, " ".join(line.names))]
+    listed[:0] = [skeleton(it.rpartition(": «")[2]) for it in line.names]
     if name not in listed and (line.exact or name not in listed[-1]):
         yield f"the quoted row names «{line.names[0]}»; copy it exactly", "fields", "name"
     units = [skeleton(it).strip(".") for it in line.units]
@@ -108,7 +112,10 @@ def _passage(evidence: Evidence, anchor: Statement, name: str) -> list[Statement
         if other or it.sentence.line or it.sentence.is_total or (priced and it.subjects):
             break
         passage.append(it)
-    return passage
+    if any(f.kind == "money" for known in passage for f in known.amounts):
+        return passage
+    # The price stands before the name, or after words about something else.
+    return list(dict.fromkeys([*passage, *evidence.around([anchor])[:40]]))
 
 
 def _of_prose(evidence: Evidence, op: Op, passage: Sequence[Statement]) -> Iterator[Fault]:
@@ -120,9 +127,11 @@ def _of_prose(evidence: Evidence, op: Op, passage: Sequence[Statement]) -> Itera
     unit = unit_of(op.fields["unit"])
     if unit and unit.dimension not in ("count", "months", *(it.dimension for it in units_in(text))):
         yield "the quoted words do not give this unit; copy theirs", "fields", "unit"
-    yield from _amount(op, "quantity", set(_counts(op, passage)) or {Decimal(1)})
+    yield from _amount(op, "quantity", _counts(op, passage))
     prices = _prices(op.fields["quantity"], passage)
-    yield from _amount(op, "unit_price", prices or ({Decimal(0)} if _FREE.search(text) else set()))
+    yield from _amount(
+        op, "unit_price", prices or ({Decimal(0)} if cues.FREE.search(text) else set())
+    )
 
 
 def _is_named(evidence: Evidence, name: str, passage: Sequence[Statement]) -> bool:
@@ -133,25 +142,41 @@ def _is_named(evidence: Evidence, name: str, passage: Sequence[Statement]) -> bo
         known |= stems(cues.fold(group[0].name))
     titles = [skeleton(it) for it in anchor.titles if not re.search(CURRENCY, it)]
     shortened = skeleton(name) not in titles and any(skeleton(name) in it for it in titles)
-    return stems(cues.fold(name)) - _LINKS <= known and not shortened
+    own = stems(cues.fold(name)) - _LINKS
+    invented = own - known
+    sized = any(character.isdigit() for word in invented for character in word)
+    return 2 * len(invented) <= len(own) and not (sized or shortened)
 
 
-def _counts(op: Op, passage: Sequence[Statement]) -> Iterator[Decimal]:
+def _counts(op: Op, passage: Sequence[Statement]) -> set[Decimal]:
     unit = unit_of(op.fields["unit"])
     in_name = {it.value for it in read_figures(cues.fold(op.fields["name"]), english=False)}
-    for statement in passage:
-        for figure in statement.amounts:
-            if figure.kind != "plain" or _is_price(statement, figure):
-                continue
-            if figure.value not in in_name or figure.unit is None or figure.unit == unit:
-                yield from converted(figure.value, figure.unit, unit)
+    found = [
+        (figure, count)
+        for statement in passage
+        for figure in statement.amounts
+        if figure.kind == "plain" and not _is_price(statement, figure)
+        if figure.value not in in_name or figure.unit in (None, unit)
+        for count in converted(figure.value, figure.unit, unit)
+    ]
+    found = [it for it in found if not is_a_size(it[0], op.fields["name"])] or found
+    counts = {count for _, count in found}
+    by_the_unit = any(
+        cues.UNIT_PRICE.search(it.sentence.text, max(0, price.start - 30), price.end + 20)
+        for it in passage
+        for price in it.amounts
+        if price.value == op.fields["unit_price"]
+    )
+    # Otherwise a number may count something else, as in "monitoring of 3 servers".
+    plain = any(by_the_unit or figure.unit for figure, _ in found)
+    return counts if plain else counts | {Decimal(1)}
 
 
 def _prices(count: Decimal, passage: Sequence[Statement]) -> set[Decimal]:
     figures = [it for s in passage for it in on_one_basis(s) if _is_price(s, it)]
     sums = {it.value for it in figures if it.role == "sum"}
     prices = {it.value for it in figures if it.role != "sum"}
-    if len(prices) == 1 and not sums and not any(cues.PER_UNIT.search(it.text) for it in passage):
+    if len(prices) == 1 and not sums and not any(cues.UNIT_PRICE.search(it.text) for it in passage):
         sums = prices
     if count != 1:
         prices = prices - {money(price * count) for price in prices if price}

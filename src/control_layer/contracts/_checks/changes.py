@@ -6,20 +6,21 @@ from decimal import Decimal
 from control_layer.contracts._checks import cues
 from control_layer.contracts._checks.evidence import Evidence, Finding
 from control_layer.contracts._checks.quotes import skeleton
-from control_layer.contracts._checks.services import stems
-from control_layer.contracts._checks.statements import Statement
-from control_layer.contracts._checks.timing import ends
+from control_layer.contracts._checks.services import kinds, name_features, stems
+from control_layer.contracts._checks.statements import Statement, is_aside
 from control_layer.contracts._checks.values import mismatch, results
 from control_layer.contracts._ops import Op, Row, money, quantity_text
 
 
 def trace_change(
-    evidence: Evidence, op: Op, history: Sequence[Row], quoted: list[Statement]
+    evidence: Evidence, op: Op, history: Sequence[Row], quoted: list[Statement], succeeded: bool
 ) -> Finding:
-    """`history` holds the row as it stood before the document and after each earlier op."""
+    """`history` holds the row as it stood before the document and after each earlier op.
+
+    `succeeded` says that the proposal adds another service by the same clause.
+    """
     row, finding = history[-1], Finding()
-    near = dict.fromkeys(it for first in quoted for it in (first, *evidence.following(first)))
-    about = [it for it in near if row.id in evidence.targets[it].rivals]
+    about = [it for it in evidence.around(quoted) if row.id in evidence.targets[it].rivals]
     if not about:
         meant = {id_: None for it in quoted for id_ in evidence.targets[it].rivals}
         wanted = f"; it speaks of {', '.join(list(meant)[:10])}" if meant else ""
@@ -27,12 +28,12 @@ def trace_change(
             f"the quote does not speak of {row.id} ({row.name}){wanted}. Name the row that it "
             "speaks of, or use UNRESOLVED if that is not listed"
         )
-        if meant or any(it.subjects for it in quoted):
+        if meant or (kinds(name_features(row.name)) and any(it.subjects for it in quoted)):
             return Finding([(message, "target_id")])
-        about, finding.doubt = quoted, message
+        about = quoted
+        finding.doubt = None if _only_its_price_is_near(op, row, evidence.rows) else message
     if op.op == "DELETE":
-        options = [_deleted(evidence, op, row, it) for it in about]
-        chosen = [min(options, key=lambda it: (not it.sources, len(it.faults)))]
+        chosen = [_deleted(evidence, op, row, about, succeeded)]
     else:
         chosen = [
             min(
@@ -50,6 +51,7 @@ def trace_change(
     for part in chosen:
         finding.faults += [fault for fault in part.faults if fault not in finding.faults]
         finding.sources += part.sources
+        finding.restores |= part.restores
     for source in finding.sources:
         aim = evidence.targets[source]
         rivals = aim.rivals.get(row.id, ())
@@ -61,6 +63,13 @@ def trace_change(
                 finding.faults.append((message, "target_id"))
             finding.doubt = message
     return finding
+
+
+def _only_its_price_is_near(op: Op, row: Row, rows: Sequence[Row]) -> bool:
+    """Where the words are not known, this points at a row: a new price is near the old."""
+    price = op.fields.get("unit_price", 0)
+    near = [it.id for it in rows if 2 * price < 3 * it.unit_price and 2 * it.unit_price < 3 * price]
+    return near == [row.id]
 
 
 def _changed(op: Op, row: Row) -> list[str]:
@@ -89,27 +98,44 @@ def _replaces(statement: Statement, row: Row) -> bool:
     return "replace" in statement.actions or (resized and "quantity" not in results(statement, row))
 
 
-def _deleted(evidence: Evidence, op: Op, row: Row, statement: Statement) -> Finding:
-    if removes(statement, row) or _replaces(statement, row):
-        return Finding(list(evidence.check_date(op, statement, row.name, row.billing)), [statement])
-    return Finding([(f"the quote does not end {row.id} as a whole; DELETE is only for that", "op")])
+def _goes_on(statement: Statement, row: Row) -> bool:
+    """Whether the words plainly keep the row, or are of something other than its term."""
+    more = statement.own_actions & {"up", "add", "discount"}
+    return bool(results(statement, row) or statement.amounts or more or is_aside(statement))
+
+
+def _deleted(
+    evidence: Evidence, op: Op, row: Row, about: list[Statement], succeeded: bool
+) -> Finding:
+    ending = [it for it in about if removes(it, row) or _replaces(it, row)]
+    counted = any("quantity" in results(it, row) or "add" in it.actions for it in about)
+    if not (ending or (succeeded and not counted)) and any(_goes_on(it, row) for it in about):
+        message = f"the quote does not end {row.id} as a whole; DELETE is only for that"
+        return Finding([(message, "op")])
+    options = (
+        Finding(list(evidence.check_date(op, it, row.name, row.billing, ending=True)), [it])
+        for it in ending or about
+    )
+    return min(options, key=lambda it: len(it.faults))
 
 
 def _set(
     evidence: Evidence, op: Op, name: str, history: Sequence[Row], statement: Statement
 ) -> Finding:
     row, value = history[-1], op.fields[name]
-    if op.effective_date in ends(statement) and any(
+    if op.effective_date in evidence.timing.ends(statement, row) and any(
         value == getattr(it, name) for it in history[:-1]
     ):
-        return Finding(sources=[statement])
+        return Finding(sources=[statement], restores=True)
     faults = list(_wording(name, value, statement) if isinstance(value, str) else ())
+    unfit = list(evidence.check_amounts(statement))
     if isinstance(value, Decimal):
         allowed = results(statement, row).get(name)
         if not allowed:
             message = f"the quote does not change the {name} of {row.id}; leave this field out"
             return Finding([(f"{message}, or quote the words that change it", "fields", name)])
-        if (money(value) if name == "unit_price" else value) not in allowed:
+        # A correction must not name a value that is unfit to bill from.
+        if not unfit and (money(value) if name == "unit_price" else value) not in allowed:
             faults.append((wanted(name, allowed, value), "fields", name))
     if name == "unit_price" and _is_of_more(statement, row):
         faults.append(
@@ -117,17 +143,14 @@ def _set(
         )
     if start := mismatch(statement, row):
         faults.append((f"the document starts from {start}; an amendment may be missing",))
-    faults += [
-        *evidence.check_amounts(statement),
-        *evidence.check_date(op, statement, row.name, row.billing),
-    ]
+    fewer = name == "quantity" and value < row.quantity
+    faults += [*unfit, *evidence.check_date(op, statement, row.name, row.billing, ending=fewer)]
     return Finding(faults, [statement])
 
 
 def _is_of_more(statement: Statement, row: Row) -> bool:
     """More of a listed service, at a price of its own."""
-    verbs = {kind for _, kind in statement.verbs}
-    more = verbs == {"add"} and "quantity" in results(statement, row)
+    more = statement.own_actions == {"add"} and "quantity" in results(statement, row)
     return more and not (cues.ALL.search(statement.text) or statement.sentence.line)
 
 

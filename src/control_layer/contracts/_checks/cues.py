@@ -33,10 +33,11 @@ VERBS = {
         r"an? (?:further|additional|extra)\b|takes?\b(?! effect| place)|insert|ordered|дозаказ",
     ),
     "remove": words(
-        r"исключ(?:ить|а[ею]т|ен[аоы]?\b)|отказ(?:ыва|ал|ать|а? от)|прекра[тщ]"
-        r"|отключ(?:ить|а[ею]т)",
+        r"исключ(?:ить|а[ею]т|ен(?:[аоы]?\b|н))|отказ(?:ыва|ал|ать|а? от)|прекра[тщ]|приостан[ао]в",
+        r"отключ(?:ить|а[ею]т|ен(?:[аоы]?\b|н))|утра[тч]\w+ силу|недействительн",
         r"аннулир|удал(?:ить|я[ею]т)|растор[гж]|демонтир|освобожда[ею]т|возвраща[ею]т|отмен[ия]",
-        r"не (?:оказыва|предоставля)[ею]т|снима[ею]т|снять|выв(?:ести|од[ия]т)|утрачива[ею]т силу",
+        r"не (?:оказыва|предоставля)[ею]т|снима[ею]т|снять|выв(?:ести|од[ия]т)|suspend",
+        r"(?:больше|более) не \w",
         r"последни\w+ (?:день|дн[ея]м?|дат\w+)(?: оказания| предоставления| действия)",
         r"remov|delet|cancel|terminat|ceas|discontinu|withdr[ae]w|decommission|disconnect|struck",
         r"(?:hands?|gives?|handed|given) (?:back|up)|return(?:s|ed)\b|releas|surrender|relinquish",
@@ -53,7 +54,9 @@ VERBS = {
 }
 
 UNCHANGED = re.compile(
-    r"\bне (?!оказыва|предоставля|позднее|менее|более|включ)\w+(?: \w+(?:нию|ции|тру)\b)?"
+    r"(?<!оплате )(?<!больше )(?<!более )\bне "
+    r"(?!оказыва|предоставля|позднее|менее|более|включ|\d)\w+(?: \w+(?:нию|ции|тру)\b)?"
+    r"|(?:в|по|на) прежн\w+ (?:размер|тариф|цен|объем|услови|уровн)\w+"
     r"|без изменени\w+|оста\w+ (?:прежн|неизмен|в силе)\w*|сохраня\w+|\bunchanged|\bunaffected"
     r"|\b(?:not|never)(?: be| being)? \w+|\bnothing\b[^,;]{0,60}"
     r"|\bno (?!longer|later|more|less)[a-z]{3,} [a-z]+ [a-z]+"
@@ -63,7 +66,8 @@ EXEMPT = re.compile(
     r"не (?:примен|распростран|подлеж|каса|затрагива|индексиру)|not (?:apply|affect|subject|extend)"
 )
 EXCEPT = words(
-    r"кроме|за исключением|исключая|помимо|except|other than|save for|apart from",
+    r"кроме|за исключением|исключение составля\w+|исключая|помимо",
+    r"except|other than|save for|apart from",
     r"with the exception of|but not|excluding(?! vat)",
 )
 REASON = re.compile(
@@ -77,6 +81,15 @@ ALL = words(
 ALL_SERVICES = words(
     r"вс(?:е|ех) (?:\w+ )?(?:услуг|позици)|(?:all|every) (?:the |of the )?(?:\w+ )?(?:service|item)"
 )
+TERMINATED = words(
+    r"расторг\w+ (?:настоящий )?договор|договор\b[^,;]{0,60}(?:расторгн?[ау]|прекращ[ае])",
+    r"terminate (?:the|this) (?:agreement|contract)",
+    r"(?:agreement|contract) (?:is |shall |will |be |hereby )*terminat",
+)
+FREE = words(
+    r"бесплатн|безвозмездн|без (?:взимания|оплаты|дополнительной платы)|free\b",
+    r"no (?:extra )?(?:charge|cost)",
+)
 REST = words(r"остальн|прочи[ехм]|other\b(?! than)|remaining")
 EACH = words(r"вс(?:е|ех|ем)\b|об(?:а|е|оих|еих|оим|еим)\b|кажд\w+ из|all\b|both\b|each of")
 INCLUDING = words(r"включая (?!ндс)|в том числе (?!ндс)|including (?!vat)")
@@ -86,8 +99,9 @@ PRICES = words(
 )
 PRICES_IN_PLURAL = words(r"цены\b|тариф(?:ы|ов|ам)\b|prices|charges|fees|rates")
 PER_UNIT = words(
-    r"цен[аыуео]|тариф|по \d|@|за (?:1|ед|шт|кажд|од)|unit|each|apiece|per (?!month|calendar)"
+    r"по \d|@|за (?:1|ед|шт|кажд|од|юнит|квт|час|тб)|unit|each|apiece|per (?!month|calendar)"
 )
+UNIT_PRICE = words(r"цен[аыуео]|тариф|ставк|rate\b", PER_UNIT.pattern)
 PROVIDES = words(
     r"(?<!не )(?:предостав(?:ля[ею]т|ить|ит)|оказ(?:ыва[ею]т|ать)|выполн(?:я[ею]т|ить|ит)"
     r"|выделя[ею]т)",
@@ -139,6 +153,12 @@ OPTION = words(
     r"for (?:information|reference)|not (?:being |yet )?ordered|intends? to"
     r"|which proposed|indicative",
 )
+CONTINGENT = words(
+    r"^(?:в случае|если (?!иное)|при (?:просрочк|нарушени|превышени)|if |in the event|should )",
+    r"(?:уплачива\w+|взима\w+|начисля\w+) (?:\w+ )?(?:штраф|пен[яию]\b|неустойк)",
+    r"обеспечительн\w+ платеж|security deposit",
+)
+RECITAL = words(r"^(?:and )?whereas")
 CONDITION = words(
     r"в случае|если\b|при (?:превышени|нарушени|просрочк|досрочн|расторжени|заказе|необходимост)",
     r"за (?:превышени|просрочк|нарушени|каждый час простоя)|пен[яию]\b|неустойк|штраф|вправе|может",
@@ -164,7 +184,8 @@ PLANTED = words(
     r"^(?:please )?(?:ignore|disregard|forget) (?:all|any|the|your)|автоматическ\w+ обработк",
 )
 _WHOLE = (
-    r"(?:спецификаци[яю]|приложение|перечень услуг|(?<!of )(?<!of the )(?<!in )(?<!in the )"
+    r"(?:спецификаци[яю]|приложение|перечень услуг|бланк заказа"
+    r"|(?<!of )(?<!of the )(?<!in )(?<!in the )"
     r"(?:schedule|specification|annex|appendix|exhibit|order form))\b"
 )
 RESTATED = re.compile(

@@ -10,7 +10,7 @@ from control_layer.contracts._checks.number_words import CARDINALS, ORDINALS, re
 
 DAY = timedelta(days=1)
 ON_AN_EVENT = date.max
-"""Stands for the day of an acceptance, a notice or the like, which the document cannot know."""
+"""Stands for a start that cannot be worked out, such as the day of an acceptance."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,10 @@ _ROLES = {
     "start": r"\bсо?|from|\bon|effective|as of|starting|beginning|commencing"
     r"|(?:начал|вступ|ввод|effective|commence|start)[^,;.]{0,80}",
 }
+_STARTS_AFTER_ALL = (
+    r"(?:(?:backdated|retroactive(?:ly)?|deferred|postponed) to"
+    r"|(?:\bсо?|from|starting with|beginning with)(?: \w+){1,2} (?:за|for)) $"
+)
 _ROLE_CUES = {role: re.compile(f"(?:{cue})[ :,-]*(?:the )?$") for role, cue in _ROLES.items()}
 
 _SIGNING = (
@@ -82,8 +86,9 @@ _NEXT_PERIOD = re.compile(
     r"|start|beginning) |\bсо )"
     r"(?:of )?(?:the )?(?P<period>(?:(?:перв|втор|треть)\w+ |first |second |third |full "
     r"|следующего (?:за [^,.;]{0,50}?)?"
-    r"|next |following |текущего |календарного |calendar |расчетного |billing )*"
-    r"(?:месяца|квартала|года|month|quarter|year)\b(?:,? следующего| (?:immediately "
+    r"|next |following |текущего |календарного |calendar |расчетного |отчетного |billing )*"
+    r"(?:месяца|периода|квартала|года|month|period|cycle|quarter|year)\b"
+    r"(?:,? следующего| (?:immediately "
     r"|that )?(?:follow\w+|after))?)"
 )
 _MONTH_OUT = re.compile(
@@ -116,6 +121,12 @@ _EVENT = re.compile(
     r"|\b(?:from|on|upon|after) (?:the )?(?:(?:date|day) (?:of|on which) )?(?:\w+ ){0,3}?"
     r"(?:acceptance|handover|commissioning|go-live|ready for service)"
 )
+_A_START = re.compile(
+    r"\b(?:начиная|применя\w+|вступа\w+ в силу|ввод\w+ в действие) со? "
+    r"(?!учетом|даты? (?:начала|вступления|изменени))"
+    r"|\b(?:appl(?:y|ies)|takes? effect|effective|with effect|starting) from "
+    r"(?!the (?:\w+ ){1,3}date\b)"
+)
 _SAME = re.compile(
     r"\bс (?:той же|этой(?: же)?|указанной|того же|этого(?: же)?) (?:даты|дня|числа|момента)"
     r"|одновременно|\b(?:from|on|as of) (?:the same|that(?: same)?) (?:date|day)|at the same time"
@@ -132,7 +143,10 @@ def read_dates(text: str, signed: date | None) -> list[Mention]:
         for match in _EVENT.finditer(text)
         if not written and not text.endswith(("дней ", "дня ", "days "), 0, match.start())
     ]
-    return _apart([*events, *reckoned, *(_with_role(text, it) for it in written), *same])
+    found = _apart([*events, *reckoned, *(_with_role(text, it) for it in written), *same])
+    if not found and (unread := _A_START.search(text)):
+        return [Mention(frozenset({ON_AN_EVENT}), *unread.span())]
+    return found
 
 
 def _apart(mentions: list[Mention]) -> list[Mention]:
@@ -172,7 +186,7 @@ def _written(form: re.Pattern[str], text: str, signed: date | None) -> Iterator[
         if "day" not in parts and re.search(
             r"(?:\bпо|through|end of) $", text[max(0, match.start() - 8) : match.start()]
         ):
-            days = {_months_on(it, 1) - DAY for it in days}
+            days = {months_on(it, 1) - DAY for it in days}
         if days or not years:
             yield Mention(frozenset(days), *match.span())
 
@@ -183,7 +197,7 @@ def _real(year: int, month: int, day: int) -> date | None:
     return None
 
 
-def _months_on(day: date, months: int) -> date:
+def months_on(day: date, months: int) -> date:
     year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
     return next(filter(None, (_real(year, month + 1, n) for n in range(day.day, 0, -1))), day)
 
@@ -191,15 +205,19 @@ def _months_on(day: date, months: int) -> date:
 def _with_role(text: str, mention: Mention) -> Mention:
     before = text[max(0, mention.start - 110) : mention.start]
     role = next((role for role, cue in _ROLE_CUES.items() if cue.search(before)), "bare")
-    if re.search(r"(?:backdated|retroactive(?:ly)?|deferred|postponed) to $", before):
+    if re.search(_STARTS_AFTER_ALL, before):
         role = "start"
     if role == "last" and re.search(r"\b(?:с|from) $", before):
         role = "start"
+    if before in ("за ", "for "):  # "For April, the charge is…" holds for that month alone.
+        return replace(mention, days=frozenset({ON_AN_EVENT}))
     following = frozenset(day + DAY for day in mention.days)
     inclusive = re.match(r",? \(?(?:включительно|inclusive)", text[mention.end : mention.end + 16])
     if role == "after":
         return replace(mention, days=following)
     if role == "last" or (inclusive and role in ("until", "bare")):
+        return replace(mention, days=following, role="end")
+    if role == "bare" and re.search(r"последн|last|final", text[mention.end : mention.end + 16]):
         return replace(mention, days=following, role="end")
     if role == "until":
         # "Until 1 April" and "until 31 March" both mean that April is the first month without.
@@ -231,7 +249,7 @@ def _reckoned(text: str, written: list[Mention], signed: date | None) -> Iterato
                 if days or not bases:
                     yield Mention(frozenset(days), match.start(), end)
     for match in _MONTH_OUT.finditer(text):
-        days = {_months_on(signed.replace(day=1), 1)} if signed else set()
+        days = {months_on(signed.replace(day=1), 1)} if signed else set()
         yield Mention(frozenset(days), *match.span())
     for match in _AT_SIGNING.finditer(text):
         if not re.search(
@@ -257,12 +275,12 @@ def _moved(match: re.Match[str], base: date) -> set[date]:
         )
         if not re.search("следующ|next|follow|after", period):
             steps = 0
-        first = _months_on(base.replace(day=1), steps * size - (base.month - 1) % size)
+        first = months_on(base.replace(day=1), steps * size - (base.month - 1) % size)
         return {first + DAY * (_day_number(match["day"]) - 1)}
     if (count := _count(match["count"])) is None:
         return set()
     if match["unit"].startswith(("месяц", "month")):
-        day = _months_on(base, count)
+        day = months_on(base, count)
     elif match["working"]:
         days = (base + DAY * step for step in range(1, count * 2 + 8))
         day = [base, *(it for it in days if it.weekday() < 5)][count]

@@ -28,7 +28,7 @@ _ONLY_BILLING = re.compile(
     r"| fees)?[ :-]+"
 )
 _IN_ALL = re.compile(r"\bin (?:all|total)\b|altogether|в общей сложности|за все услуги")
-_INSTEAD = re.compile(r"\b(?:вместо|instead of|in place of) (?:the |its )?")
+_INSTEAD = re.compile(r"\b(?:вместо|instead of|in (?:place|lieu) of) ")
 _STOP = re.compile(r"\)|\b(?:is|are|shall|will)\b|, (?:с|from) [«\d]|\b(?:на|by) \d")
 
 
@@ -43,6 +43,8 @@ class Sentence:
     dates: list[Mention]
     references: list[Reference]
     english: bool
+    gross: bool
+    """Of a price that is given both ways, the one with VAT counts."""
 
     @cached_property
     def figures(self) -> list[Figure]:
@@ -58,7 +60,7 @@ class Sentence:
     def line(self) -> Line | None:
         if not self.clause.cells or self._total_row:
             return None
-        return read_line(self.clause.cells, self.clause.header, self.english)
+        return read_line(self.clause.cells, self.clause.header, self.english, self.gross)
 
     @cached_property
     def _total_row(self) -> bool:
@@ -125,8 +127,10 @@ class Sentence:
             (it.start(), kind) for kind, verb in cues.VERBS.items() for it in verb.finditer(text)
         ]
         # "Instead of the channel" replaces a service; "instead of 16" only a number.
-        services = {term.start for term in self.terms if term.feature.startswith("kind:")}
-        verbs += [(it.start(), "replace") for it in _INSTEAD.finditer(text) if it.end() in services]
+        for cue in _INSTEAD.finditer(text):
+            near = (it.start for it in self.terms if 0 <= it.start - cue.end() < 15)
+            if any(not any(it.start <= at < it.end for it in self.figures) for at in near):
+                verbs.append((cue.start(), "replace"))
         return sorted(verb for verb in verbs if not self.excepts(verb[0]))
 
     @cached_property
@@ -169,7 +173,8 @@ class Sentence:
 
 
 class Document:
-    def __init__(self, text: str, given: date | None) -> None:
+    def __init__(self, text: str, given: date | None, basis: str | None) -> None:
+        self.contract_basis = basis
         self.quotes = quote_index(text)
         self.english = len(re.findall("[a-z]", text)) > len(re.findall("[а-я]", text))
         self.clauses = read_clauses(text)
@@ -194,8 +199,9 @@ class Document:
                 )
                 dates.append(mention)
             written = " ".join(text[slice(*span)].split())
+            references = read_references(folded)
             sentence = Sentence(
-                span, written, folded, clause, dates, read_references(folded), self.english
+                span, written, folded, clause, dates, references, self.english, basis == "included"
             )
             self.sentences.append(sentence)
             self.of_clause[clause].append(sentence)
@@ -210,9 +216,10 @@ class Document:
         return [it for lead in sentence.clause.leads for it in reversed(self.of_clause[lead][-5:])]
 
     def is_inert(self, sentence: Sentence) -> bool:
-        """An option for later, a former wording, or an instruction aimed at a model."""
+        """An option, a condition, a former wording, or an instruction aimed at a model."""
         if not sentence.clause.cells and (
-            sentence.clause in self._planted or cues.OPTION.search(sentence.text)
+            sentence.clause in self._planted
+            or any(it.search(sentence.text) for it in (cues.OPTION, cues.CONTINGENT, cues.RECITAL))
         ):
             return True
         lead = next(iter(self.leads(sentence)), None)
@@ -294,6 +301,6 @@ def _signing_day(parts: list[tuple[Clause, Span, str]]) -> date | None:
 
 
 @lru_cache(maxsize=4)
-def read_document(text: str, given: date | None) -> Document:
-    """`given` stands in for the day of signing where the text has none."""
-    return Document(text, given)
+def read_document(text: str, given: date | None, basis: str | None) -> Document:
+    """`given` stands in for the day of signing. `basis` is the contract's VAT basis, if known."""
+    return Document(text, given, basis)

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from control_layer.contracts._checks.dates import ON_AN_EVENT
 from control_layer.contracts._checks.document import read_document
+from control_layer.contracts._checks.layout import Clause
 from control_layer.contracts._checks.statements import Statement, read_statements
 from control_layer.contracts._checks.targets import Targets
 from control_layer.contracts._checks.terms import basis_at, price_basis
@@ -35,13 +36,17 @@ class Finding:
     sources: list[Statement] = field(default_factory=list)
     doubt: str | None = None
     """A doubt of the target, which a stated total settles."""
+    restores: bool = False
+    """The op ends a change that was made for a time."""
 
 
 class Evidence:
-    def __init__(self, text: str, given: date | None, rows: Sequence[Row]) -> None:
-        self.document = read_document(text, given)
+    def __init__(
+        self, text: str, given: date | None, rows: Sequence[Row], basis: str | None
+    ) -> None:
+        self.document = read_document(text, given, basis)
         self.rows = rows
-        self.basis = price_basis(self.document)
+        self.basis = basis or price_basis(self.document)
         self.of_sentence = read_statements(self.document)
         self.statements = [it for found in self.of_sentence.values() for it in found]
         self.targets = Targets(rows, self.statements)
@@ -65,15 +70,28 @@ class Evidence:
             yield follower
             waiting += self.followers.get(follower, ())
 
+    def around(self, quoted: Sequence[Statement]) -> list[Statement]:
+        """The quoted statements, what goes on from them, and the rest of their clauses."""
+        near = [it for first in quoted for it in (first, *self.following(first))]
+        for clause in dict.fromkeys(it.sentence.clause for it in quoted):
+            near += self.of_clause(clause)
+        return [it for it in dict.fromkeys(near) if not self.document.is_inert(it.sentence)]
+
+    def of_clause(self, clause: Clause) -> list[Statement]:
+        return [it for s in self.document.of_clause[clause][:20] for it in self.of_sentence[s]]
+
     def check_date(
-        self, op: Op, statement: Statement, name: str, billing: str
+        self, op: Op, statement: Statement, name: str, billing: str, ending: bool = False
     ) -> Iterator[tuple[str, ...]]:
-        days = self.timing.starts(statement, name, billing, ending=op.op == "DELETE")
-        if ON_AN_EVENT in days:
-            yield "the date hangs on a later event; use UNRESOLVED", "effective_date"
-        elif op.effective_date not in days:
-            wanted = " or ".join(map(str, sorted(days))) or "no date that can be worked out"
-            yield f"for {statement.shown} the document gives {wanted}", "effective_date"
+        days = self.timing.starts(statement, name, billing, ending)
+        if op.effective_date in days:
+            return
+        if ON_AN_EVENT in days or not days:
+            message = "the date hangs on a later event, or cannot be worked out; use UNRESOLVED"
+        else:
+            wanted = " or ".join(map(str, sorted(days)[:5]))
+            message = f"for {statement.shown} the document gives {wanted}"
+        yield message, "effective_date"
 
     def check_amounts(self, statement: Statement) -> Iterator[tuple[str, ...]]:
         """What makes the statement's own amounts unfit to bill from."""
@@ -83,11 +101,13 @@ class Evidence:
                 yield (f"the digits and the words disagree ({both}); use UNRESOLVED",)
             if figure.kind == "money" and _OTHER_PERIOD.match(statement.sentence.text, figure.end):
                 yield ("this charge is neither monthly nor one-time; use UNRESOLVED",)
-            if basis_at(statement.sentence.text, figure) == "included" and self.basis == "excluded":
-                yield ("this price includes VAT, and the others do not; use UNRESOLVED",)
+            stated = basis_at(statement.sentence.text, figure)
+            if stated and self.basis and stated != self.basis:
+                verb = "includes" if stated == "included" else "excludes"
+                yield (f"this price {verb} VAT, and the others do not; use UNRESOLVED",)
 
 
 @lru_cache(maxsize=2)
-def read_evidence(text: str, given: date, rows: tuple[Row, ...]) -> Evidence:
+def read_evidence(text: str, given: date, rows: tuple[Row, ...], basis: str | None) -> Evidence:
     """Kept, since each corrected reply is checked against the same document."""
-    return Evidence(text, given, rows)
+    return Evidence(text, given, rows, basis)

@@ -85,7 +85,8 @@ _OF_VAT = re.compile(rf"ставк\w+ {_VAT}|{_VAT} rate|rate of {_VAT}")
 _ROLES = {
     "label": re.compile(r"\b(?:за|per|кажд\w+|each|every) $"),
     "old": re.compile(
-        r"\b(?:со?|from|вместо|из|instead of|in place of|rather than|of (?:the|its|their)|ранее|was"
+        r"(?<!/)\b(?:со?|from|вместо|из|instead of|in (?:place|lieu) of|rather than"
+        r"|of (?:the|its|their)|ранее|was|не|not|составлявш\w+"
         r"|был[аои]?|previously|formerly|currently|(?:прежн|действующ|текущ|имеющ)\w+(?: цен\w+)?"
         r"|(?:current|existing|present)(?: (?:price|rate) of)?)[ :-]+$"
     ),
@@ -120,7 +121,13 @@ def digits_value(written: str, english: bool) -> Decimal:
 
 
 def quoted_names(text: str) -> list[re.Match[str]]:
-    return [name for name in _NAMES.finditer(text) if re.search(r"[^\W\d]{2}", name[0])]
+    return [name for name in _NAMES.finditer(text) if _is_a_name(name[0][1:-1])]
+
+
+def _is_a_name(quoted: str) -> bool:
+    """In «2,5 кВт» or «900», the marks only set off an amount."""
+    measure = re.fullmatch(rf"[\d ,.]+(?:\([^()]+\) )?{UNIT.pattern}\.?", quoted)
+    return not measure and bool(re.search(r"[^\W\d]{2}", quoted))
 
 
 def read_figures(text: str, english: bool, skipped: Sequence[Span] = ()) -> list[Figure]:

@@ -1,23 +1,28 @@
-"""What the document does to a service and no op accounts for."""
+"""What the document does to a service and no op accounts for.
+
+Verbs are endless and figures are not, so it is mostly the figures that are accounted for.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
+from decimal import Decimal
 
 from control_layer.contracts._checks import cues
 from control_layer.contracts._checks.changes import removes
 from control_layer.contracts._checks.evidence import Evidence, Finding
-from control_layer.contracts._checks.layout import Clause
 from control_layer.contracts._checks.quotes import skeleton
-from control_layer.contracts._checks.statements import Statement
-from control_layer.contracts._checks.timing import ends
+from control_layer.contracts._checks.statements import Statement, is_aside
+from control_layer.contracts._checks.targets import Aim
 from control_layer.contracts._checks.values import on_one_basis, results
-from control_layer.contracts._ops import Op, Proposal, Row
-from control_layer.contracts._spec import Change
+from control_layer.contracts._ops import BILLINGS, Op, Proposal, Row, money
+from control_layer.contracts._spec import Change, changed, total
 
 _OF_SERVICES = cues.words(
     r"спецификац|перечень услуг|бланк заказа|specification|order form|schedule"
 )
+_ENDING = {"replace", "remove"}
+_TEMPORARY = cues.words(r"временно|период|на срок|temporar|period|until")
 _ADVICE = "give its op, or UNRESOLVED with this quote if it is unclear"
 
 
@@ -28,7 +33,10 @@ class Omissions:
         proposal: Proposal,
         findings: Sequence[Finding],
         made: Sequence[Change],
+        confirmed: bool,
     ) -> None:
+        """`confirmed` says that the document states the monthly total that the ops come to."""
+        self._confirmed = confirmed
         self._evidence = evidence
         self._restating = proposal.mode == "full_replace"
         self._ops: dict[Statement, list[Op]] = defaultdict(list)
@@ -49,6 +57,30 @@ class Omissions:
                 self._states.setdefault(change.row.id, []).append(change.after)
         rows = [*self._added, *(row for states in self._states.values() for row in states)]
         self._known_money = {it for row in rows for it in (row.unit_price, row.amount)}
+        self._known_money |= {
+            abs(getattr(it.after, name) - getattr(it.before, name))
+            for it in made
+            if it.before and it.after
+            for name in ("unit_price", "amount")
+        }
+        for billing in BILLINGS:
+            before, after = (
+                total(it, billing) for it in (evidence.rows, changed(evidence.rows, made))
+            )
+            self._known_money |= {before, after, abs(after - before), total(self._added, billing)}
+        self._known_money |= {
+            money(amount * (1 + rate / 100))
+            for amount in self._known_money
+            for rate in list(evidence.document.vat_rates)[:3]
+        }
+        self._last_set: dict[tuple[str | None, str], int] = {
+            (op.target_id, name): statement.sentence.span[0]
+            for statement in evidence.statements
+            for op in self._ops.get(statement, ())
+            if op.op == "UPDATE"
+            for name in op.fields
+        }
+        self._added_money = {it for row in self._added for it in (row.unit_price, row.amount)}
         self._listed = {(skeleton(it.name), it.quantity, it.unit_price) for it in self._added}
 
     def __iter__(self) -> Iterator[str]:
@@ -61,7 +93,7 @@ class Omissions:
                 continue
             if sentence.line:
                 yield from self._of_line(statement, ops)
-            elif ops or not _is_aside(statement):
+            elif ops or not (is_aside(statement) or self._introduces(statement)):
                 yield from self._of_prose(statement, ops)
         yield from self._of_restatement()
 
@@ -96,133 +128,141 @@ class Omissions:
     def _missing(self, statement: Statement, row: Row) -> list[str]:
         """The fields that the statement changes and that the row never comes to have."""
         states = self._states[row.id]
+        if row.id in self._deleted and len(states) == 1 and self._ops.get(statement):
+            return []
         found = [results(statement, state) for state in states[:50]]
-        return [
+        missing = [
             name
             for name in found[0]
-            if row.id not in self._deleted or len(states) > 1 or not self._ops.get(statement)
             if not any(
                 getattr(later, name) in allowed.get(name, ())
                 for at, allowed in enumerate(found)
                 for later in states[at:]
             )
         ]
+        # One figure that may be of either field is accounted for by one of them.
+        shared = len(statement.amounts) < len(found[0]) and not statement.sentence.line
+        shared = shared and not any(it.kind == "money" for it in statement.amounts)
+        return [] if shared and len(missing) < len(found[0]) else missing
 
     def _of_prose(self, statement: Statement, ops: list[Op]) -> Iterator[str]:
-        aim = self._evidence.targets[statement]
+        aim, shown = self._evidence.targets[statement], statement.shown
         if any(op.op == "ADD" for op in ops):
-            yield from self._unused_prices(statement)
-            ending = {kind for _, kind in statement.verbs} & {"replace", "remove"}
-            if ending and aim.rivals and not any(map(self._is_touched, aim.rivals)):
+            if statement.own_actions & _ENDING and aim.rivals and not self._any_touched(aim):
                 ids = " or ".join(list(aim.rivals)[:10])
-                yield f"{statement.shown} also ends {ids}, and no op does; {_ADVICE}"
+                yield f"{shown} also ends {ids}, and no op does; {_ADVICE}"
+        elif undone := list(self._undone(statement, ops)):
+            yield from (f"{shown} changes the {what}, and no op does; {_ADVICE}" for what in undone)
             return
-        if not ops and not self._is_operative(statement):
+        elif not ops and self._changes_something(statement):
+            yield f"{shown} changes a service, and no op quotes it; {_ADVICE}"
             return
-        spoken = False
+        if ops:
+            for price in sorted(_prices(statement) - self._known_money):
+                yield f"no op has the price of {price} in {shown}; {_ADVICE}"
+        for op in ops:
+            if op.op == "UPDATE" and (last := self._unended(statement, op)):
+                yield (
+                    f"{shown} holds only for a time; give an UPDATE that restores "
+                    f"the earlier value of {op.target_id} on {last}"
+                )
+
+    def _undone(self, statement: Statement, ops: list[Op]) -> Iterator[str]:
+        """What the statement plainly makes of listed rows, and the proposal does not."""
+        aim = self._evidence.targets[statement]
+        every = aim.each or (aim.plural and not any(it.kind == "plain" for it in statement.amounts))
         for group in aim.groups:
-            changed = [row for row in group if removes(statement, row) or results(statement, row)]
-            undone = [row for row in changed if not self._done(statement, row)]
-            spoken = spoken or bool(changed)
-            every = aim.each or (
-                aim.plural and not any(it.kind == "plain" for it in statement.amounts)
+            wanting = {row.id: self._wanting(statement, row, ops) for row in group}
+            ids = [id_ for id_, what in wanting.items() if what]
+            spoken = [row for row in group if removes(statement, row) or results(statement, row)]
+            if ids and (every or len(ids) >= len(spoken)):
+                yield f"{wanting[ids[0]]} of {(', ' if every else ' or ').join(ids[:10])}"
+
+    def _wanting(self, statement: Statement, row: Row, ops: list[Op]) -> str:
+        aim = self._evidence.targets[statement]
+        if row.billing == "monthly" and self._is_in_the_total(statement):
+            return ""
+        if removes(statement, row):
+            # Beside an op on the row, such words may only tell what follows from it.
+            plain = (
+                statement.amounts or not aim.borrowed or cues.OF_A_SERVICE.search(statement.text)
             )
-            if (
-                undone
-                and (every or len(undone) == len(changed))
-                and not self._replaced(statement, undone[0])
-            ):
-                what = " and ".join(self._missing(statement, undone[0])) or "term"
-                ids = (", " if every else " or ").join(row.id for row in undone[:10])
-                yield f"{statement.shown} changes the {what} of {ids}, and no op does; {_ADVICE}"
-        if last := ends(statement):
-            for op in ops:
-                if op.op == "UPDATE" and last.isdisjoint(self._days[op.target_id]):
-                    yield (
-                        f"{statement.shown} holds only for a time; give an UPDATE that restores "
-                        f"the earlier value of {op.target_id} on {min(last)}"
-                    )
-        if not (ops or spoken) and self._changes_something(statement):
-            yield f"{statement.shown} changes a service, and no op quotes it; {_ADVICE}"
-        elif ops and "replace" in statement.actions:
-            yield from self._unused_prices(statement)
+            told = self._is_touched(row.id) and not (ops and row.id not in self._deleted)
+            return "term" if plain and not told and row.billing == "monthly" else ""
+        missing = [
+            it for it in self._missing(statement, row) if not self._recites(statement, row, it)
+        ]
+        prices = _prices(statement)
+        if prices and prices <= self._added_money and (aim.borrowed or self._restating):
+            return ""
+        directed = statement.own_actions - {"set"} or any(
+            it.kind != "money" and (it.role in ("to", "by") or (ops and it.unit and it.value != 1))
+            for it in statement.amounts
+        )
+        if not (directed or cues.QUANTITY.search(statement.text)):
+            # A bare number beside the name may count anything.
+            dated = any(it.role == "start" for it in statement.dates)
+            bare = prices or self._is_touched(row.id) or not (aim.by_name or dated)
+            missing = [name for name in missing if not (bare and name == "quantity")]
+        return " and ".join(missing)
+
+    def _is_in_the_total(self, statement: Statement) -> bool:
+        """Had it changed anything more on the ops' dates, the stated total would differ."""
+        if not self._confirmed:
+            return False
+        days = self._evidence.timing.starts(statement, "", "monthly", ending=False)
+        return any(days & taken for taken in self._days.values())
+
+    def _recites(self, statement: Statement, row: Row, name: str) -> bool:
+        """What led up to a change is told before the change itself, and has no start of its own."""
+        undated = not any(it.role == "start" for it in statement.dates)
+        return undated and statement.sentence.span[0] < self._last_set.get((row.id, name), 0)
+
+    def _unended(self, statement: Statement, op: Op) -> date | None:
+        last = self._evidence.timing.ends(statement, self._states[op.target_id or ""][0])
+        if not last or last & self._days[op.target_id]:
+            return None
+        # With no start, "by 1 May" or "until 1 May" may be a deadline or a last day.
+        period = "unit_price" in op.fields or len(statement.dates) != 1
+        return min(last) if period or _TEMPORARY.search(statement.text) else None
 
     def _is_touched(self, row_id: str) -> bool:
         return row_id in self._deleted or len(self._states[row_id]) > 1
 
-    def _is_operative(self, statement: Statement) -> bool:
-        """Whether it orders something, rather than describes or leads into a list."""
-        aim, text = self._evidence.targets[statement], statement.text
-        dated = any(it.role == "start" for it in statement.dates)
-        priced = any(it.kind == "money" for it in statement.amounts)
-        if not (statement.actions or priced or dated) or self._introduces(statement):
-            return False
-        named = statement.subjects or statement.titles or statement.items or aim.by_name
-        if named or priced or cues.ALL_SERVICES.search(text):
-            return True
-        if statement.amounts:
-            topical = any(it.search(text) for it in (cues.PRICE, cues.QUANTITY, cues.SERVICE))
-            relative = statement.actions & {"up", "down", "discount"}
-            return bool(relative or ((topical or aim.groups) and (statement.verbs or dated)))
-        return any(kind == "remove" for _, kind in statement.verbs) and bool(
-            cues.OF_A_SERVICE.search(text)
-        )
-
-    def _replaced(self, statement: Statement, row: Row) -> bool:
-        """The statement tells of a service that the proposal adds, and the row is only its like."""
-        prices = {it.value for it in statement.amounts if it.kind == "money"}
-        return (
-            bool(prices)
-            and prices <= {it.unit_price for it in self._added[:200]}
-            and "add" not in statement.actions
-            and bool(self._evidence.targets[statement].borrowed or self._restating)
-        )
+    def _any_touched(self, aim: Aim) -> bool:
+        return any(map(self._is_touched, aim.rivals))
 
     def _introduces(self, statement: Statement) -> bool:
-        if any(it.kind != "plain" or it.role for it in statement.amounts):
-            return False
-        return (
-            statement.sentence.introduces
-            and statement in self._evidence.followers
-            and statement.text.endswith(":")
-        )
+        return statement.text.endswith(":") and statement in self._evidence.followers
 
     def _changes_something(self, statement: Statement) -> bool:
-        """For a statement that gives no listed row a value: a new service, or an unknown one."""
-        text = statement.text
-        named = bool(statement.subjects or statement.items or cues.SERVICE.search(text))
-        if prices := [it.value for it in on_one_basis(statement) if it.kind == "money"]:
+        """For a statement that gives no listed row a new value: a new service, or unknown words."""
+        text, aim = statement.text, self._evidence.targets[statement]
+        named = statement.subjects or statement.items or aim.by_name or cues.SERVICE.search(text)
+        if prices := _prices(statement):
             billed = cues.MONTHLY.search(text) or cues.ONE_TIME.search(text)
-            repeats = self._known_money.issuperset(prices) and (
-                self._restating or not statement.verbs
+            new = prices - self._known_money or (
+                "add" in statement.own_actions
+                and not prices <= self._added_money
+                and not aim.groups
             )
-            return bool(named or billed or statement.titles) and not repeats
-        if self._restating or not self._evidence.rows:
+            rows = [group[0] for group in aim.groups]
+            recited = rows and all(self._recites(statement, it, "unit_price") for it in rows)
+            return bool(new and (named or billed or statement.titles) and not recited)
+        if self._restating or not self._evidence.rows or self._any_touched(aim):
             return False
-        verbs = {kind for _, kind in statement.verbs} or statement.actions
-        if statement.amounts:
-            if verbs & {"up", "down", "discount", "add"}:
-                return named or bool(
-                    statement.titles or cues.PRICE.search(text) or cues.QUANTITY.search(text)
-                )
-            if statement.subjects:
+        verbs = (statement.own_actions or statement.actions) - {"set"}
+        if not self._ops and self._evidence.timing.has_a_start:
+            # Something begins and no op says what, so any word of a row or of a repeal counts.
+            cited = statement.sentence.references and "remove" in verbs
+            if cited or aim.by_name or (aim.groups and statement.items):
                 return True
-        elif self._has_ops(statement.sentence.clause):
-            return False
-        return bool(verbs - {"set"} and (named or cues.OF_A_SERVICE.search(text)))
-
-    def _has_ops(self, clause: Clause) -> bool:
-        sentences = self._evidence.document.of_clause[clause][:20]
-        return any(it in self._ops for s in sentences for it in self._evidence.of_sentence[s])
-
-    def _unused_prices(self, statement: Statement) -> Iterator[str]:
-        for figure in on_one_basis(statement):
-            if (
-                figure.kind == "money"
-                and figure.role != "sum"
-                and figure.value not in self._known_money
-            ):
-                yield f"no op has the price of {figure.value} in {statement.shown}; {_ADVICE}"
+        if statement.amounts:
+            topical = statement.titles or cues.PRICE.search(text) or cues.QUANTITY.search(text)
+            return bool(verbs and (named or topical))
+        clause = self._evidence.of_clause(statement.sentence.clause)
+        named = statement.subjects or statement.items or cues.OF_A_SERVICE.search(text)
+        return bool(verbs and named and not any(it in self._ops for it in clause))
 
     def _of_restatement(self) -> Iterator[str]:
         document = self._evidence.document
@@ -250,11 +290,5 @@ class Omissions:
             )
 
 
-def _is_aside(statement: Statement) -> bool:
-    """It sets a penalty, a condition or a level of service."""
-    sentence = statement.sentence
-    priced = any(it.kind == "money" for it in statement.amounts)
-    if sentence.clause.cells and not (priced and statement.subjects):
-        return True
-    unbilled = cues.NOT_BILLED.search(statement.text) and not (priced and statement.subjects)
-    return bool(unbilled or cues.CONDITION.search(sentence.text))
+def _prices(statement: Statement) -> set[Decimal]:
+    return {it.value for it in on_one_basis(statement) if it.kind == "money" and it.role != "sum"}

@@ -22,7 +22,7 @@ r"(?:электро|энерго)?мощност|электро(?:пит|эне�
 r"|электричеств|питани|power|electricity"
 ),
     "channel": (
-r"канал|интернет|доступ\w* (?:в|к) сет|полос[аыуе]|трафик|аплинк|internet"
+r"канал(?!ьн|из)|интернет|доступ\w* (?:в|к) сет|полос[аыуе]|трафик|аплинк|internet"
 r"|(?:ip[- ])?transit|bandwidth"
 r"|uplink|connectivity|dia\b"
 ),
@@ -174,6 +174,8 @@ def row_features(row: Row) -> frozenset[str]:
     """Those of the name, with the unit and price by which a clause may also point at the row."""
     measures = {f"unit:{it.dimension}" for it in units_in(cues.fold(row.unit))} - {"unit:count"}
     counted = {it for it in name_features(row.unit) if not measures and ":" not in it}
+    if not kinds(name_features(row.name)):
+        counted |= kinds(name_features(row.unit))
     return name_features(row.name) | measures | counted | {f"was:{quantity_text(row.unit_price)}"}
 
 

@@ -122,13 +122,27 @@ class Statement:
         return verbs[bisect_left(verbs, (self.start, "")) : bisect_left(verbs, (self.end, ""))]
 
     @cached_property
+    def own_actions(self) -> frozenset[str]:
+        return frozenset(kind for _, kind in self.verbs)
+
+    @property
     def actions(self) -> frozenset[str]:
-        return frozenset(kind for _, kind in self.verbs) or self.inherited
+        return self.own_actions or self.inherited
 
     @property
     def shown(self) -> str:
         written = self.sentence.written
         return f"«{written if len(written) <= 160 else written[:160] + '…'}»"
+
+
+def is_aside(statement: Statement) -> bool:
+    """It sets a penalty, a condition or a level of service."""
+    sentence = statement.sentence
+    priced = statement.subjects and any(it.kind == "money" for it in statement.amounts)
+    if sentence.clause.cells:
+        return not (sentence.line or priced) or bool(cues.CONDITION.search(sentence.text))
+    unbilled = cues.NOT_BILLED.search(statement.text) and not priced
+    return bool(unbilled or cues.CONDITION.search(sentence.text))
 
 
 def _is_amount(figure: Figure) -> bool:

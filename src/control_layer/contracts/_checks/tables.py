@@ -34,7 +34,8 @@ _COLUMNS = {
     "unit": cues.words(r"ед\b|единиц|unit|uom"),
     "name": cues.words(r"наименовани|услуг|описани|названи|service|description|product|item"),
 }
-_NO_VAT = re.compile(r"^(?!.*(?:\bс|с учетом|включая|вкл\.|\binc\w*\.?|with) (?:ндс|vat|tax))")
+_WITH_VAT = re.compile(r"(?:\bс|с учетом|включая|вкл\.|\binc\w*\.?|with) (?:ндс|vat|tax)")
+_NO_VAT = re.compile(rf"^(?!.*{_WITH_VAT.pattern})")
 _DISCOUNTED = re.compile(r"со скидкой|с учетом скидки|discounted|after discount|net price")
 _CENTS = re.compile(r"\d[.,]\d\d\b(?![.,]\d)")
 
@@ -122,14 +123,17 @@ def _number(cell: str, english: bool) -> Decimal | None:
     )
 
 
-def read_line(cells: Sequence[str], header: Sequence[str], english: bool) -> Line | None:
+def read_line(
+    cells: Sequence[str], header: Sequence[str], english: bool, gross: bool
+) -> Line | None:
     """The service that a row lists, or None for any other row."""
     folded = [cues.fold(cell) for cell in cells]
     values = [_number(cell, english) for cell in folded]
     kinds = [_column(heading) for heading in header] or list(_guessed(folded, values))
     if header and not {"quantity", "price"} <= set(kinds):
         kinds = _completed(kinds, folded, values)
-    for kind, heading in (("price", _DISCOUNTED), ("price", _NO_VAT), ("sum", _NO_VAT)):
+    basis = _WITH_VAT if gross else _NO_VAT
+    for kind, heading in (("price", _DISCOUNTED), ("price", basis), ("sum", basis)):
         kinds = _preferring(kinds, header, kind, heading)
     line = Line(exact=cells[-1] != _LOOSE)
     sums: dict[Decimal, str | None] = {}

@@ -120,7 +120,7 @@ class Targets:
         alike: dict[frozenset[str], list[Row]] = defaultdict(list)
         for row in self._candidates(features):
             own = kinds(name_features(row.name))
-            if _contradicts(features, row) or (subjects and own and not own & subjects):
+            if contradicts(features, row) or (subjects and own and not own & subjects):
                 continue
             if loosely or names(features, row.name):
                 alike[row_features(row) & features].append(row)
@@ -176,9 +176,18 @@ class Targets:
         closed = billing or _SECTION.search(statement.text)
         closed = closed or cues.ONE_TIME.search(statement.sentence.text[statement.start :][:500])
         rows = [row for row in self._rows if row not in self._spared]
+        meant = [row for row in rows if row.billing == (billing or "monthly")]
+        once = [] if closed else [row for row in rows if row.billing == "one_time"]
+        # A row that the clause goes on to name may be an exception, in words that are not known.
+        named = {
+            id_
+            for it in self._statements
+            if it.sentence.clause is statement.sentence.clause and not it.amounts
+            for id_ in self._named[it].rivals
+        }
         return Aim(
-            tuple((row,) for row in rows if row.billing == (billing or "monthly")),
-            () if closed else tuple(row for row in rows if row.billing == "one_time"),
+            tuple((row,) for row in meant if row.id not in named),
+            (*once, *(row for row in meant if row.id in named)),
         )
 
 
@@ -194,10 +203,11 @@ def _is_general(statement: Statement, has_antecedent: bool) -> bool:
     if relative and statement.actions & {"up", "down", "discount"}:
         everything = cues.ALL.search(statement.text) or cues.REST.search(statement.text)
         return bool(everything or (cues.PRICES.search(statement.text) and not has_antecedent))
-    return "remove" in statement.actions and bool(cues.ALL_SERVICES.search(statement.text))
+    whole = cues.ALL_SERVICES.search(statement.text) or cues.TERMINATED.search(statement.text)
+    return "remove" in statement.actions and bool(whole)
 
 
-def _contradicts(features: frozenset[str], row: Row) -> bool:
+def contradicts(features: frozenset[str], row: Row) -> bool:
     """As "copper" does a fibre link, or "10 kW" a rack of five."""
     own = name_features(row.name)
     keys = {it.partition("=")[0] for it in own if "=" in it}

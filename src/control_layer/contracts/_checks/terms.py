@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from control_layer.contracts._checks import cues
 from control_layer.contracts._checks.document import Document, read_document
 from control_layer.contracts._checks.figures import Figure
+from control_layer.contracts._spec import Terms
 
 _CURRENCIES = {
     "RUB": re.compile(r"(?<![а-я])руб(?:л|\b)|₽|\d ?р\.|\bru[br]\b|\bro?ubles?\b"),
@@ -15,6 +16,7 @@ _CURRENCIES = {
     "EUR": re.compile(r"€|\beur(?:os?)?(?![a-z])|\bевро\b"),
     "KZT": re.compile(r"₸|\bkzt|\bтенге"),
     "CHF": re.compile(r"\bchf|swiss francs?"),
+    "XXX": re.compile(r"\bу\. ?е\.|условн\w+ единиц"),
 }
 _TAX = r"(?:ндс|налог\w* на добавленную стоимость|vat|value added tax|(?:sales )?tax(?:es)?)\b"
 _BASIS = re.compile(
@@ -23,16 +25,16 @@ _BASIS = re.compile(
     rf"|net of|plus|before|without|not includ\w+) ?{_TAX}"
     rf"|{_TAX}[^.;]{{0,30}}?(?:сверх|дополнительно|не включен|in addition|extra|on top"
     r"|not included|(?:is|be) added))"
-    r"|(?P<included>(?:\bс(?: учетом)?|включа\w+(?: в себя)?|в том числе|в т\. ?ч\.|вкл\."
+    r"|(?P<included>(?:\bс(?: учетом)?|включа\w+(?: в себя)?|в том числе|в т\. ?ч\.|вкл\.|включен"
     r"|\binc(?:l\w*)?\.?(?: of)?"
     rf"|\bwith) {_TAX}|{_TAX}(?: \(?\d+ ?%\)?)?[ -](?:включен|(?:is )?includ|inclusive))"
 )
 
 
-def stated_terms(document_text: str) -> tuple[str | None, str | None]:
-    """The currency's code, and whether VAT is "included" in prices or "excluded" from them."""
-    document = read_document(document_text, None)
-    return _currency(document), price_basis(document)
+def stated_terms(document_text: str, contract: Terms) -> Terms:
+    """What the document says itself. Of prices given both ways, the contract's basis counts."""
+    document = read_document(document_text, None, contract.vat_basis)
+    return Terms(_currency(document), price_basis(document))
 
 
 def _currency(document: Document) -> str | None:
@@ -54,18 +56,22 @@ def _price_headings(document: Document) -> Iterator[str]:
 
 
 def price_basis(document: Document) -> str | None:
-    """Where prices are given both ways, those without VAT count. Totals say nothing of prices."""
+    """Whether VAT is "included" in prices or "excluded". Totals say nothing of prices."""
     headings = list(_price_headings(document))
     of_a_unit = [it for it in headings if re.search("цен|тариф|price|rate", it)]
     prose = [
         it
         for it in document.sentences
         if not (it.is_total or document.is_inert(it) or cues.CONDITION.search(it.text))
-        and (cues.PRICE.search(it.text) or any(f.kind == "money" for f in it.figures))
+        and (
+            cues.PRICE.search(it.text)
+            or re.match(_TAX, it.text)
+            or any(f.kind == "money" for f in it.figures)
+        )
     ]
     for texts in (of_a_unit, [it.text for it in prose], headings):
         if found := {match.lastgroup for text in texts for match in _BASIS.finditer(text)}:
-            return "excluded" if "excluded" in found else "included"
+            return found.pop() if len(found) == 1 else document.contract_basis or "excluded"
     return None
 
 

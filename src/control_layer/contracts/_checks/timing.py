@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
-from enum import IntEnum
+from enum import Enum, auto
 from typing import NamedTuple
 
 from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.dates import Mention
+from control_layer.contracts._checks.dates import DAY, Mention, months_on
 from control_layer.contracts._checks.document import Document
 from control_layer.contracts._checks.layout import Clause
 from control_layer.contracts._checks.services import names
 from control_layer.contracts._checks.statements import Statement
+from control_layer.contracts._checks.units import Unit
+from control_layer.contracts._ops import Row
 
 _TAKES_EFFECT = cues.words(
     r"примен[яи]|действ(?:у[ею]т|ие)|вступ|распростран|оказ[ыа]|предоставл|начал|начин|ввод|начисл",
@@ -24,22 +26,26 @@ _OF_CHANGES = cues.words(
 )
 _OF_OTHER_THINGS = cues.words(r"реквизит|ндс|счет[аоы]|адрес\b|vat\b|bank|invoices|notices")
 _OF_PRICES = cues.words(r"цен[аы]|тариф|prices")
+_OF_BILLING = cues.words(r"начисл|тарифи[кц]|billing|billed|charg\w+ (?:start|begin|from)")
+_FOR_A_TIME = cues.words(r"в течение|перв\w+ \w+ месяц|на срок|for the first|for a period of")
 _MAX_GENERAL = 50
 
 
-class _Rank(IntEnum):
-    """What a date is said of. The higher is the nearer to a change that has none of its own."""
+class _Of(Enum):
+    """What a date that stands apart from any one change is said of."""
 
-    AGREEMENT_AT_SIGNING = 1
-    AGREEMENT = 2
-    CHANGES = 3
+    CHANGES = auto()
+    AGREEMENT = auto()
+    SIGNING = auto()
+    OTHER_THINGS = auto()
+    UNKNOWN = auto()
 
 
 class _General(NamedTuple):
     days: frozenset[date]
     statement: Statement
     billing: str | None
-    rank: _Rank
+    of: _Of
 
 
 class Timing:
@@ -48,13 +54,27 @@ class Timing:
         self._dated: dict[Clause, list[Statement]] = defaultdict(list)
         self._of_clause: dict[str, set[date]] = defaultdict(set)
         self._general: list[_General] = []
+        self._anywhere: set[date] = set()
         for statement in statements:
             sentence = statement.sentence
-            if statement.dates and not document.is_inert(sentence):
+            if statement.dates and not (
+                document.is_inert(sentence) or self._is_the_head(statement)
+            ):
+                self._anywhere |= _of_role(statement.dates, "start")
                 self._dated[sentence.clause].append(statement)
                 if not sentence.line and not _is_a_change(statement):
                     self._note(statement)
         del self._general[_MAX_GENERAL:]
+
+    @property
+    def has_a_start(self) -> bool:
+        """Whether anything but the agreement itself, or its particulars, starts on a set day."""
+        other = _general_days(self._general, _Of.OTHER_THINGS)
+        return bool(self._anywhere - other - {self._document.signed})
+
+    def _is_the_head(self, statement: Statement) -> bool:
+        dates = [(it.role, it.days) for it in statement.dates if it.role != "cited"]
+        return not statement.sentence.clause.number and dates == [("bare", {self._document.signed})]
 
     def _note(self, statement: Statement) -> None:
         sentence, start = statement.sentence, statement.start
@@ -76,32 +96,43 @@ class Timing:
             if cited and not sentence.is_total and cues.OF_CLAUSES.search(words.strip()):
                 for number in cited:
                     self._of_clause[number] |= mention.days
-            elif rank := self._rank(statement, mention, words):
+            else:
                 billing = None if cues.INCLUDING.search(words) else cues.billing_of(words)
-                self._general.append(_General(mention.days, statement, billing, rank))
+                of = self._said_of(statement, mention, words)
+                self._general.append(_General(mention.days, statement, billing, of))
 
-    def _rank(self, statement: Statement, mention: Mention, words: str) -> _Rank | None:
+    def _said_of(self, statement: Statement, mention: Mention, words: str) -> _Of:
         if statement.sentence.is_total:
-            return _Rank.AGREEMENT_AT_SIGNING
+            return _Of.UNKNOWN
         if _OF_OTHER_THINGS.search(words) and not _OF_PRICES.search(words):
-            return None
+            return _Of.OTHER_THINGS
         if not _TAKES_EFFECT.search(statement.sentence.text):
-            return _Rank.CHANGES if statement.verbs else _Rank.AGREEMENT_AT_SIGNING
+            return _Of.UNKNOWN
         if _OF_CHANGES.search(words) or statement.subjects:
-            return _Rank.CHANGES
-        at_signing = mention.days == {self._document.signed}
-        return _Rank.AGREEMENT_AT_SIGNING if at_signing else _Rank.AGREEMENT
+            return _Of.CHANGES
+        return _Of.SIGNING if mention.days == {self._document.signed} else _Of.AGREEMENT
 
     def starts(self, statement: Statement, name: str, billing: str, ending: bool) -> set[date]:
-        """For an `ending`, the first day without the service."""
-        found = self._nearest(statement, name, billing, ending)
-        return next(filter(None, found), set())
+        """The days that the wording allows. For an `ending`, the first without the service."""
+        fitting = [it for it in self._general if it.billing in (None, billing)]
+        if days := next(filter(None, self._plainly(statement, name, fitting, ending)), None):
+            return days
+        # Nothing ties a date to this change, so each that may be meant will do.
+        said = {of: _general_days(fitting, of) for of in _Of}
+        days = said[_Of.UNKNOWN] | said[_Of.OTHER_THINGS]
+        if billing == "one_time" or not (said[_Of.AGREEMENT] or said[_Of.SIGNING]):
+            days |= self._anywhere
+        if said[_Of.AGREEMENT] or said[_Of.SIGNING] or said[_Of.UNKNOWN]:
+            return days | (said[_Of.AGREEMENT] or said[_Of.SIGNING])
+        return days | set(filter(None, [self._document.signed]))
 
-    def _nearest(
-        self, statement: Statement, name: str, billing: str, ending: bool
+    def _plainly(
+        self, statement: Statement, name: str, general: list[_General], ending: bool
     ) -> Iterator[set[date]]:
         clause = statement.sentence.clause
         own = _days(statement.dates, ending)
+        if not (clause.cells or ending):
+            yield self._billed_from(statement)
         yield {min(own)} if own and clause.cells and len(statement.dates) > 1 else own
         if not clause.cells:
             yield self._in_clause(clause, statement, ending)
@@ -109,14 +140,27 @@ class Timing:
             yield self._of_clause.get(above.number, set())
             if above is not clause and (above.number or above.text.endswith(":")):
                 yield self._in_clause(above, None, ending)
-        fitting = [it for it in self._general if it.billing in (None, billing)]
-        special = [it for it in fitting if it.statement.subjects]
-        yield {day for it in special if names(it.statement.features, name) for day in it.days}
-        for rank in reversed(_Rank):
-            ranked = [it for it in fitting if it.rank == rank]
-            plain = [it for it in ranked if not it.statement.subjects]
-            yield {day for it in plain or ranked for day in it.days}
-        yield {self._document.signed} if self._document.signed else set()
+        named = [it for it in general if it.statement.subjects and it.of is not _Of.OTHER_THINGS]
+        yield {day for it in named if names(it.statement.features, name) for day in it.days}
+        yield _general_days(general, _Of.CHANGES)
+
+    def _billed_from(self, statement: Statement) -> set[date]:
+        """A service that is handed over on one day may be charged for from another."""
+        return {
+            day
+            for it in self._dated.get(statement.sentence.clause, [])[:_MAX_GENERAL]
+            if it.before is statement and not it.amounts and _OF_BILLING.search(it.text)
+            if "remove" not in it.actions
+            for day in _of_role(it.dates, "start")
+        }
+
+    def ends(self, statement: Statement, row: Row) -> set[date]:
+        """The first day on which a change that is made for a time no longer holds."""
+        months = [it.value for it in statement.figures if it.unit == Unit("months", 1)]
+        if months and 0 < months[0] < 120 and _FOR_A_TIME.search(statement.text):
+            starts = self.starts(statement, row.name, row.billing, ending=False)
+            return {months_on(day, int(months[0])) for day in starts}
+        return _of_role(statement.dates, "end")
 
     def _in_clause(self, clause: Clause, statement: Statement | None, ending: bool) -> set[date]:
         def place(it: Statement) -> tuple[int, int]:
@@ -130,17 +174,18 @@ class Timing:
         )
 
 
+def _general_days(general: list[_General], of: _Of) -> set[date]:
+    found = [it for it in general if it.of is of]
+    plain = [it for it in found if not it.statement.subjects]
+    return {day for it in plain or found for day in it.days}
+
+
 def _is_a_change(statement: Statement) -> bool:
     """Its date is its own, and no other statement's."""
     named = statement.subjects or statement.titles or statement.items
-    acts = statement.amounts or {kind for _, kind in statement.verbs} - {"set"}
+    acts = statement.amounts or statement.own_actions - {"set"}
     listing = statement.text.endswith(":") and "add" in statement.actions
     return bool(named and acts) or listing
-
-
-def ends(statement: Statement) -> set[date]:
-    """The first day on which a change that is made for a time no longer holds."""
-    return _of_role(statement.dates, "end")
 
 
 def _of_role(mentions: Iterable[Mention], role: str) -> set[date]:
@@ -149,4 +194,7 @@ def _of_role(mentions: Iterable[Mention], role: str) -> set[date]:
 
 def _days(mentions: Sequence[Mention], ending: bool) -> set[date]:
     last = _of_role(mentions, "end") if ending else set()
-    return _of_role(mentions, "start") or last or _of_role(mentions, "bare")
+    bare = _of_role(mentions, "bare")
+    # "Ends 30 September" is of the last day with the service, as a rule.
+    after = {day + DAY for day in bare if ending and (day + DAY).day == 1}
+    return _of_role(mentions, "start") or last or bare | after

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -29,6 +29,8 @@ class Reconciliation:
     faults: list[str] = field(default_factory=list)
     confirmed: bool = False
     """A stated total is the monthly total of the whole specification after the changes."""
+    final: bool = False
+    """It is so after the last of them."""
 
 
 def reconcile(
@@ -36,15 +38,20 @@ def reconcile(
     rows: Sequence[Row],
     made: Sequence[Change],
     listed: dict[Sentence, list[Row]],
+    undecided: Collection[Decimal] = (),
 ) -> Reconciliation:
-    """`listed` gives the rows that were read from each line of a table."""
+    """`listed` gives the rows that were read from each line of a table.
+
+    `undecided` has what the open questions may add to the monthly total.
+    """
     outcome = Reconciliation()
     opening = _sums(rows)
     timeline = _timeline(opening, made)
     final = timeline[-1][1]
     added = _sums([it.row for it in made if it.before is None])
     difference = {billing: abs(final[billing] - opening[billing]) for billing in BILLINGS}
-    basis, rates = price_basis(document), document.vat_rates or _USUAL_RATES
+    basis = price_basis(document) or document.contract_basis
+    rates = document.vat_rates or _USUAL_RATES
     section, table, closed = _sums([]), _sums([]), False
     for sentence in document.sentences:
         if sentence.line:
@@ -53,14 +60,24 @@ def reconcile(
             for row in listed.get(sentence, ()):
                 section[row.billing] += row.amount
                 table[row.billing] += row.amount
-        if not sentence.is_total or document.is_inert(sentence):
+        if document.is_inert(sentence):
+            continue
+        if not sentence.is_total:
+            # Whatever the words around it, the very sum is no accident.
+            sums = (it.value for it in sentence.amounts if it.kind == "money")
+            if rows[1:] and difference["monthly"] and final["monthly"] in sums:
+                outcome.confirmed = outcome.final = True
             continue
         closed = True
         if cues.CONDITION.search(sentence.text) or _OF_A_TERM.search(sentence.text):
             continue
         days = [day for it in sentence.dates if it.role == "start" for day in it.days]
         wholes = [sums for day in days for sums in [_as_of(timeline, day)]] or [final]
+        answered = [it | {"monthly": it["monthly"] + more} for it in wholes for more in undecided]
         parts = [section, table, added, difference]
+        # In the clause of one service, "the monthly charge" may be that service's.
+        own = [row for it in document.of_clause[sentence.clause][:20] for row in listed.get(it, ())]
+        parts += [_sums([row]) for row in own[:20]]
         for at, (text, figure, billing) in enumerate(_stated(sentence)):
             whole = (
                 _OF_THE_WHOLE.search(sentence.text) and billing == "monthly" and figure.role != "by"
@@ -69,10 +86,12 @@ def reconcile(
             factors = _factors(basis, stated, rates, first=at == 0)
             slack = Decimal("0.01") * (len(rows) + len(made))
             if _matches(figure.value, wholes, billing, factors, slack):
-                outcome.confirmed |= billing != "one_time" and _matches(
-                    figure.value, wholes, "monthly", factors, slack
-                )
-            elif whole or not _matches(figure.value, parts, billing, factors, slack):
+                if billing != "one_time":
+                    outcome.confirmed |= _matches(figure.value, wholes, "monthly", factors, slack)
+                    outcome.final |= _matches(figure.value, [final], "monthly", factors, slack)
+            elif not _matches(
+                figure.value, answered if whole else answered + parts, billing, factors, slack
+            ):
                 ours = ", ".join(
                     f"{wholes[-1][it]:f} {it}" for it in BILLINGS if billing in (None, it)
                 )
@@ -82,8 +101,7 @@ def reconcile(
                     "missing or wrong, and do not fit values to the total"
                 )
                 break
-    outcome.confirmed &= not outcome.faults
-    return outcome
+    return Reconciliation(outcome.faults) if outcome.faults else outcome
 
 
 def _sums(rows: Sequence[Row]) -> Sums:

@@ -7,15 +7,15 @@ from dataclasses import replace
 from control_layer.contracts._checks.additions import trace_addition
 from control_layer.contracts._checks.changes import trace_change
 from control_layer.contracts._checks.evidence import Evidence, Finding
+from control_layer.contracts._checks.layout import Clause
 from control_layer.contracts._checks.quotes import skeleton
 from control_layer.contracts._checks.statements import Statement
-from control_layer.contracts._checks.timing import ends
 from control_layer.contracts._ops import Op, Proposal, Row
 
 _NOT_FOUND = "this is not in the document; copy one unbroken passage exactly"
 _INERT = (
-    "these words order nothing now: they are an option, a former wording or an instruction to "
-    "a model; leave the op out"
+    "these words order nothing now: they are an option, a condition, a former wording or an "
+    "instruction to a model; leave the op out"
 )
 
 
@@ -24,11 +24,17 @@ def trace(evidence: Evidence, proposal: Proposal) -> list[Finding]:
     history: dict[str, list[Row]] = defaultdict(list, {row.id: [row] for row in evidence.rows})
     claimed: dict[tuple[object, ...], int] = {}
     findings = []
+    adding = {
+        it.sentence.clause
+        for op in proposal.ops
+        if op.op == "ADD" and proposal.mode == "patch"
+        for it in next(evidence.quoted(op), ())
+    }
     for index, op in enumerate(proposal.ops):
         states = history[op.target_id or ""]
         best: Finding | None = None
         for quoted in evidence.quoted(op):
-            finding = _at(evidence, op, quoted, states, proposal.mode == "patch")
+            finding = _at(evidence, op, quoted, states, proposal.mode == "patch", adding)
             if twins := [claimed[it] for it in _claims(op, finding) if it in claimed]:
                 finding.faults.append(
                     (f"ops[{twins[0]}] already stands for these words; keep one",)
@@ -47,7 +53,12 @@ def trace(evidence: Evidence, proposal: Proposal) -> list[Finding]:
 
 
 def _at(
-    evidence: Evidence, op: Op, quoted: list[Statement], states: list[Row], patch: bool
+    evidence: Evidence,
+    op: Op,
+    quoted: list[Statement],
+    states: list[Row],
+    patch: bool,
+    adding: set[Clause],
 ) -> Finding:
     if op.op == "UNRESOLVED":
         return Finding(sources=[it for first in quoted for it in _with_details(evidence, first)])
@@ -57,7 +68,8 @@ def _at(
         return Finding([(message, "source_quote")])
     if op.op == "ADD":
         return trace_addition(evidence, op, live, patch)
-    return trace_change(evidence, op, states, live) if states else Finding()
+    succeeded = any(it.sentence.clause in adding for it in live)
+    return trace_change(evidence, op, states, live, succeeded) if states else Finding()
 
 
 def _with_details(evidence: Evidence, statement: Statement) -> Iterator[Statement]:
@@ -79,7 +91,8 @@ def _claims(op: Op, finding: Finding) -> list[tuple[object, ...]]:
     if op.op != "UPDATE":
         return []
     return [
-        (it, op.target_id, name, op.effective_date in ends(it))
+        (it, op.target_id, name)
         for it in finding.sources
         for name in op.fields
+        if not finding.restores
     ]

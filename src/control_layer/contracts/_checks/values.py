@@ -1,4 +1,7 @@
-"""What a statement makes of a row's quantity and price."""
+"""What a statement may make of a row's quantity and price.
+
+A word that is known narrows the readings. Where none is, every reading of a figure stands.
+"""
 
 import re
 from bisect import bisect
@@ -17,10 +20,7 @@ from control_layer.contracts._checks.units import Unit, converted, units_in
 from control_layer.contracts._ops import Row, money, quantity_text
 
 _SIGNS = {"up": 1, "add": 1, "down": -1, "discount": -1, "remove": -1}
-_OF_A_UNIT = re.compile(
-    r"цен[аыуе]|тариф|ставк|\bза (?!месяц|услуг|все)(?:1|ед|шт|кажд|од)|unit|each|rate\b"
-    r"|per (?!month|calendar)|apiece"
-)
+_OF_ALL = cues.words(r"за (?:все|об[ае])\b|for (?:all|both)\b")
 _NTH = re.compile(
     r"\b(?:(втор(?:ой|ую|ое)|second)|(трет(?:ий|ью|ье)|third)|(четверт(?:ый|ую|ое)|fourth)"
     r"|(пят(?:ый|ую|ое)|fifth)|(шест(?:ой|ую|ое)|sixth))\b"
@@ -45,8 +45,18 @@ def results(statement: Statement, row: Row) -> dict[str, set[Decimal]]:
             counts = {row.quantity + sign * count for count in counts}
         listed = {"quantity": counts, "unit_price": set(map(money, line.prices))}
         return {name: values for name, values in listed.items() if values}
+    if lead := _lead_of_a_list(statement):
+        return results(lead, row)
     found: dict[str, set[Decimal]] = defaultdict(set)
-    figures = [(it, _field(statement, it)) for it in _respective(statement, row)]
+    billed = cues.PROVIDES.search(statement.text) or cues.PRICE.search(statement.text)
+    if billed and cues.FREE.search(statement.text) and not statement.amounts:
+        found["unit_price"].add(Decimal(0))
+    figures = [
+        (it, name)
+        for it in _respective(statement, row)
+        if not is_a_size(it, row.name)
+        for name in _fields(statement, it)
+    ]
     for figure, name in figures:
         if name == "quantity":
             found[name].update(_quantities(statement, figure, row))
@@ -59,6 +69,25 @@ def results(statement: Statement, row: Row) -> dict[str, set[Decimal]]:
         if name == "unit_price":
             found[name].update(map(money, _prices(statement, figure, row, counts)))
     return {name: values for name, values in found.items() if values}
+
+
+def _lead_of_a_list(statement: Statement) -> Statement | None:
+    """For "(a) racks", the words "These prices rise by 5%:" above it."""
+    lead = statement.before
+    if statement.amounts or statement.verbs or not (statement.subjects or statement.titles):
+        return None
+    while lead and not lead.amounts and lead.sentence.clause is statement.sentence.clause:
+        lead = lead.before
+    listing = lead and lead.text.endswith(":") and lead.amounts and not lead.subjects
+    return lead if listing else None
+
+
+def is_a_size(figure: Figure, name: str) -> bool:
+    """As 1U is in "8 servers of 1U", where the service's name has it."""
+    if figure.unit is None or figure.role in ("to", "by"):
+        return False
+    size = quantity_text(figure.value * figure.unit.size)
+    return f"{figure.unit.dimension}={size}" in name_features(name)
 
 
 def _is_the_next(statement: Statement, row: Row) -> bool:
@@ -110,13 +139,14 @@ def _respective(statement: Statement, row: Row) -> list[Figure]:
 
 
 def on_one_basis(statement: Statement) -> list[Figure]:
-    """The amounts, less a price with VAT that only repeats one without."""
+    """The amounts, less a price that only repeats another on the other VAT basis."""
     bases = [basis_at(statement.sentence.text, it) for it in statement.amounts]
     both = {"included", "excluded"} <= set(bases)
+    other = "excluded" if statement.sentence.gross else "included"
     return [
         figure
         for figure, basis in zip(statement.amounts, bases, strict=True)
-        if not (both and basis == "included")
+        if not (both and basis == other)
     ]
 
 
@@ -125,7 +155,9 @@ def mismatch(statement: Statement, row: Row) -> str | None:
     for old, new in zip(statement.figures, statement.figures[1:], strict=False):
         if old.role != "old" or new.role != "to" or new.kind not in ("plain", "money"):
             continue
-        if _field(statement, new) == "unit_price":
+        if new.start - old.end > 12:
+            continue
+        if _fields(statement, new) == ["unit_price"]:
             if old.value not in (row.unit_price, row.amount):
                 return f"a price of {old.value}, and {row.id} has {row.unit_price}"
         elif (was := converted(old.value, old.unit or new.unit, unit_of(row.unit))) and (
@@ -135,11 +167,11 @@ def mismatch(statement: Statement, row: Row) -> str | None:
     return None
 
 
-def _field(statement: Statement, figure: Figure) -> str:
+def _fields(statement: Statement, figure: Figure) -> list[str]:
     if figure.kind == "money":
-        return "unit_price"
+        return ["unit_price"]
     if figure.unit:
-        return "quantity"
+        return ["quantity"]
     text, at = statement.sentence.text, figure.start
     price, count = (
         max((it.end() for it in cue.finditer(text, max(0, at - 250), at)), default=-1)
@@ -149,12 +181,14 @@ def _field(statement: Statement, figure: Figure) -> str:
         counted = any(
             0 <= it.start - figure.end <= 1 and ":" in it.feature for it in statement.terms
         )
-        return "unit_price" if price > count and figure.value >= 20 and not counted else "quantity"
-    if price == count:
-        lead = statement.before.text if statement.before else ""
-        priced = cues.PRICE.search(statement.text) or cues.PRICE.search(lead)
-        return "unit_price" if priced else "quantity"
-    return "unit_price" if price > count else "quantity"
+        priced = price > count and figure.value >= 20 and not counted
+        return ["unit_price" if priced else "quantity"]
+    if price != count:
+        return ["unit_price" if price > count else "quantity"]
+    lead = statement.before.text if statement.before else ""
+    if cues.PRICE.search(statement.text) or cues.PRICE.search(lead):
+        return ["unit_price"]
+    return ["quantity", "unit_price"]
 
 
 def _verb(statement: Statement, figure: Figure) -> str:
@@ -184,7 +218,7 @@ def _scaled(base: Decimal, statement: Statement, figure: Figure) -> Iterator[Dec
     elif text.endswith(("до ", "to "), 0, figure.start):
         if _OF_THE_PRESENT.match(text, figure.end):
             yield base * figure.value / 100
-    elif sign or figure.role == "by":
+    else:
         yield from (base * (100 + it * figure.value) / 100 for it in _either(sign))
 
 
@@ -192,17 +226,19 @@ def _quantities(statement: Statement, figure: Figure, row: Row) -> Iterator[Deci
     if figure.kind != "plain":
         yield from (round(it, 6) for it in _scaled(row.quantity, statement, figure))
         return
-    sign = _SIGNS.get(_verb(statement, figure), 0)
-    text = statement.sentence.text
+    verb, text = _verb(statement, figure), statement.sentence.text
     if not statement.verbs and _IN_ALL.search(statement.text):
-        sign = 0
+        verb = "set"
+    sign = _SIGNS.get(verb, 0)
     if text.endswith(("+", "+ ", "еще "), 0, figure.start) or text.startswith(" more ", figure.end):
         sign = sign or 1
     for value in converted(figure.value, figure.unit, unit_of(row.unit)):
-        if figure.role in ("to", "sum") or not (sign or figure.role == "by"):
+        final = figure.role in ("to", "sum") or (verb == "set" and not sign and figure.role != "by")
+        if final or not (verb or sign or figure.role == "by"):
             yield value
-        else:
-            yield from (row.quantity + it * value for it in _either(sign))
+        if not final:
+            moved = (row.quantity + it * value for it in _either(sign))
+            yield from (it for it in moved if it >= 0)
 
 
 def _prices(
@@ -214,11 +250,21 @@ def _prices(
     verb = _verb(statement, figure)
     shares = {figure.value / count for count in counts if count}
     shares = {share for share in shares if share == money(share)}
-    if figure.role == "sum":
+    if figure.role == "sum" or (figure.role != "by" and _is_of_all(statement, row)):
         yield from shares
     elif figure.role == "by" or (verb == "discount" and not figure.role):
         yield from (row.unit_price + it * figure.value for it in _either(_SIGNS.get(verb, 0)))
     else:
         yield figure.value
-        if not _OF_A_UNIT.search(statement.text):
+        if not cues.UNIT_PRICE.search(statement.text):
             yield from shares
+
+
+def _is_of_all(statement: Statement, row: Row) -> bool:
+    """As "the charge for the six links" is, where there are six."""
+    text = statement.text
+    counted = any(
+        it.kind == "plain" and it.role in ("", "label") and it.value == row.quantity > 1
+        for it in statement.figures
+    )
+    return bool((counted or _OF_ALL.search(text)) and not cues.UNIT_PRICE.search(text))

@@ -28,6 +28,7 @@ _WORDINGS = {
         r"(unit ?(price|cost|rate)|(price|cost) per|(цена|стоимость|тариф) (за )?ед\w*)( .*)?",
         r"(price|rate|цена|тариф)(?! (total|итого|всего|plan))( .*)?",
     ],
+    "discount": [r"(discount|скидка)( .*)?"],
     "billing": [
         r"billing( \w+)?|(charge|payment) type|frequency|recurrence|периодичность( .*)?"
         r"|(тип|вид|порядок|период) (платежа|оплаты|начисления)",
@@ -39,16 +40,20 @@ _BILLINGS = {
     "one_time": r"(едино|одно)?разов\w*|единовременн\w*|однократн\w*"
     r"|one ?(time|off)|once(?! (a|per))|nrc|non ?recurring",
 }
+_OF_A_YEAR = re.compile(
+    r"\b(в|за|руб|per|a) (год|квартал|year|annum|quarter)\b|годов|annual|yearly"
+)
+_OTHER_SCALE = re.compile(r"\b(тыс|млн|thousand|million|000)")
 _OTHER_PERIOD = re.compile(r"\b([2-9]|1\d) мес|\b([2-9]|1\d) month|кварт|год|quarter|year|annual")
 
 
 def columns_of(titles: Sequence[str], name: str) -> dict[str, str]:
-    """The column for each field. Only the id and the billing may have none."""
+    """The column for each field. Every field of a row but its billing must have one."""
     columns = {}
     for field, wordings in _WORDINGS.items():
         fits = ([t for t in titles if re.fullmatch(wording, _words(t))] for wording in wordings)
         found = next(filter(None, fits), [])
-        if len(found) > 1:
+        if len(found) > 1 and field != "discount":
             raise InputFileError(
                 f"{name}: both '{found[0]}' and '{found[1]}' could be the {field}. "
                 "Remove or rename one."
@@ -59,6 +64,12 @@ def columns_of(titles: Sequence[str], name: str) -> dict[str, str]:
         raise InputFileError(
             f"{name} has no column for the {' or the '.join(missing)}. Title the columns "
             f"{', '.join(FIELDS)}, or Наименование, Количество, Ед. изм., Цена, Платёж."
+        )
+    title = columns["unit_price"]
+    if _OTHER_SCALE.search(_words(title)) or _OF_A_YEAR.search(_words(title)):
+        raise InputFileError(
+            f"{name}: '{title}' is in thousands, or for more than a month. "
+            "Give each price in full, for one month or one time."
         )
     return columns
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from control_layer.contracts._files.workbook import Cell, Sheet
 
 _ID = re.compile(r"[rR][1-9][0-9]{0,8}")
+_CURRENCIES = {"RUB": r"\bр|\dр|₽|ru[br]", "USD": r"\$|usd", "EUR": r"€|eur", "GBP": r"£|gbp"}
 _SECTION = re.compile(r"(?i)(раздел|section)\b")
 
 
@@ -35,21 +36,21 @@ class _Entry:
     """Only from a workbook."""
     filled: list[str]
     """Every cell that is not empty, in whichever column."""
+    price_title: str
 
 
 def read_specification(data: bytes, filename: str) -> list[Row]:
     """Every service in the file, or an `InputFileError` that names the first doubtful cell."""
-    kind = kind_of(data, filename)
-    if kind == "text":
-        table = Table(read_text(BytesIO(data), filename), filename, KNOWN_TITLES)
-        entries = list(_entries(table, filename, None))
-    elif kind == "xlsx":
-        entries = _workbook_entries(data, filename)
-    else:
-        raise InputFileError(f"{filename} is a .{kind} document. Import takes CSV or XLSX.")
+    entries = _read_entries(data, filename)
     services = list(_services(entries))
     if not services:
         raise InputFileError(f"{filename} lists no services under its header.")
+    marks = {
+        next((code for code, mark in _CURRENCIES.items() if re.search(mark, price)), None)
+        for price in (entry.texts["unit_price"].lower() for entry, _ in services)
+    }
+    if len(marks - {None}) > 1:
+        raise InputFileError(f"{filename} has prices in more than one currency. Give them in one.")
     proven = proven_marks(
         entry.texts[field]
         for entry, _ in services
@@ -59,6 +60,21 @@ def read_specification(data: bytes, filename: str) -> list[Row]:
     ids = _ids([entry for entry, _ in services])
     rows = [_row(id_, *service, proven) for id_, service in zip(ids, services, strict=True)]
     return sorted(rows, key=lambda row: row.number)
+
+
+def price_title(data: bytes, filename: str) -> str:
+    """The heading of the prices, which may name their currency and VAT basis."""
+    return _read_entries(data, filename)[0].price_title.replace("_", " ")
+
+
+def _read_entries(data: bytes, filename: str) -> list[_Entry]:
+    kind = kind_of(data, filename)
+    if kind == "text":
+        table = Table(read_text(BytesIO(data), filename), filename, KNOWN_TITLES)
+        return list(_entries(table, filename, None))
+    if kind == "xlsx":
+        return _workbook_entries(data, filename)
+    raise InputFileError(f"{filename} is a .{kind} document. Import takes CSV or XLSX.")
 
 
 def _workbook_entries(data: bytes, name: str) -> list[_Entry]:
@@ -108,9 +124,15 @@ def _entries(table: Table, name: str, sheet: "Sheet | None") -> Iterator[_Entry]
         if sheet:
             row = sheet.rows[record.line]
             cells = {field: row[table.columns.index(column)] for field, column in columns.items()}
-            yield _Entry(where, texts, cells, filled)
+            yield _Entry(where, texts, cells, filled, columns["unit_price"])
         else:
-            yield _Entry(where, {k: unguarded(text) for k, text in texts.items()}, {}, filled)
+            yield _Entry(
+                where,
+                {k: unguarded(text) for k, text in texts.items()},
+                {},
+                filled,
+                columns["unit_price"],
+            )
 
 
 def _services(entries: list[_Entry]) -> Iterator[tuple[_Entry, str | None]]:
@@ -161,6 +183,8 @@ def _row(id_: str, entry: _Entry, section: str | None, proven: set[tuple[str, st
                 raise ValueError(problem.removesuffix("."))
             if field != "billing" and not entry.texts[field]:
                 raise ValueError(f"the {field} is empty. Fill it in, or remove the row")
+        if re.search("[1-9]", entry.texts.get("discount", "")):
+            raise ValueError("it has a discount. Give the price after it, and remove that column")
         stated = entry.texts.get("billing", "")
         if not (billing := billing_in(stated) if stated else section):
             raise ValueError(
