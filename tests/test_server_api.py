@@ -135,6 +135,8 @@ def test_a_run_is_corrected_keeps_its_digits_and_is_audited(server, api, editor)
     assert "тайна" not in str(for_editor)
     assert for_admin["steps"][0]["content"]["input"] == "тайна"
 
+    # As on another machine, the call is now only in the database.
+    (server.folder / ".control-layer/audit.jsonl").unlink()
     case = api.post("/api/golden/run/from-call", 201, audit_id=row["audit_id"], critical=True)
     assert (case["input"], case["expected"]["item"]) == ("тайна", "стойка")
     api.post("/api/golden/other/from-call", 400, audit_id=row["audit_id"])
@@ -292,6 +294,7 @@ def test_an_eval_a_comparison_and_a_promotion_run_as_jobs(server, api, editor):
     assert (job["done"], job["total"], job["created_by"]) == (24, 24, "editor")
     run = editor.get(f"/api/evals/{job['result']['id']}")
     assert (run["f1"], run["started_by"]) == (0.5, "editor")
+    assert len(editor.every("/api/calls", prompt_version=old["id"], user="editor")) == 24
     assert len(editor.every(f"/api/evals/{run['id']}/results", limit=10)) == 24
 
     compared = editor.result(editor.post("/api/evals/compare", 202, old=old["id"], new=new["id"]))

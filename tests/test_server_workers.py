@@ -38,7 +38,7 @@ def test_two_workers_on_postgres_and_redis_share_activations_limits_and_jobs(
     monkeypatch.setenv("CONTROL_LAYER_DATABASE_URL", postgres.new_database())
     settings = (
         "[server]\njob_lease_seconds = 4\n"
-        "[config.rate_limits]\nrequests_per_user = 6\nperiod_seconds = 86400\n"
+        "[config.rate_limits]\nrequests_per_user = 60\nperiod_seconds = 86400\n"
     )
     killed, asked = threading.Event(), []
 
@@ -73,7 +73,7 @@ def test_two_workers_on_postgres_and_redis_share_activations_limits_and_jobs(
             time.sleep(2)
             assert run(b).json()["prompt_version"] == new["id"]
 
-            assert [run(a).status_code for _ in range(4)] == [200] * 4
+            assert [run(a).status_code for _ in range(58)] == [200] * 58
             refused = run(b)
             assert (refused.status_code, refused.json()["error"]["code"]) == (429, "rate_limited")
             assert int(refused.headers["retry-after"]) > 1000

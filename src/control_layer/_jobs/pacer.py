@@ -15,8 +15,8 @@ _LONG_WAIT_SECONDS = 30
 class Pacer:
     """For the workers of one event loop."""
 
-    def __init__(self, layer: ControlLayer[Any]) -> None:
-        self._layer = layer
+    def __init__(self, layer: ControlLayer[Any], user: str | None = None) -> None:
+        self._layer, self._user = layer, user
         self._turn = asyncio.Lock()
 
     async def arun(
@@ -24,7 +24,9 @@ class Pacer:
     ) -> ControlPacket[Any]:
         restarts = 0
         while True:
-            packet = await self._layer.arun(text, context=context, variables=variables)
+            packet = await self._layer.arun(
+                text, context=context, variables=variables, user=self._user
+            )
             wait = packet.retry_after
             # The layer has already waited for a provider's limit, as long as it may.
             own = packet.failure_mode is FailureMode.RATE_LIMITED and not packet.validation._fault

@@ -33,6 +33,8 @@ class Bench:
     """An object, never an alias, so that no fallback comes with it."""
     config: ControlLayerConfig
     concurrency: int
+    user: str | None
+    """Whose rate limits the calls count against."""
 
     def setup(self, role: Role) -> dict[str, Any]:
         """All but the version that shapes a result. Samples are reused only if it is the same."""
@@ -52,7 +54,7 @@ class Bench:
         work: Iterable[tuple[Tag, Case]],
         on_sample: Callable[[Tag, Sample], None],
     ) -> None:
-        pacer = Pacer(ControlLayer(self.model, prompt=prompt, config=self.config))
+        pacer = Pacer(ControlLayer(self.model, prompt=prompt, config=self.config), self.user)
 
         async def call(item: tuple[Tag, Case]) -> Sample:
             return Sample.of(await pacer.arun(item[1].input, variables=item[1].variables))

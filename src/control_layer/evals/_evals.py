@@ -65,7 +65,7 @@ class Evals:
         self._config = config._over(self._settings.config) if config else self._settings.config
         self._concurrency = concurrency
         self._on_progress: Progress = on_progress or (lambda *_: None)
-        self._by = author(by)
+        self._by, self._user = author(by), by
         self._store = RunStore(self._registry._database)
         self.golden = GoldenSets(self._registry)
 
@@ -247,4 +247,5 @@ class Evals:
         return defined_role(self._registry, role).scorer or score_leaves
 
     def _bench(self) -> Bench:
-        return Bench(model_for(self._model, self._settings.models), self._config, self._concurrency)
+        model = model_for(self._model, self._settings.models)
+        return Bench(model, self._config, self._concurrency, self._user)

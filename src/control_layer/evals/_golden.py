@@ -88,6 +88,9 @@ class GoldenSets:
     def from_call(self, audit_id: str, *, use_reply: bool = True) -> tuple[str | None, Case]:
         """An audited call's role, and its question with the value that it gave, or with None."""
         last = AuditLogger(load_settings().audit_path).call(audit_id)[-1]
+        return self._from_line(last, use_reply=use_reply)
+
+    def _from_line(self, last: dict[str, Any], *, use_reply: bool) -> tuple[str | None, Case]:
         if (content := last.get("content")) is None:
             raise NotFoundError(
                 "That call's content was not kept. Set audit_content = true for later ones."

@@ -94,7 +94,9 @@ def add_case_from_document(app: Wiring, key: Editor, role: str, source: FromDocu
 def add_case_from_call(app: Wiring, key: Admin, role: str, source: FromCall) -> Response:
     """From a call whose content was kept, which only an admin may read."""
     labelled = "expected" in source.model_fields_set
-    own_role, case = app.evals().golden.from_call(source.audit_id, use_reply=not labelled)
+    app.calls.catch_up()
+    *_, last = app.calls.records(source.audit_id.removeprefix("chatcmpl-"))
+    own_role, case = app.evals().golden._from_line(last, use_reply=not labelled)
     if not labelled and own_role != role:
         said = f"That call gave a value for {own_role!r}. Give the expected one for {role!r}."
         raise ApiError(400, "invalid_request", said, param="expected")
