@@ -134,6 +134,7 @@ def test_a_misfiled_amendment_is_held(desk):
     paper = racks(1, "2026-03-01", 4)
     foreign = Paper(paper.name, paper.text.replace("ЦОД-14/26", "ЦОД-41/26"), paper.reply)
     assert "names the contract ЦОД-41/26" in reasons_for(desk, foreign)
+    desk.ledger.reject(desk.ledger.documents("c", status="held")[0].id)
     retyped = paper.text.replace("ЦОД-14/26", "ЦOД–14/26 от 12.01.2026 (Приложение № 1)")
     desk.applied(Paper(paper.name, retyped, paper.reply))
     for name in ("01-veltaris", "03-ladomir-stek", "04-harrowmere"):
