@@ -200,7 +200,7 @@ def test_a_doubt_since_the_hold_needs_a_tick_and_keys_alone_can_approve(page, se
     desk.applied(VELTARIS[0])
     held = desk.held(racks(1, "2026-05-01", 5).unsure)
     sign_in(page, server, "editor", f"/contracts/documents/{held}")
-    desk.applied(racks(2, "2026-07-01", 8))
+    desk.ledger.approve(desk.held(racks(2, "2026-07-01", 8)))
 
     page.get_by_role("button", name="Approve", exact=True).press("Enter")
     page.keyboard.type("Сверено")
