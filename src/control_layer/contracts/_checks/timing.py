@@ -73,8 +73,9 @@ class Timing:
         return bool(self._anywhere - other - {self._document.signed})
 
     def _is_the_head(self, statement: Statement) -> bool:
-        dates = [(it.role, it.days) for it in statement.dates if it.role != "cited"]
-        return not statement.sentence.clause.number and dates == [("bare", {self._document.signed})]
+        own = [it for it in statement.dates if it.role != "cited"]
+        signing = len(own) == 1 and own[0].role == "bare" and self._document.signed in own[0].days
+        return signing and not statement.sentence.clause.number
 
     def _note(self, statement: Statement) -> None:
         sentence, start = statement.sentence, statement.start
