@@ -23,11 +23,12 @@ from control_layer.prompts._source import RolePrompt
 def defined_role(registry: Registry, name: str) -> Role:
     """Without its checks and scorer, a role that came from code would get false scores."""
     if name not in registry._roles:
-        default = sa.select(prompts.c.id).filter_by(
-            role=name, parent_id=None, created_by="control-layer", notes="The role's default."
+        # Among the few roots. Given the role too, SQLite reads all of that role's versions.
+        with_defaults = sa.select(prompts.c.role).filter_by(
+            parent_id=None, created_by="control-layer", notes="The role's default."
         )
         with registry._database.read() as connection:
-            if connection.scalar(default.limit(1)):
+            if name in connection.scalars(with_defaults).all():
                 raise ConfigurationError(
                     f"The role {name!r} is defined in code, and this registry lacks its checks and "
                     "scorer. Name it in the setting `roles`, or in Registry(roles=…); those of "
