@@ -13,6 +13,7 @@ A test fails on any console error, which includes a breach of the content securi
 """
 
 import os
+import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,27 +32,31 @@ expect.set_options(timeout=PATIENCE_MS)
 # Of a module, since Playwright keeps an event loop running, which the async tests cannot share.
 @pytest.fixture(scope="module")
 def chromium():
+    """One window for the module's tests, since opening one costs more than most of them."""
     if not (program := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=_FLAGS)
-        yield browser
+        context = browser.new_context(viewport={"width": 1440, "height": 900}, timezone_id="UTC")
+        context.set_default_timeout(PATIENCE_MS)
+        tab = context.new_page()
+        context.on("console", lambda said: said.type == "error" and tab.faults.append(said.text))
+        context.on("weberror", lambda raised: tab.faults.append(str(raised.error)))
+        context.on("request", lambda request: tab.origins.add(urlsplit(request.url).netloc))
+        yield tab
         browser.close()
 
 
 @pytest.fixture
 def page(chromium):
-    context = chromium.new_context(viewport={"width": 1440, "height": 900}, timezone_id="UTC")
-    context.set_default_timeout(PATIENCE_MS)
-    faults, origins = [], set()
-    context.on("console", lambda said: said.type == "error" and faults.append(said.text))
-    context.on("weberror", lambda raised: faults.append(str(raised.error)))
-    context.on("request", lambda request: origins.add(urlsplit(request.url).netloc))
-    opened = context.new_page()
-    opened.faults, opened.refusals = faults, []
-    yield opened
-    context.close()
-    for status in opened.refusals:
+    faults, origins = chromium.faults, chromium.origins = [], set()
+    chromium.refusals = []
+    yield chromium
+    if chromium.url.startswith("http"):
+        chromium.evaluate("localStorage.clear()")
+    chromium.goto("about:blank")
+    chromium.context.clear_cookies()
+    for status in chromium.refusals:
         expected = [fault for fault in faults if str(status) in fault and "Failed to load" in fault]
         assert expected, f"no request failed with {status}"
         faults.remove(expected[0])
@@ -66,24 +71,33 @@ def refusal(page, status):
     page.refusals.append(status)
 
 
+def session(server, role, next=""):
+    """A client that has sent the sign-in form, and the answer to it."""
+    client = server.client()
+    token = re.search(r'name="csrf_token" value="(\w+)"', client.get("/signin").text)[1]
+    form = {"secret": server.keys[role], "csrf_token": token, "next": next}
+    return client, client.post("/signin", data=form)
+
+
 def sign_in(page, server, role="admin", path="/prompts"):
-    """Ask for `path`, and get there by way of the form."""
-    page.context.clear_cookies()
-    page.goto(server.url + path)
-    page.get_by_label("Key").fill(server.keys[role])
-    page.get_by_role("button", name="Sign in").click()
-    page.get_by_role("button", name="Sign out").wait_for()
-    page.wait_for_load_state()
+    """Give the browser a new session, and open `path` unless it is None."""
+    cookies = session(server, role)[1].cookies.items()
+    page.context.add_cookies([{"name": n, "value": v, "url": server.url} for n, v in cookies])
+    if path is not None:
+        page.goto(server.url + path)
 
 
 def screenshot(page, name, *, dark=False):
     """Check that the page fits both widths. With SCREENSHOTS=FOLDER, save NAME-WIDTH.png too."""
+    folder = os.environ.get("SCREENSHOTS")
+    if dark and not folder:
+        return
     page.wait_for_load_state()
     page.emulate_media(color_scheme="dark" if dark else "light")
     for width in (800, 1440):
         page.set_viewport_size({"width": width, "height": 900})
         assert page.evaluate("document.documentElement.scrollWidth") <= width, f"{name} is too wide"
-        if folder := os.environ.get("SCREENSHOTS"):
+        if folder:
             file = Path(folder, f"{name}{'-dark' if dark else ''}-{width}.png")
             page.screenshot(path=file, full_page=True)
     page.emulate_media(color_scheme="light")

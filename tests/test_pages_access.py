@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from browser import MARKUP, chromium, page, refusal, screenshot, sign_in  # noqa: F401
+from browser import MARKUP, chromium, page, refusal, screenshot, session, sign_in  # noqa: F401
 from fastapi.routing import iter_route_contexts
 from page_parts import click, desk, server  # noqa: F401
 from playwright.sync_api import expect
@@ -23,13 +23,6 @@ def page_routes(method):
     ]
     assert len(found) > 10
     return found
-
-
-def session(server, role, next=""):
-    client = server.client()
-    token = re.search(r'name="csrf_token" value="(\w+)"', client.get("/signin").text)[1]
-    form = {"secret": server.keys[role], "csrf_token": token, "next": next}
-    return client, client.post("/signin", data=form)
 
 
 def test_the_first_admins_link_works_once_and_shows_a_key_that_works(page):

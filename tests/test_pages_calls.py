@@ -94,13 +94,13 @@ def test_figures_plots_filters_and_pages(page, server):
 
     sign_in(page, server, "editor", "/calls")
     page.get_by_label("Period").select_option("week")
-    page.get_by_label("Prompt version").select_option(label="заявки/первая")
+    page.get_by_label("Prompt version").select_option(label=version.label)
     page.get_by_role("button", name="Apply").click()
     expect(stat(page, "Calls")).to_have_text("3,000")
     expect(stat(page, "Pass rate")).to_have_text(f"{passed / 3000:.1%}")
     expect(stat(page, "Without fallbacks")).to_have_text(f"{direct / 3000:.1%}")
     expect(stat(page, "Cost")).to_have_text(f"${sum(map(len, calls)) * 0.002:.2f}")
-    expect(page.locator(".plot .mark", has_text="заявки/первая activated")).to_have_count(4)
+    expect(page.locator(".plot .mark", has_text=f"{version.label} activated")).to_have_count(4)
     bars = page.locator(".bars title").all_text_contents()
     assert sum(int(bar.rpartition(" ")[2]) for bar in bars) == 3000 - direct
     screenshot(page, "calls-overview")

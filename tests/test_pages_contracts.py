@@ -10,7 +10,6 @@ from browser import MARKUP, chromium, page, refusal, screenshot, sign_in  # noqa
 from ledger_kit import VELTARIS, Desk, Paper, amendment, racks
 from playwright.sync_api import expect
 from server_process import shared_server
-from upstream import Status
 
 from control_layer import ControlLayerConfig
 from control_layer._server.pages.rendering import url
@@ -247,17 +246,21 @@ def test_a_document_that_the_model_failed_on_is_entered_by_a_person(page, server
     desk = ServerDesk(server, "Вручную")
     desk.applied(VELTARIS[0])
     paper = amendment(1, "блок адресов исключить", "2026-04-01", "r4")
-    server.upstream.script(Status(400))
+    server.upstream.script("Договор изменён.")
     sign_in(page, server, "editor", url("contracts", "documents", contract=desk.contract))
     upload(page, paper)
     expect(page.get_by_role("alert")).to_contain_text("no usable answer")
+    expect(page.get_by_role("alert")).to_contain_text("Schema violation: The reply holds no JSON")
+    expect(page.get_by_role("alert")).not_to_contain_text("Send one")
     screenshot(page, "contracts-failed")
     failed = page.url
+    follow(page, "Contracts")
+    expect(page.get_by_role("row", name=desk.contract)).to_contain_text("1 document")
+    page.goto(failed)
     press(page, "Read it again")
     page.wait_for_url(lambda now: "/documents/" in now and now != failed)
     follow(page, "Enter its changes")
-    for _ in range(2):
-        press(page, "Add another change")
+    press(page, "Add another change")
     change(page, 1).get_by_role("button", name="Remove").click()
     change(page, 1).get_by_label("What happens").select_option("DELETE")
     change(page, 1).get_by_label(re.compile("^Service")).select_option("r4")
@@ -272,6 +275,48 @@ def test_a_document_that_the_model_failed_on_is_entered_by_a_person(page, server
     follow(page, desk.contract)
     upload(page, paper)
     expect(page.get_by_text("This contract has that text already.")).to_be_visible()
+
+
+def test_a_typed_number_in_another_currency_is_refused(server):
+    desk = ServerDesk(server, "Валюта")
+    desk.applied(VELTARIS[0])
+    held = desk.held(racks(1, "2026-05-01", 5).unsure)
+    typed = {"target_id": "r1", "effective_date": "2026-05-01", "source_quote": "стойки"}
+
+    def send(step, **fields):
+        form = {"changes": ("changes.json", json.dumps([typed | fields]).encode())}
+        return server.client("editor").post(f"/contracts/documents/{held}/{step}", files=form).text
+
+    for step in ("preview", "approve"):
+        for price in ("$100", "100 usd", "$100 руб."):
+            assert "is in USD, but the contract is in RUB" in send(step, unit_price=price)
+    assert "Write the number alone" in send("approve", quantity="5 ₽")
+    for price in ("100.555", "100.5550"):
+        assert "two decimal places" in send("approve", unit_price=price)
+    assert desk.ledger.document(held).status == "held"
+    for price in ("100 руб.", "100р", "100 RUB"):
+        assert "<ins>100.00</ins>" in send("preview", unit_price=price)
+
+
+def test_approving_no_changes_needs_a_tick_and_says_that_nothing_changed(server):
+    desk, editor = ServerDesk(server, "Пусто"), server.client("editor")
+    desk.applied(VELTARIS[0])
+    held = desk.held(racks(1, "2026-05-01", 5).unsure)
+    address, none = f"/contracts/documents/{held}/approve", {"changes": ("changes.json", b"[]")}
+    assert "No change is entered" in editor.post(address, files=none).text
+    assert desk.ledger.document(held).status == "held"
+    ticked = editor.post(address, files=none, data={"force": "true"}, follow_redirects=True)
+    assert "Approved. No service has changed." in ticked.text
+
+
+def test_a_name_in_another_letter_case_starts_no_second_contract(server):
+    desk, editor = ServerDesk(server, "Регистр"), server.client("editor")
+    desk.applied(VELTARIS[0])
+    for way in ("upload", "import"):
+        file = {"file": ("a.csv", TABLE.encode())}
+        refused = editor.post(f"/contracts/{way}", data={"contract": " РЕГИСТР"}, files=file)
+        assert "There is a contract «Регистр»" in refused.json()["error"]["message"]
+    assert "РЕГИСТР" not in [contract.name for contract in desk.ledger.contracts()]
 
 
 def test_a_long_proposal_passes_through_the_form_unchanged(page, server):

@@ -3,7 +3,7 @@ import json
 import threading
 
 from browser import MARKUP, chromium, page, refusal, screenshot, sign_in  # noqa: F401
-from page_parts import BODY, clerk, click, desk, orders, server, with_packs  # noqa: F401
+from page_parts import BODY, PACKS, clerk, click, desk, orders, server, with_packs  # noqa: F401
 from playwright.sync_api import expect
 from upstream import Reply
 
@@ -50,7 +50,7 @@ def test_fork_edit_evaluate_compare_promote_and_roll_back(page, server, desk):
     click(page, "Promote…")
     screenshot(page, "promote")
     click(page, "Promote")
-    expect(page.get_by_text("Promoted “упаковки”.")).to_be_visible()
+    expect(page.get_by_text(f"Promoted “упаковки” ({candidate.id[:8]}).")).to_be_visible()
     assert (desk.active.id, len(server.upstream.requests)) == (candidate.id, calls)
 
     click(page, "Old run", "link")
@@ -70,12 +70,13 @@ def test_fork_edit_evaluate_compare_promote_and_roll_back(page, server, desk):
     screenshot(page, "lineage")
     screenshot(page, "lineage", dark=True)
     click(page, "Roll back…", "link")
-    expect(page.get_by_role("heading", level=1)).to_have_text("Roll back to “базовый”?")
+    first = f"“базовый” ({desk.first.id[:8]})"
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"Roll back to {first}?")
     expect(verdict(page).get_by_role("heading")).to_have_text("Worse")
     page.get_by_label("Reason").fill("Склад считает упаковками")
     screenshot(page, "rollback")
     click(page, "Roll back")
-    expect(page.get_by_role("status")).to_have_text("Rolled back to “базовый”.")
+    expect(page.get_by_role("status")).to_have_text(f"Rolled back to {first}.")
     assert desk.active.id == desk.first.id
     expect(page.get_by_role("link", name="Roll back")).to_have_count(0)
     click(page, "History", "link")
@@ -96,7 +97,7 @@ def test_an_unclear_gain_is_promoted_only_knowingly(page, server, desk):
     expect(page.locator("dialog[open] input:invalid")).to_have_count(1)
     page.get_by_label("I accept").check()
     click(page, "Promote")
-    expect(page.get_by_text("Promoted “упаковки”.")).to_be_visible()
+    expect(page.get_by_text(f"Promoted “упаковки” ({candidate.id[:8]}).")).to_be_visible()
     assert desk.registry.history(desk.role)[0].gate == "accepted_unclear"
 
 
@@ -118,6 +119,38 @@ def test_the_gate_holds_if_the_evidence_on_the_page_has_gone_stale(page, server,
     expect(page.get_by_role("button", name="Promote")).to_have_count(0)
     screenshot(page, "comparison-refused")
     assert desk.active.id == desk.first.id
+
+
+def test_a_critical_case_that_trades_one_field_for_another_shows_as_regressed(page, server, desk):
+    wanted = {"item": "диски", "count": 1}
+    cases = [Case(input=text, expected=wanted, critical=text == "а") for text in "аб"]
+    desk.golden.add(desk.role, cases)
+    candidate = desk.edit(with_packs(), "упаковки")
+
+    def trading(request):
+        if PACKS not in request.prompt:
+            return json.dumps(wanted | {"count": 0})
+        return json.dumps(
+            wanted | ({"item": "?"} if request.messages[-1]["content"] == "а" else {})
+        )
+
+    server.upstream.script(trading)
+    sign_in(page, server, "admin", f"/prompts/{candidate.id}")
+    evaluate(page)
+    expect(page.locator(".case summary .bad")).to_have_text("0.50 → 0.50, but lost an item")
+    expect(page.locator(".case summary .good")).to_have_text("0.50 → 1.00")
+    expect(verdict(page)).to_contain_text("It cannot be promoted")
+    expect(verdict(page)).not_to_contain_text("accept")
+
+
+def test_a_taken_id_is_refused_in_the_words_of_the_page(server, desk):
+    desk.golden.add(desk.role, orders())
+    editor, address = server.client("editor"), f"/evals/golden/{desk.role}"
+    typed = {"case_id": "письмо-01", "input": "Диски", "expected": '{"count": 1}'}
+    sheet = {"file": ("a.csv", "id,input,expected.count\nписьмо-01,Диски,1".encode())}
+    assert "or edit that one" in editor.post(f"{address}/case", data=typed).text
+    assert "To overwrite it, tick" in editor.post(f"{address}/import", files=sheet).text
+    assert desk.golden.cases(desk.role) == orders()
 
 
 def test_a_run_shows_its_progress_and_can_be_cancelled(page, server, desk):

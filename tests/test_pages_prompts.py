@@ -76,7 +76,7 @@ def test_typed_text_outlives_refusals_outages_navigation_and_the_session(page, s
     with refusal(page, 401):
         click(page, SAVE)
         expect(page.get_by_role("alert")).to_contain_text("The session has ended")
-    sign_in(page.context.new_page(), server, "editor")
+    sign_in(page, server, "editor", None)
     with refusal(page, 403):  # the token of the old session, which the page then renews
         click(page, SAVE)
         expect(page.get_by_role("status")).to_contain_text("It is not active yet")
@@ -140,6 +140,12 @@ def test_a_draft_that_cannot_be_saved_is_refused_with_the_cause(server, desk, fi
     assert said in response.json()["error"]["message"]
 
 
+def test_a_new_role_cannot_take_the_name_of_one_in_use(server, desk):
+    form = {"role": desk.role, "name": "x", "body": BODY}
+    assert "exists already" in server.client("editor").post("/prompts/save", data=form).text
+    assert desk.newest.id == desk.first.id
+
+
 def test_the_playground_shows_each_attempt_and_keeps_a_good_one(page, server, desk):
     server.upstream.script('{"item": "диски", "count": "сорок"}', '{"item": "диски", "count": 40}')
     sign_in(page, server, "editor", f"/prompts/{desk.first.id}/edit")
@@ -195,7 +201,7 @@ def test_activation_warns_of_what_would_break_and_of_a_colleagues_change(page, s
     page.get_by_label("The callers send it now").check()
     page.get_by_label("Reason").fill("Отдел уже передаётся")
     click(page, "Activate")
-    expect(page.get_by_role("status")).to_have_text("“с отделом” is now active.")
+    expect(page.get_by_role("status")).to_have_text(f"“с отделом” ({needy.id[:8]}) is now active.")
     line = desk.registry.history(desk.role)[0]
     assert (line.version_id, line.forced, line.reason) == (needy.id, True, "Отдел уже передаётся")
 

@@ -5,6 +5,10 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+import sqlalchemy as sa
+
+from control_layer._core.errors import ConflictError
+from control_layer._store.tables.contracts import contracts, documents
 from control_layer.contracts import _review, _stored
 from control_layer.contracts._book import Book
 from control_layer.contracts._ledger import Ledger
@@ -69,3 +73,30 @@ class Provenance:
 def question_named(ledger: Ledger, reference: str) -> Question:
     with ledger._database.read() as connection:
         return _stored.question(connection, reference)
+
+
+def count_documents(
+    ledger: Ledger, names: Iterable[str], statuses: Iterable[str]
+) -> dict[str, int]:
+    """By contract, for those that have any."""
+    query = (
+        sa.select(documents.c.contract, sa.func.count())
+        .where(documents.c.contract.in_(list(names)), documents.c.status.in_(list(statuses)))
+        .group_by(documents.c.contract)
+    )
+    with ledger._database.read() as connection:
+        return {row[0]: row[1] for row in connection.execute(query)}
+
+
+def refuse_namesake(ledger: Ledger, given: str) -> None:
+    """A slip of the Shift key must not start a second contract."""
+    name = _stored.contract_name(given)
+    with ledger._database.read() as connection:
+        if _stored.contract_exists(connection, name):
+            return
+        known = connection.scalars(sa.select(contracts.c.name)).all()
+    if twin := next((it for it in known if it.casefold() == name.casefold()), None):
+        raise ConflictError(
+            f"There is a contract «{twin}». Write its name just so, or, to start a new one, "
+            "give a name that differs by more than letter case."
+        )

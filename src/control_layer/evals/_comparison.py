@@ -10,6 +10,7 @@ from control_layer.evals._statistics import FEWEST_CASES, Evidence, weigh
 
 _SAME = 1e-9
 RESUME = "Once the model answers, run it again to finish."
+OR_ACCEPT = " Or read the cases, and promote with --accept-unclear."
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Comparison:
             if size < FEWEST_CASES
             else f"on {size} cases that could be chance"
         )
-        advice = " Or read the cases, and promote with --accept-unclear." * (self.difference > 0)
+        advice = "" if refusal(self, accept_unclear=True) else OR_ACCEPT
         return (
             f"{change}, but {doubt}. About {evidence.cases_needed} cases would settle it.{advice}"
         )

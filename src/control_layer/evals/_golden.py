@@ -20,6 +20,8 @@ from control_layer.evals._fitness import defined_role, require_fit
 from control_layer.prompts import Registry, Version
 from control_layer.prompts._rows import _ROLE
 
+REPLACE_OR_RENAME = "Replace it (--replace), or give another id."
+
 
 class GoldenSets:
     def __init__(self, registry: Registry) -> None:
@@ -165,8 +167,7 @@ def _store(
         raise ConfigurationError(f"A golden set holds at most {MAX_CASES:,} cases.")
     if changed and not replace:
         raise ConflictError(
-            f"The set already has another case {changed[0].id!r}. "
-            "Replace it (--replace), or give another id."
+            f"The set already has another case {changed[0].id!r}. {REPLACE_OR_RENAME}"
         )
     for case in changed:
         update = golden_cases.update().where(_is(role, case.id))

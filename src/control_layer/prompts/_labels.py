@@ -24,7 +24,7 @@ class Switch(NamedTuple):
 
 
 def labels(registry: Registry, ids: Iterable[str | None]) -> dict[str, str]:
-    """`ROLE/NAME` for those that are ids of stored versions."""
+    """As `Version.label`, for those that are ids of stored versions."""
     wanted = {id for id in ids if id and _ID.fullmatch(id)}
     return _read(registry, _NAMES.where(prompts.c.id.in_(wanted)))
 
@@ -45,9 +45,13 @@ def switches(registry: Registry, since: datetime, until: datetime, limit: int) -
     )
     with registry._database.read() as connection:
         rows = connection.execute(query)
-        return [Switch(id, f"{role}/{name}", *rest) for id, role, name, *rest in rows]
+        return [Switch(id, _label(id, role, name), *rest) for id, role, name, *rest in rows]
 
 
 def _read(registry: Registry, query: sa.Select[Any, Any, Any]) -> dict[str, str]:
     with registry._database.read() as connection:
-        return {id: f"{role}/{name}" for id, role, name in connection.execute(query)}
+        return {row.id: _label(*row) for row in connection.execute(query)}
+
+
+def _label(id: str, role: str, name: str) -> str:
+    return f"{role}/{name} ({id[:8]})"

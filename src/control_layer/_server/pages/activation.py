@@ -7,6 +7,7 @@ from fastapi import Form, Request, Response
 from control_layer._app import App
 from control_layer._core.errors import ConflictError
 from control_layer._server.dependencies import Admin, Wiring
+from control_layer._server.pages.formats import named
 from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
 from control_layer._server.pages.side_by_side import differences
 from control_layer._server.pages.verdict import Verdict
@@ -35,7 +36,7 @@ def activate(
     force: Annotated[bool, Form()] = False,
 ) -> Response:
     now = app.registry.activate(id, expect=expect or None, force=force, reason=reason, by=key.name)
-    return redirect(request, url("prompts", "roles", now.role), f"“{now.name}” is now active.")
+    return redirect(request, url("prompts", "roles", now.role), f"{named(now)} is now active.")
 
 
 @router.get("/roles/{role}/rollback")
@@ -54,7 +55,7 @@ def roll_back(
     force: Annotated[bool, Form()] = False,
 ) -> Response:
     now = app.registry.rollback(role, expect=expect, force=force, reason=reason, by=key.name)
-    return redirect(request, url("prompts", "roles", role), f"Rolled back to “{now.name}”.")
+    return redirect(request, url("prompts", "roles", role), f"Rolled back to {named(now)}.")
 
 
 def _confirmation(request: Request, app: App, wanted: Version, *, is_rollback: bool) -> Response:

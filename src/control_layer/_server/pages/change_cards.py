@@ -8,6 +8,7 @@ from datetime import date
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from control_layer._core.results import FailureMode
 from control_layer.contracts import Change, Event, Op, Outcome, Question, Row
 from control_layer.contracts._checks import locate_quote
 from control_layer.contracts._ops import FIELDS, money, quantity_text
@@ -28,13 +29,14 @@ _JARGON = {
     "A check failed: ops: ": "",
     "A check failed: ": "",
     "; give its op, or UNRESOLVED with this quote if it is unclear": "",
-    "no op does": "no proposed change does",
+    "no op does": "no proposed change matches that",
+    " Send one JSON value and nothing else.": "",
     "; look for an op that is missing or wrong, and do not fit values to the total": "",
     "the unit_price of": "the unit price of",
     "these ops": "these changes",
     "These ops": "These changes",
     "Send it again, or give the ops (--ops)": "Have it read again, or enter its changes",
-}
+} | {f"{mode}: ": f"{mode.replace('_', ' ')}: " for mode in FailureMode}
 
 
 class Line(NamedTuple):
@@ -48,6 +50,8 @@ class Card:
     op: str
     service: str
     quote: str
+    row_id: str = ""
+    """By which doubts name a service that is already listed."""
     span: tuple[int, int] | None = None
     lines: Sequence[Line] = ()
     day: date | None = None
@@ -127,6 +131,8 @@ def _of_change(change: Change) -> Card:
         Line(LABELS[name], before.get(name, ""), after.get(name, "")) for name in before | after
     ]
     card = Card(op=change.op, service=change.row.name, quote="", lines=lines, day=change.dated)
+    if change.before:
+        card = replace(card, row_id=change.row.id)
     if isinstance(change, Event):
         start, end = change.quote_start, change.quote_end
         span = None if start is None or end is None else (start, end)
@@ -145,6 +151,7 @@ def _of_op(op: Op, names: Mapping[str, str]) -> Card:
         op=op.op,
         service=" or ".join(meant) or op.fields.get("name", ""),
         quote=op.source_quote,
+        row_id=op.target_id or "",
         lines=[Line(LABELS[name], "", value) for name, value in _shown(op.fields).items()],
         day=op.effective_date,
         confidence=op.confidence,

@@ -1,5 +1,6 @@
 """Between ops and the form in which a person writes them."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -9,7 +10,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from control_layer._core.errors import ConfigurationError
 from control_layer._server.pages.change_cards import LABELS
 from control_layer.contracts import Op
-from control_layer.contracts._files.amounts import amount
+from control_layer.contracts._files.amounts import amount, readings
+from control_layer.contracts._files.specification import _CURRENCIES
 from control_layer.contracts._ops import FIELDS
 
 
@@ -38,7 +40,9 @@ def typed(op: Op, origin: int) -> Typed:
     return Typed.model_validate(data | data.get("fields", {}) | {"origin": origin})
 
 
-def read_ops(form: UploadFile, proposed: Sequence[Op] = ()) -> list[dict[str, Any]]:
+def read_ops(
+    form: UploadFile, currency: str | None, proposed: Sequence[Op] = ()
+) -> list[dict[str, Any]]:
     """The changes come as one JSON file, since a form holds only a thousand fields."""
     try:
         changes = _LIST.validate_json(form.file.read())
@@ -48,13 +52,13 @@ def read_ops(form: UploadFile, proposed: Sequence[Op] = ()) -> list[dict[str, An
     ops = []
     for number, change in enumerate(changes, 1):
         try:
-            ops.append(_op(change, origins.get(change.origin)))
+            ops.append(_op(change, origins.get(change.origin), currency))
         except ValueError as error:
             raise ConfigurationError(f"Change {number}: {error}.") from None
     return ops
 
 
-def _op(change: Typed, origin: Op | None) -> dict[str, Any]:
+def _op(change: Typed, origin: Op | None, currency: str | None) -> dict[str, Any]:
     began = origin and typed(origin, change.origin or 0)
     if origin and change == began:
         return origin.to_data()
@@ -72,12 +76,30 @@ def _op(change: Typed, origin: Op | None) -> dict[str, Any]:
         raise ValueError("fill in what changes, or remove it")
     for name in ("quantity", "unit_price"):
         if name in fields and fields[name] != getattr(began, name, None):
-            fields[name] = _number(name, fields[name])
+            fields[name] = _number(name, fields[name], currency)
     return op | {"fields": fields}
 
 
-def _number(name: str, text: str) -> str:
+def _number(name: str, text: str, currency: str | None) -> str:
+    is_price = name == "unit_price"
     try:
-        return f"{amount(text, set(), is_price=name == 'unit_price'):f}"
+        if is_price and len(meanings := set(readings(text).values())) > 1:
+            raise ValueError(f"is ambiguous. Write {max(meanings)}, or at most two decimal places")
+        number = amount(text, set(), is_price=is_price)
+        if is_price and number.scaleb(2) != number.scaleb(2).to_integral_value():
+            raise ValueError("has more than two decimal places")
+        _require_currency(text, currency if is_price else None)
     except ValueError as error:
         raise ValueError(f"the {LABELS[name]} «{text[:60]}» {error}") from None
+    return f"{number:f}"
+
+
+def _require_currency(text: str, currency: str | None) -> None:
+    """A sign is dropped from the number, so another currency's would pass as the contract's."""
+    for code, mark in _CURRENCIES.items():
+        if code != currency and re.search(mark, text.lower()):
+            raise ValueError(
+                f"is in {code}, but the contract is in {currency}"
+                if currency
+                else "names a currency. Write the number alone"
+            )

@@ -19,7 +19,7 @@ from control_layer._server.pages.plots import Series, TimePlot
 from control_layer._server.pages.rendering import page_router, render
 from control_layer.contracts import Document
 from control_layer.contracts._ledger import day_of
-from control_layer.contracts._provenance import Charge, Provenance
+from control_layer.contracts._provenance import Charge, Provenance, count_documents
 from control_layer.prompts._labels import labels
 
 router = page_router("/contracts")
@@ -40,6 +40,7 @@ def list_contracts(request: Request, app: Wiring, key: Editor, cursor: str = "")
         "contracts/list.html",
         page=page,
         today={row.name: app.ledger.show(row.name, as_of=today) for row in page.rows},
+        documents=count_documents(app.ledger, (row.name for row in page.rows), _WAITING),
         waiting=_count_waiting(app),
     )
 

@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from control_layer._app import DEFAULT_MODEL, App
 from control_layer._core.builder import INPUT_VARIABLE, Example
-from control_layer._core.errors import ConfigurationError
+from control_layer._core.errors import ConfigurationError, ConflictError
 from control_layer._core.reply import write_json
 from control_layer._core.template import placeholders
 from control_layer._layer import ControlLayer
@@ -138,6 +138,11 @@ def save_draft(
         "created_by": key.name,
     }
     if form.parent is None:
+        if app.registry.active(form.role):
+            raise ConflictError(
+                f"The role “{form.role}” exists already. Give this one another name, or choose "
+                "Edit beside that one in Prompts."
+            )
         saved = app.registry.create(form.role, **content)
     else:
         content["settings"] = {**dict.fromkeys(form.parent.settings), **draft.settings}

@@ -10,7 +10,7 @@ from control_layer._jobs.queue import Job
 from control_layer._server import work
 from control_layer._server.dependencies import Admin, Editor, Wiring
 from control_layer._server.pages import paging
-from control_layer._server.pages.formats import quoted
+from control_layer._server.pages.formats import named
 from control_layer._server.pages.paging import WANTED, Offset
 from control_layer._server.pages.prompts import versions_of
 from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
@@ -197,7 +197,7 @@ def _watch(request: Request, job: Job) -> Response:
 def _title(app: App, job: Job) -> str:
     wanted = job.arguments.get("version") or job.arguments.get("new")
     try:
-        name = quoted(app.registry.get(wanted).name) if wanted else ""
+        name = named(app.registry.get(wanted)) if wanted else ""
     except NotFoundError:
         name = "a deleted version"
     return _JOB_TITLES[job.kind].format(name)

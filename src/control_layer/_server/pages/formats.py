@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from control_layer._core.reply import write_json
 from control_layer._core.template import _PLACEHOLDER
+from control_layer.prompts import Version
 
 _UNKNOWN = "–"
 
@@ -37,9 +38,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def quoted(name: str) -> str:
-    """For a name inside a sentence."""
-    return f"“{name}”"
+def named(version: Version) -> str:
+    """For a sentence. An edit keeps its parent's name, so the name alone tells little."""
+    return f"“{version.name}” ({version.id[:8]})"
 
 
 def pretty(value: Any) -> str:
@@ -56,5 +57,5 @@ def placeholders(body: str) -> Markup:
 
 FILTERS: dict[str, Callable[..., str]] = {
     show.__name__: show
-    for show in (number, percent, duration, dollars, counted, quoted, pretty, placeholders)
+    for show in (number, percent, duration, dollars, counted, named, pretty, placeholders)
 }

@@ -11,8 +11,9 @@ from control_layer._server import work
 from control_layer._server.dependencies import Editor, Wiring
 from control_layer._server.pages import change_cards, change_form
 from control_layer._server.pages.change_cards import Card, plainly
+from control_layer._server.pages.golden import if_the_id_is_taken
 from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
-from control_layer.contracts import Change, Document, Op
+from control_layer.contracts import Change, Document
 from control_layer.contracts._provenance import Provenance, question_named
 from control_layer.prompts._labels import labels
 
@@ -68,6 +69,9 @@ def show_correction(request: Request, app: Wiring, key: Editor, id: str) -> Resp
         return redirect(request, _page_of(document.id), f"This document is {document.status}.")
     rows = app.ledger.show(document.contract).rows
     changes = [change_form.typed(op, index) for index, op in enumerate(outcome.ops)]
+    blank = change_form.Typed(op="UPDATE" if rows else "ADD")
+    if document.status == "failed":
+        changes.append(blank)
     return render(
         request,
         "contracts/correct.html",
@@ -76,17 +80,23 @@ def show_correction(request: Request, app: Wiring, key: Editor, id: str) -> Resp
         mode=outcome.mode or "patch",
         rows=rows,
         changes=[change.model_dump() for change in changes],
-        blank=change_form.Typed(op="UPDATE" if rows else "ADD").model_dump(),
+        blank=blank.model_dump(),
     )
 
 
 @router.post("/documents/{id}/preview")
 def preview_correction(
-    request: Request, app: Wiring, key: Editor, id: str, changes: UploadFile, mode: Text = "patch"
+    request: Request,
+    app: Wiring,
+    key: Editor,
+    id: str,
+    changes: UploadFile,
+    mode: Text = "patch",
+    currency: Text = "",
 ) -> Response:
     document = app.ledger.document(id)
-    ops = change_form.read_ops(changes, _proposed(document))
-    return _preview(request, Provenance(app.ledger, document.contract), {"mode": mode, "ops": ops})
+    correction = _correction(app, document, changes, mode, currency)
+    return _preview(request, Provenance(app.ledger, document.contract), correction)
 
 
 @router.post("/documents/{id}/approve")
@@ -103,12 +113,14 @@ def approve_document(
     force: Ticked = False,
 ) -> Response:
     document = app.ledger.document(id)
-    correction = None
-    if changes is not None:
-        correction = {"mode": mode, "ops": change_form.read_ops(changes, _proposed(document))}
+    correction = None if changes is None else _correction(app, document, changes, mode, currency)
+
+    if correction and not correction["ops"] and not force:
+        doubts = "No change is entered, so the document would count as changing no service."
+        return render(request, "contracts/doubts.html", doubts=doubts)
 
     def approve() -> Response:
-        app.ledger.approve(
+        outcome = app.ledger.approve(
             document.id,
             correction,
             currency=currency.strip() or None,
@@ -117,7 +129,8 @@ def approve_document(
             note=note,
             by=key.name,
         )
-        return redirect(request, _page_of(document.id), "Approved. The specification is updated.")
+        said = "The specification is updated." if outcome.changes else "No service has changed."
+        return redirect(request, _page_of(document.id), f"Approved. {said}")
 
     return _in_plain_words(request, approve)
 
@@ -140,7 +153,8 @@ def undo_document(request: Request, app: Wiring, key: Editor, id: str, note: Tex
 def add_to_golden_set(request: Request, app: Wiring, key: Editor, id: str) -> Response:
     role, case = app.case_from_document(id)
     assert role is not None
-    app.evals().golden.add(role, [case], by=key.name)
+    with if_the_id_is_taken("It was made from this document. Edit it in the golden set."):
+        app.evals().golden.add(role, [case], by=key.name)
     return redirect(request, _page_of(id), f"Added to the golden set of {role}.")
 
 
@@ -181,7 +195,8 @@ def resolve_question(
     note: Text = "",
     force: Ticked = False,
 ) -> Response:
-    ops = change_form.read_ops(changes)
+    contract = question_named(app.ledger, id).contract
+    ops = change_form.read_ops(changes, app.ledger.show(contract).currency)
 
     def resolve() -> Response:
         outcome = app.ledger.resolve(id, ops, force=force, note=note, by=key.name)
@@ -202,8 +217,14 @@ def _page_of(document_id: str | None) -> str:
     return url("contracts", "documents", document_id)
 
 
-def _proposed(document: Document) -> Sequence[Op]:
-    return document.proposal.ops if document.proposal else ()
+def _correction(
+    app: App, document: Document, changes: UploadFile, mode: str, currency: str
+) -> dict[str, Any]:
+    # A restatement may bring a currency of its own.
+    kept = app.ledger.show(document.contract).currency if mode == "patch" else None
+    proposed = document.proposal.ops if document.proposal else ()
+    ops = change_form.read_ops(changes, currency.strip().upper() or kept, proposed)
+    return {"mode": mode, "ops": ops}
 
 
 def _beside_text(document: Document, text: str, cards: Sequence[Card]) -> dict[str, Any]:

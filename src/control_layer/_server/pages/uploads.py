@@ -3,6 +3,7 @@
 from functools import partial
 
 from fastapi import Request, Response, UploadFile
+from starlette.concurrency import run_in_threadpool
 
 from control_layer._jobs.queue import Job
 from control_layer._server import work
@@ -10,6 +11,7 @@ from control_layer._server.api.contracts import _content, _slowly
 from control_layer._server.dependencies import Editor, Wiring
 from control_layer._server.pages.jobs import watch
 from control_layer._server.pages.rendering import Text, page_router, redirect, url
+from control_layer.contracts._provenance import refuse_namesake
 
 router = page_router("")
 
@@ -23,6 +25,7 @@ async def upload_document(
     contract: Text = "",
     date: Text = "",
 ) -> Response:
+    await run_in_threadpool(refuse_namesake, app.ledger, contract)
     sent = await _content(file)
     submit = partial(work.submit_document, app, contract, sent, date=date or None, by=key.name)
     return _follow(request, await _slowly(submit))
@@ -47,6 +50,7 @@ async def import_table(
     currency: Text = "",
     vat_basis: Text = "",
 ) -> Response:
+    await run_in_threadpool(refuse_namesake, app.ledger, contract)
     take = partial(
         app.ledger.import_specification,
         contract,
