@@ -1,7 +1,7 @@
 """`ControlLayer`: the components, joined around a model."""
 
+import os
 import time
-import uuid
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar, cast, overload
@@ -108,7 +108,10 @@ class ControlLayer(Generic[T]):
                 config, guard, RetryEngine(config), limiter_for(config.rate_limits, settings)
             ),
             Surroundings(
-                time.monotonic, lambda: datetime.now(UTC), lambda: uuid.uuid4().hex, self.audit.log
+                time.monotonic,
+                lambda: datetime.now(UTC),
+                lambda: os.urandom(16).hex(),
+                self.audit.log,
             ),
         )
 

@@ -61,6 +61,8 @@ class PromptBuilder:
         self._input_takes_text = INPUT_VARIABLE in placeholders(self._input)
         self._variables = [n for n in placeholders(system_prompt) if n != INPUT_VARIABLE]
         self._static = _static_pieces(parts, outline(self._shape), len(examples))
+        varies = any(placeholders(written) for written, _ in self._static)
+        self._fixed_system = None if varies else self._filled_system({})
         self._examples = [turn for example in examples for turn in self._example_turns(example)]
         texts = self._input, *chain(*self._static), *map(turn_text, self._examples)
         self._static_bytes = sum(map(byte_length, texts))
@@ -117,6 +119,9 @@ class PromptBuilder:
         return text or self._question(text, _with_text(text, variables))
 
     def _system(self, values: Mapping[str, str]) -> str:
+        return self._filled_system(values) if self._fixed_system is None else self._fixed_system
+
+    def _filled_system(self, values: Mapping[str, str]) -> str:
         return "".join(fill(written, values) + made for written, made in self._static).strip()
 
     def _question(self, text: str, values: Mapping[str, str]) -> str:

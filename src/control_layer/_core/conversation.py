@@ -146,7 +146,12 @@ class Conversation(Call):
             if self.caps_output:
                 return ValidationResult(True, value=Turn("", "length"), text="")
         verdict = self._judge_text(reply.text, reply.finish_reason)
-        return replace(verdict, value=Turn(verdict.text, "stop")) if verdict.passed else verdict
+        if not verdict.passed:
+            return verdict
+        turn, text = Turn(verdict.text, "stop"), verdict.text
+        return ValidationResult(
+            True, score=verdict.score, value=turn, text=text, repairs=verdict.repairs
+        )
 
     def screen(self) -> Screen:
         """For a live stream, from which nothing can be taken back."""
@@ -196,8 +201,10 @@ class Conversation(Call):
 
     @property
     def _last_asked(self) -> int | None:
-        backwards = reversed(range(len(self.messages)))
-        return next((at for at in backwards if self.messages[at]["role"] == "user"), None)
+        for at in reversed(range(len(self.messages))):
+            if self.messages[at]["role"] == "user":
+                return at
+        return None
 
     @property
     def _question(self) -> str:

@@ -7,6 +7,7 @@ For a route, `request.state` has `app`, `request_id` and, once it is authenticat
 """
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cached_property, partial
@@ -24,6 +25,7 @@ _WITHOUT_V1 = ("/chat/completions", "/models", "/responses")
 _PLAIN_PATHS = ("/v1/", "/healthz", "/metrics", *_WITHOUT_V1)
 # With the drain, within the 30 s that Kubernetes allows. A job that is cut short starts again.
 _JOB_PATIENCE_SECONDS = 3
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 class Application:
@@ -71,5 +73,8 @@ class Application:
         )
         with self._app.calls.following():
             worker.start()
+            # What is loaded by now stays for good, and most of a request is freed by counting.
+            gc.freeze()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             yield
             await asyncio.to_thread(worker.stop, min(settings.drain_seconds, _JOB_PATIENCE_SECONDS))

@@ -13,7 +13,7 @@ _PATTERNS = (*english.PATTERNS, *russian.PATTERNS, *markup.PATTERNS)
 def find_injections(text: str) -> list[str]:
     """The names of the patterns that `text` holds, each once."""
     names: dict[str, None] = {}
-    for reading in readings(text):
+    for reading in readings(text) if text else ():
         # One pass names the candidates. For ordinary text there are none, and that is all.
         for index in sorted(_all_phrases().Match(reading) or ()):
             pattern = _PATTERNS[index]

@@ -16,6 +16,7 @@ TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep. Send a flatte
 NUMBER_TOO_LONG = f"A number has more than {MAX_DIGITS} digits when written out. Shorten it."
 
 SURROGATE = re.compile("[\ud800-\udfff]")
+_FRACTION = re.compile(r"[0-9][.eE]")
 
 
 def load_strict(text: str) -> Any:
@@ -23,7 +24,8 @@ def load_strict(text: str) -> Any:
     value = jiter.from_json(
         text.encode(), allow_inf_nan=False, catch_duplicate_keys=True, float_mode="decimal"
     )
-    return _narrow_numbers(value, 1)
+    is_shallow = text.count("{") + text.count("[") <= MAX_DEPTH
+    return value if is_shallow and not _FRACTION.search(text) else _narrow_numbers(value, 1)
 
 
 def _narrow_numbers(value: Any, depth: int) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
 
+import jiter
 from pydantic import ValidationError
 
 from control_layer._core.config import ModelSettings
@@ -12,7 +13,7 @@ from control_layer._core.conversation import Conversation
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.exchange import Message
 from control_layer._core.prompt import Prompt
-from control_layer._core.reply.values import load_strict, write_json
+from control_layer._core.reply.values import load_strict
 from control_layer._core.schema import Shape
 from control_layer._core.tools import Tools
 from control_layer._core.values import as_text
@@ -195,7 +196,7 @@ def _arguments(schema: str) -> Shape:
 
 
 def _schema_text(schema: Any, param: str) -> str:
-    text = write_json(schema)
+    text = jiter.to_json(schema).decode()
     if not isinstance(schema, dict) or len(text) > MAX_SCHEMA_CHARS:
         raise _invalid(param, f"needs a JSON Schema of up to {MAX_SCHEMA_CHARS:,} characters.")
     return text
