@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Native thread pools slow down sharply when tests compete for the cores.
+ONE_THREAD := OPENBLAS_NUM_THREADS=1 RAYON_NUM_THREADS=1 CANDLE_NUM_THREADS=1
 
 .PHONY: install demo serve test lint
 
@@ -18,8 +20,10 @@ serve: install
 	$(BIN)/control-layer demo contracts
 	$(BIN)/control-layer serve
 
+# Compiled once: where Python may not save bytecode, each command under test would do it again.
 test: install
-	$(BIN)/pytest
+	$(BIN)/python -m compileall -q src
+	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from datetime import UTC, datetime
 from io import BytesIO
 
 import docx
@@ -62,6 +63,7 @@ def as_xlsx(text):
 
 def new_pdf():
     pdf = FPDF()
+    pdf.set_creation_date(datetime(2026, 1, 1, tzinfo=UTC))
     pdf.add_font("Roboto", fname=font_roboto.font_files["Roboto"])
     pdf.set_font("Roboto", size=9)
     pdf.add_page()

@@ -25,8 +25,6 @@ from document_forms import (
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Cm
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from openpyxl.styles import Font
 from PIL import Image
 
@@ -163,14 +161,21 @@ def test_limits():
 WHOLE = {form: form(f"{CLAUSE}\n{TABLE}") for form in (as_docx, as_pdf, as_xlsx)}
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.sampled_from(list(WHOLE)), st.integers(10, 999), st.booleans())
-def test_damage_gives_a_message_or_the_same_text(form, thousandths, cut):
+@pytest.mark.parametrize("form", WHOLE)
+def test_damage_gives_a_message_or_the_same_text(form):
     data = WHOLE[form]
-    at = len(data) * thousandths // 1000
-    broken = data[:at] if cut else data[:at] + b"\xff" * 8 + data[at + 8 :]
-    with contextlib.suppress(InputFileError):
-        assert read_document(broken, "a").split() == read_document(data, "a").split()
+    words = read_document(data, "a").split()
+    for at in range(100, len(data), len(data) // 60):
+        for broken in (data[:at], data[:at] + b"\xff" * 8 + data[at + 8 :]):
+            with contextlib.suppress(InputFileError):
+                assert read_document(broken, "a").split() == words, at
+
+
+def test_one_letter_that_a_font_hides_is_enough_to_refuse_a_pdf():
+    data = as_pdf(f"{CLAUSE * 3} 7")
+    assert b"<0037>" in data
+    lacking = re.sub(rb"<[0-9A-F]{4}> <0037>", b" " * 13, data)
+    assert "hides its letters" in refusal(lacking, "a.pdf")
 
 
 def run(text, style=""):

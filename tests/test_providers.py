@@ -796,7 +796,7 @@ def test_fifty_callers_on_a_hung_model_all_return_by_their_deadline(upstream, ca
         packets = asyncio.run(tasks()) if callers == "tasks" else [*pool.map(layer.run, "a" * 50)]
     assert time.monotonic() - started < SLACK
     assert [packet.failure_mode for packet in packets] == ["timeout"] * 50
-    assert len(upstream.requests) == 50
+    upstream.wait_for_requests(50)
     assert all(request.disconnected.wait(SLACK) for request in upstream.requests)
 
 

@@ -53,7 +53,7 @@ def _lines(page: Any, where: str) -> list[Line]:
     pictures = [image for image in page.images if _share(page, [image]) >= 0.1]
     if _is_scan(page, letters, content):
         raise InputFileError(f"{where} is a scan or a picture. {SCAN_ADVICE}")
-    if _is_garbled([char["text"] for char in letters]):
+    if _is_garbled([char["text"] for char in letters]) or _has_holes(letters):
         raise InputFileError(f"{where} has a font that hides its letters. Ask for the .docx.")
     if sum(not char["upright"] for char in letters) > len(letters) / 2:
         raise InputFileError(f"{where} lies on its side. Rotate it, or ask for the .docx.")
@@ -104,6 +104,12 @@ def _is_garbled(letters: list[str]) -> bool:
     codes = sum(letter.startswith("(cid:") or letter < " " for letter in letters)
     accented = sum("À" <= letter <= "ÿ" for letter in letters)
     return codes > len(letters) / 50 or accented > len(letters) / 3
+
+
+def _has_holes(letters: list[Any]) -> bool:
+    """An unreadable sign in the text's own font may be a digit. A bullet has another font."""
+    unreadable = {char["fontname"] for char in letters if char["text"].startswith("(cid:")}
+    return any(char["fontname"] in unreadable and char["text"].isalnum() for char in letters)
 
 
 def _share(page: Any, images: list[Any]) -> float:
