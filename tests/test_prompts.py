@@ -121,6 +121,13 @@ def test_what_could_not_run_is_not_stored(fault):
     assert registry.list() == []
 
 
+def test_a_short_schema_that_would_take_hours_to_apply_is_not_stored():
+    doubling = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(30)}
+    schema = {"$ref": "#/$defs/d0", "$defs": doubling | {"d30": {"type": "object"}}}
+    with pytest.raises(ConfigurationError, match="branches"):
+        Registry().create("orders", "slow", "Extract.", schema=schema)
+
+
 def test_rollback_steps_back_and_the_history_keeps_everything(registry):
     a, b, c, d = (registry.create("orders", name, name).id for name in "abcd")
     registry.activate(b, expect=a, by="ci", reason="лучше")

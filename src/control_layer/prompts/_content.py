@@ -14,6 +14,7 @@ from control_layer._core.grounding import grounded
 from control_layer._core.prompt import Prompt
 from control_layer._core.reply import write_json
 from control_layer._core.schema import ResponseSchema, Shape
+from control_layer._core.schema_limits import require_affordable
 from control_layer._core.values import plain
 
 MAX_VERSION_CHARS = 1_000_000
@@ -89,6 +90,8 @@ def checked_draft(
             rules = {k: v for k, v in vars(schema).items() if v != getattr(ResponseSchema(), k)}
             rules.pop("json_schema", None)
             chosen, schema = chosen | ({"rules": plain(rules)} if rules else {}), schema.json_schema
+        if isinstance(schema, dict):
+            require_affordable(schema)
         draft = Draft(
             body=body,
             schema=plain(Shape(schema).json_schema),

@@ -15,10 +15,10 @@ from control_layer._core.exchange import Message
 from control_layer._core.prompt import Prompt
 from control_layer._core.reply.values import load_strict
 from control_layer._core.schema import Shape
+from control_layer._core.schema_limits import require_affordable
 from control_layer._core.tools import Tools
 from control_layer._core.values import as_text
 from control_layer._server.errors import ApiError
-from control_layer._server.gateway.schema_limits import require_affordable
 
 T = TypeVar("T")
 
