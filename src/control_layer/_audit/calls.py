@@ -2,7 +2,7 @@
 
     calls = Calls(database)
     with calls.following():  # for the life of the server
-        calls.catch_up()     # optional: also see the last half second
+        calls.catch_up()     # optional: also see the last two seconds
         calls.page(Selection(model="fast"), outcome="failed")
 
 Every method blocks, and may raise `StorageError`. A call belongs to the time at which it ended and

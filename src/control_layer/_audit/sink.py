@@ -14,7 +14,7 @@ from control_layer._audit.spool import Spool
 from control_layer._logs import log
 from control_layer._store.database import Database
 
-_INTERVAL_SECONDS = 0.5
+_INTERVAL_SECONDS = 2
 _MAX_RETRY_SECONDS = 8
 _EXIT_WAIT_SECONDS = 30
 _FORK_WAIT_SECONDS = 10

@@ -82,13 +82,13 @@ class FunctionModel(Model):
     async def _in_thread(self, work: Callable[[], Any]) -> Any:
         return await asyncio.wrap_future(run_in_thread(self._function, work))
 
-    async def _pieces(self, generator: Generator[Any, None, None]) -> AsyncGenerator[Any, None]:
+    async def _pieces(self, generator: Generator[Any, Any, Any]) -> AsyncGenerator[Any, None]:
         """One that is left is closed when its last thread lets go of it."""
         while (piece := await self._in_thread(partial(next, generator, _END))) is not _END:
             yield piece
 
 
-async def _joined(pieces: AsyncGenerator[Any, None], on_text: Callable[[str], None] | None) -> str:
+async def _joined(pieces: AsyncGenerator[Any, Any], on_text: Callable[[str], None] | None) -> str:
     kept = []
     async with aclosing(pieces):
         async for piece in pieces:

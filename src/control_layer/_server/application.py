@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cached_property, partial
 
+from starlette.requests import Request
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -34,8 +35,9 @@ class Application:
         self._state = {"app": app, "key_cache": KeyCache(app.keys)}
         self._edge = Edge(self._dispatch, app.settings.server)
         self._loading = asyncio.Lock()
+        self._completions, *others = gateway.routes(app)
         self.plain = Router(
-            [*gateway.routes(app), *operation.routes(app)],
+            [self._completions, *others, *operation.routes(app)],
             redirect_slashes=False,
             default=gateway.no_such_route,
             lifespan=self._lifespan,
@@ -55,6 +57,12 @@ class Application:
         return await self._edge(scope, receive, send)
 
     async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] == self._completions.path and scope["method"] == "POST":
+            # The busiest route skips the router. The edge handles its errors.
+            scope["route"] = self._completions
+            answer = await self._completions.endpoint(Request(scope, receive))
+            await answer(scope, receive, send)
+            return None
         if scope["path"].startswith(_PLAIN_PATHS):
             return await self.plain(scope, receive, send)
         if "site" not in vars(self):

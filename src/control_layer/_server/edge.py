@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
+import os
 import re
-import secrets
 import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -54,7 +54,7 @@ class _Exchange:
         self._scope, self._receive, self._send = scope, receive, send
         headers = dict(scope["headers"])
         given = headers.get(b"x-request-id", b"")
-        self._id = given.decode() if _REQUEST_ID.fullmatch(given) else secrets.token_hex(12)
+        self._id = given.decode() if _REQUEST_ID.fullmatch(given) else os.urandom(12).hex()
         scope["state"]["request_id"] = self._id
         is_upload = headers.get(b"content-type", b"").startswith(b"multipart/form-data")
         # The gateway reads JSON whatever the content type says.

@@ -33,7 +33,7 @@ class ContractSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    min_confidence: float = Field(0.8, ge=0, le=1)
+    min_confidence: float = Field(default=0.8, ge=0, le=1)
     review_all: bool = False
 
 
@@ -44,9 +44,9 @@ class Settings(BaseSettings):
 
     model: str = "local"
     home: Path = Path(".control-layer")
-    database_url: str | None = Field(None, repr=False)
+    database_url: str | None = Field(default=None, repr=False)
     database_schema: str | None = None
-    redis_url: str | None = Field(None, repr=False)
+    redis_url: str | None = Field(default=None, repr=False)
     roles: list[str] = []
     """Roles that code defines, each as `module:name`."""
     log_format: str = Field("readable", validation_alias="LOG_FORMAT")

@@ -31,6 +31,7 @@ class Screen:
         self._shape = shape
         self._erasable = erasable
         self._shown: list[str] = []
+        self._last_value: Any = None
         self.spoilt = False
         """A failed reply was shown and cannot be taken back, so nobody else may answer."""
 
@@ -111,7 +112,7 @@ class Screen:
         self._json = JsonText(shape.json_schema) if shape.wants_json else None
         self._gate = PhraseGate(phrases, in_json=shape.wants_json) if phrases else None
         self._partial = PartialValue()
-        self._last_value: Any = None
+        self._last_value = None
 
     def _hopeless(self, mode: FailureMode, *problems: Problem) -> HopelessReplyError:
         return HopelessReplyError(rejection(mode, problems, self._shape))

@@ -27,6 +27,7 @@ _ROLE_PREFIX = "prompt:"
 
 
 def routes(app: App) -> list[Route]:
+    """That of completions comes first."""
     gateway = _Gateway(app)
     return [
         Route("/v1/chat/completions", gateway.complete, methods=["POST"]),

@@ -4,7 +4,6 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
-from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from control_layer._core.conversation import Conversation, Turn
@@ -17,7 +16,8 @@ from control_layer._server.gateway.request import ChatRequest
 from control_layer._server.leaving import while_connected
 from control_layer._server.side_loop import aside, from_aside
 
-_STREAM_HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+_EVENTS = "text/event-stream; charset=utf-8"
+_STREAM_HEADERS = {"content-type": _EVENTS, "cache-control": "no-cache", "x-accel-buffering": "no"}
 _WAS_REASONING = (
     "What was sent turned out to be the model's reasoning. "
     "Set starts_in_reasoning in this model's settings."
@@ -36,10 +36,10 @@ class Answer:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         send = from_aside(send) if self.is_large else send
         live = self.asked.stream and self.call.is_plain
-        work = self._live(send) if live else self._whole(scope, receive, send)
+        work = self._live(send) if live else self._whole(send)
         await while_connected(receive, aside(work) if self.is_large else work)
 
-    async def _whole(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _whole(self, send: Send) -> None:
         packet = await self.layer._answer(self.call)
         if not packet.ok:
             raise replies.failure(packet, self.call)
@@ -48,8 +48,10 @@ class Answer:
             body = chunks.text(packet.unwrap().content) + chunks.ending(packet)
         else:
             body = replies.completion(packet, self.asked.model)
-        kind = "text/event-stream" if self.asked.stream else "application/json"
-        await Response(body, 200, replies.packet_headers(packet), kind)(scope, receive, send)
+        kind = _EVENTS if self.asked.stream else "application/json"
+        about_body = {"content-type": kind, "content-length": str(len(body))}
+        await send(_start(replies.packet_headers(packet) | about_body))
+        await send(_body(body, more=False))
 
     async def _live(self, send: Send) -> None:
         screen = self.call.screen()
@@ -72,13 +74,16 @@ class Answer:
     async def _begin(self, screen: Screen, send: Send) -> replies.Chunks:
         audit_id, attempts, by = screen.account()
         headers = replies.call_headers(audit_id, attempts, by, self.call.prompt.version)
-        headers |= _STREAM_HEADERS | {"content-type": "text/event-stream; charset=utf-8"}
-        raw = [(name.encode(), value.encode()) for name, value in headers.items()]
-        await send({"type": "http.response.start", "status": 200, "headers": raw})
+        await send(_start(headers | _STREAM_HEADERS))
         return self._chunks(audit_id)
 
     def _chunks(self, audit_id: str) -> replies.Chunks:
         return replies.Chunks(audit_id, self.asked.model, include_usage=self.asked.include_usage)
+
+
+def _start(headers: dict[str, str]) -> dict[str, Any]:
+    raw = [(name.encode(), value.encode()) for name, value in headers.items()]
+    return {"type": "http.response.start", "status": 200, "headers": raw}
 
 
 def _body(data: bytes, *, more: bool) -> dict[str, Any]:
