@@ -15,25 +15,26 @@ _UNWATCHED_SECONDS = 0.1
 
 async def while_connected(receive: Receive, work: Awaitable[T]) -> T:
     """The body has been read, so all that can still be received is the client's leaving."""
-    patience = asyncio.timeout(None)
+    working = asyncio.current_task()
+    assert working is not None
     watcher: asyncio.Handle | asyncio.Task[None]
+    has_left = False
 
     async def watch() -> None:
+        nonlocal has_left
         await receive()
-        patience.reschedule(0)
+        has_left = working.cancel()
 
     def begin_to_watch() -> None:
         nonlocal watcher
         watcher = asyncio.create_task(watch())
 
+    watcher = working.get_loop().call_later(_UNWATCHED_SECONDS, begin_to_watch)
     try:
-        async with patience:
-            watcher = asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, begin_to_watch)
-            try:
-                return await work
-            finally:
-                watcher.cancel()
-    except TimeoutError:
-        if patience.expired():
+        return await work
+    except asyncio.CancelledError:
+        if has_left and not working.uncancel():
             raise ClientDisconnect from None
         raise
+    finally:
+        watcher.cancel()

@@ -16,7 +16,8 @@ TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep. Send a flatte
 NUMBER_TOO_LONG = f"A number has more than {MAX_DIGITS} digits when written out. Shorten it."
 
 SURROGATE = re.compile("[\ud800-\udfff]")
-_FRACTION = re.compile(r"[0-9][.eE]")
+# Digits inside a word, as in the escape \u043e, begin no number.
+_FRACTION = re.compile(r"[0-9](?<!\w.)[0-9]*+[.eE]")
 
 
 def load_strict(text: str) -> Any:
