@@ -235,6 +235,7 @@ def test_markup_in_a_prompt_a_name_or_a_reply_shows_as_text(page, server, desk):
     shows_text(f"/prompts/{version.id}", f"/prompts/{version.id}/activate")
     page.get_by_label("Reason").fill(MARKUP)
     click(page, "Activate")
+    page.wait_for_url(lambda url: not url.endswith("/activate"))
     expect(page.get_by_role("status")).to_contain_text(MARKUP)
     shows_text(
         "/prompts",
