@@ -11,6 +11,7 @@ from control_layer._core.checks import CheckContext
 from control_layer._core.config import ModelSettings
 from control_layer._core.corrections import Correction
 from control_layer._core.exchange import (
+    SYSTEM_ROLES,
     FinishReason,
     Message,
     ModelReply,
@@ -27,8 +28,7 @@ from control_layer._core.results import ValidationResult
 from control_layer._core.tools import Tools
 from control_layer._core.verbatim import VerbatimScreen, answer_of, tags_in
 
-_TRUSTED_ROLES = ("system", "developer", "assistant")
-_SYSTEM_ROLES = ("system", "developer")
+_TRUSTED_ROLES = (*SYSTEM_ROLES, "assistant")
 _NO_TOOLS = Tools({})
 
 
@@ -222,7 +222,7 @@ class Conversation(Call):
                 messages[at] = messages[at] | {"content": parts}
             else:
                 messages[at] = messages[at] | rendered
-        if static and static[0]["role"] == "system" and messages[0]["role"] in _SYSTEM_ROLES:
+        if static and static[0]["role"] == "system" and messages[0]["role"] in SYSTEM_ROLES:
             # Many chat templates take only one system message.
             static[0] = _extended(static[0], turn_text(messages.pop(0)))
         return static + messages

@@ -11,6 +11,8 @@ from control_layer._core.results import Usage
 Message: TypeAlias = dict[str, Any]
 """One chat turn in the OpenAI form: `role`, `content`, and whatever else that form allows."""
 
+SYSTEM_ROLES = ("system", "developer")
+
 FinishReason: TypeAlias = Literal["stop", "length", "tool_calls", "refusal"]
 
 

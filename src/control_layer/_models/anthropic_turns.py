@@ -5,10 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from control_layer._core.exchange import Message
+from control_layer._core.exchange import SYSTEM_ROLES, Message
 from control_layer._models.bodies import dig, text_of, tool_arguments, without_unset
 
-_SYSTEM_ROLES = ("system", "developer")
 _DATA_URL = re.compile(r"data:([^;,]+);base64,")
 _TOOL_CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 # The API refuses these, and nothing in it stands for them.
@@ -23,7 +22,7 @@ def system_and_turns(messages: Sequence[Message]) -> tuple[str, list[Message]]:
     system, turns = [], []
     for message in messages:
         role, content = message["role"], message.get("content") or ""
-        if role in _SYSTEM_ROLES:
+        if role in SYSTEM_ROLES:
             system.append(text_of(content))
         elif role == "tool":
             result = {"tool_use_id": message.get("tool_call_id"), "content": text_of(content)}

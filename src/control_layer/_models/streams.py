@@ -19,7 +19,6 @@ class Assembler(ABC):
     """Builds from a stream's events the body that the provider would have sent whole."""
 
     def __init__(self) -> None:
-        self.pieces: list[str] = []
         self.ended = False
 
     @abstractmethod
@@ -35,6 +34,7 @@ class StreamReader:
         self._assembler = assembler
         self._line = bytearray()
         self._data: list[bytes] = []
+        self._pieces: list[str] = []
         self._half = b""
         self._received = self._in_text = self._in_event = 0
 
@@ -57,7 +57,7 @@ class StreamReader:
                 yield from self._take(event)
 
     def document(self) -> dict[str, Any]:
-        return self._assembler.document("".join(self._assembler.pieces))
+        return self._assembler.document("".join(self._pieces))
 
     def _event(self, line: bytes) -> bytes:
         if line.startswith(b"data:"):
@@ -74,7 +74,7 @@ class StreamReader:
         if event == b"[DONE]":
             self._assembler.ended = True
         elif piece := self._assembler.take(read_document(200, {}, self._rejoined(event))):
-            self._assembler.pieces.append(piece)
+            self._pieces.append(piece)
             self._in_text += len(piece)
             yield piece
 
