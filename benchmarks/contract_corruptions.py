@@ -156,7 +156,7 @@ def measure(cases, each, seed):
             made[kind.__name__] += 1
             if not case.objections(proposal=proposal):
                 passed.append(
-                    (kind.__name__, case.name, [op.to_data() for op in proposal.ops[at : at + 1]])
+                    (kind.__name__, case.name, [op.to_dict() for op in proposal.ops[at : at + 1]])
                 )
     return made, passed
 
@@ -167,7 +167,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--show", action="store_true", help="print those that pass")
     given = parser.parse_args()
-    for source in (contract_chains.samples, contract_chains.others, contract_chains.fresh):
+    for source in (contract_chains.samples, contract_chains.fitted, contract_chains.held_out):
         cases = list(source())
         held = sum(bool(case.objections()) for case in cases)
         print(f"\n{source.__name__}: {len(cases)} documents, {held} right proposals held")

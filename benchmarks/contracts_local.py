@@ -118,7 +118,7 @@ def new_ledger(model: LocalModel, folder: Path) -> Ledger:
 def verdict_on(outcome: Outcome, label: dict[str, Any]) -> str:
     if outcome.status != "applied":
         return outcome.status
-    given = Proposal(outcome.mode or "patch", outcome.ops).to_data()
+    given = Proposal(outcome.mode or "patch", outcome.ops).to_dict()
     return "applied rightly" if score_ops(label, given).counts.f1 == 1 else "applied wrongly"
 
 

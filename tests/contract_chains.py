@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 from datetime import date
+from decimal import Decimal
 from importlib.resources import files
 from pathlib import Path
 
@@ -43,20 +44,38 @@ def samples():
         yield from _chain(folder.name, documents)
 
 
-def fresh():
-    """The last documents to be written. The checks still hold some of them."""
-    return others(DATA / "fresh")
+def fitted():
+    """The documents that the checks were mended against."""
+    return read(DATA)
 
 
-def others(folder=DATA):
+def held_out():
+    """Written to measure the checks, which are not fitted to them."""
+    return read(DATA / "held-out")
+
+
+def read(folder):
     for path in sorted(folder.glob("*.txt")):
+        opening, *parts = f"\n{path.read_text('utf-8')}".split("\n=== ")
         documents = []
-        for part in f"\n{path.read_text('utf-8')}".split("\n=== ")[1:]:
+        for part in parts:
             title, rest = part.split("\n", 1)
             text, labels = rest.split("\n--- ")
             mode, *lines = labels.strip().splitlines()
             documents.append((title, text, {"mode": mode, "ops": [op(it, text) for it in lines]}))
-        yield from _chain(path.stem, documents)
+        if rows := rows_of(*opening.strip().splitlines()):
+            for title, text, labels in documents:
+                yield Case(f"{path.stem}/{title}", text, rows, Proposal.from_dict(labels), Terms())
+        else:
+            yield from _chain(path.stem, documents)
+
+
+def rows_of(*lines):
+    parts = [line.split(" ¦ ") for line in lines]
+    return [
+        Row(f"r{number}", name, Decimal(count), unit, Decimal(price), (*billing, "monthly")[0])
+        for number, (name, count, unit, price, *billing) in enumerate(parts, 1)
+    ]
 
 
 def op(line, text):
@@ -77,7 +96,7 @@ def op(line, text):
 def _chain(name, documents):
     rows, number, terms = [], 1, Terms()
     for title, text, labels in documents:
-        proposal = Proposal.from_data(labels)
+        proposal = Proposal.from_dict(labels)
         yield Case(f"{name}/{title}", text, rows, proposal, terms)
         terms = terms.over(stated_terms(text, terms))
         made = changes(rows, proposal, number)

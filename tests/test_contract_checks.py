@@ -3,7 +3,6 @@
 import importlib.util
 import random
 from datetime import date
-from decimal import Decimal
 from pathlib import Path
 
 import contract_chains
@@ -17,22 +16,14 @@ from control_layer.contracts._checks import (
     stated_terms,
 )
 from control_layer.contracts._files import read_document
-from control_layer.contracts._ops import Proposal, Row
+from control_layer.contracts._ops import Proposal
 from control_layer.contracts._spec import Terms
 
 SAMPLES = list(contract_chains.samples())
-CASES = [*SAMPLES, *contract_chains.others()]
+CASES = [*SAMPLES, *contract_chains.fitted()]
 
 
-def rows_of(*lines):
-    parts = [line.split(" ¦ ") for line in lines]
-    return [
-        Row(f"r{number}", name, Decimal(count), unit, Decimal(price), (*billing, "monthly")[0])
-        for number, (name, count, unit, price, *billing) in enumerate(parts, 1)
-    ]
-
-
-ROWS = rows_of(
+ROWS = contract_chains.rows_of(
     "Стойка 42U ¦ 4 ¦ шт. ¦ 80000",
     "Электрическая мощность ¦ 10 ¦ кВт ¦ 9000",
     "Кроссировка медная ¦ 3 ¦ шт. ¦ 2000",
@@ -45,7 +36,7 @@ HEAD = "Дополнительное соглашение № 2 к догово�
 
 
 def proposal_of(text, lines, mode="patch"):
-    return Proposal.from_data({"mode": mode, "ops": [contract_chains.op(it, text) for it in lines]})
+    return Proposal.from_dict({"mode": mode, "ops": [contract_chains.op(it, text) for it in lines]})
 
 
 def said(clauses, *ops, mode="patch", rows=ROWS, terms=UNKNOWN):

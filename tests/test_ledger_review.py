@@ -49,7 +49,7 @@ def test_the_last_well_formed_proposal_is_kept(desk):
     wrong = FIRST.but(target_id="r99").reply
     outcome = desk.send(Paper(FIRST.name, FIRST.text, "Не могу."), wrong)
     assert outcome.status == "held"
-    assert desk.ledger.document(outcome.document_id).proposal.to_data() == wrong
+    assert desk.ledger.document(outcome.document_id).proposal.to_dict() == wrong
 
 
 def test_a_failed_document_is_sent_again_or_given_its_ops(desk):

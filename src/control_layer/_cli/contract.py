@@ -176,7 +176,7 @@ def approve(
 
     ledger = _ledger()
     proposed = ledger.document(document_id).proposal
-    data = proposed.to_data() if proposed else {"mode": "patch", "ops": []}
+    data = proposed.to_dict() if proposed else {"mode": "patch", "ops": []}
     written = read_file(ops) if ops else None
     with ExitStack() as stack:
         if edit:

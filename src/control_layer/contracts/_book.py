@@ -166,7 +166,7 @@ def locked(database: Database, contract: str) -> Iterator[Book]:
 
 
 def _columns(document: Document) -> dict[str, Any]:
-    return vars(document) | {"proposal": document.proposal and document.proposal.to_data()}
+    return vars(document) | {"proposal": document.proposal and document.proposal.to_dict()}
 
 
 def _restating_clause(text: str) -> str:

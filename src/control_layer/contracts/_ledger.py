@@ -193,7 +193,7 @@ class Ledger:
         return {
             "id": document.id,
             "variables": variables_of(before, self.text(document.id), document.date),
-            "expected": document.proposal.to_data(),
+            "expected": document.proposal.to_dict(),
         }
 
     def review(self, document_id: str) -> Outcome:

@@ -70,7 +70,7 @@ class Op:
     candidates: tuple[str, ...] = ()
 
     @classmethod
-    def from_data(cls, data: Any) -> Self:
+    def from_dict(cls, data: Any) -> Self:
         if not isinstance(data, Mapping) or data.get("op") not in KINDS:
             raise ValueError(f"an op is an object whose op is one of {', '.join(KINDS)}")
         kind, quote = data["op"], _text("source_quote", data.get("source_quote"))
@@ -95,7 +95,7 @@ class Op:
             kind, quote, confidence, target, _whole(fields) if kind == "ADD" else fields, day
         )
 
-    def to_data(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = {"op": self.op}
         if self.target_id is not None:
             data["target_id"] = self.target_id
@@ -115,7 +115,7 @@ class Proposal:
     ops: tuple[Op, ...]
 
     @classmethod
-    def from_data(cls, data: Any) -> Self:
+    def from_dict(cls, data: Any) -> Self:
         """Raises `ValueError`, worded so that a model or a person can mend the data."""
         if not (isinstance(data, Mapping) and isinstance(data.get("ops"), list | tuple)):
             raise ValueError('a proposal is an object with "mode" and a list of "ops"')
@@ -126,15 +126,15 @@ class Proposal:
         ops, faults = [], []
         for index, item in enumerate(data["ops"]):
             try:
-                ops.append(Op.from_data(item))
+                ops.append(Op.from_dict(item))
             except ValueError as error:
                 faults.append(f"ops[{index}]: {error}")
         if faults:
             raise ValueError("; ".join(faults[:10]))
         return cls(data["mode"], tuple(ops))
 
-    def to_data(self) -> dict[str, Any]:
-        return {"mode": self.mode, "ops": [op.to_data() for op in self.ops]}
+    def to_dict(self) -> dict[str, Any]:
+        return {"mode": self.mode, "ops": [op.to_dict() for op in self.ops]}
 
 
 def _fields(data: Any) -> dict[str, Any]:

@@ -54,7 +54,7 @@ class Reader:
         packet = self._layer(role).run(variables=variables, user=user)
         for step in reversed(packet.trace):
             try:
-                proposal = Proposal.from_data(step.validation.value)
+                proposal = Proposal.from_dict(step.validation.value)
             except ValueError:
                 continue
             verdict = step.validation

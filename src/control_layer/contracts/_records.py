@@ -154,5 +154,5 @@ def _data(value: Any) -> Any:
         case Row() | Change():
             return value.to_dict()
         case Op() | Proposal():
-            return value.to_data()
+            return value.to_dict()
     return value

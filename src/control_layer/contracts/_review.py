@@ -140,7 +140,7 @@ def _require(document: Document, statuses: Sequence[str], done: str) -> None:
 
 def _parsed(data: Any) -> Proposal:
     try:
-        return Proposal.from_data(data)
+        return Proposal.from_dict(data)
     except ValueError as error:
         raise ConfigurationError(f"These ops cannot be read: {error}.") from None
 

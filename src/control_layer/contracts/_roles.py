@@ -18,7 +18,7 @@ _VARIABLES = ("spec_current", "document_text", "date")
 def ops_follow_the_document(reply: Any, context: CheckContext) -> list[Problem]:
     given = context.variables
     return check_proposal(
-        Proposal.from_data(reply),
+        Proposal.from_dict(reply),
         parse_spec(given.get("spec_current", "")),
         parse_terms(given.get("spec_current", "")),
         given["document_text"],

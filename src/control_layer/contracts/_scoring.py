@@ -23,7 +23,7 @@ _LABELS = ".expected.json"
 
 def score_ops(expected: Any, actual: Any) -> Score:
     """Kind, target, values and date count, in any order. Quote, reason and confidence do not."""
-    return Score.of(_items(Proposal.from_data(expected)), _items(Proposal.from_data(actual)))
+    return Score.of(_items(Proposal.from_dict(expected)), _items(Proposal.from_dict(actual)))
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class _Stated:
     restates: bool
 
     def __str__(self) -> str:
-        data = self.op.to_data()
+        data = self.op.to_dict()
         parts = [
             f"{self.op.op}{' (restating)' * self.restates}",
             self.op.target_id or " or ".join(self.op.candidates),
@@ -66,7 +66,7 @@ def chain_cases(role: str, folder: Path | None) -> Iterator[Case]:
                 after = [Row.from_dict(row) for row in label["spec_after"]]
                 if (role == "extract") == (position == 0):
                     yield _case(path, label, rows, terms)
-                    if not _leads_to(after, rows, Proposal.from_data(label)):
+                    if not _leads_to(after, rows, Proposal.from_dict(label)):
                         log.warning("spec_after_does_not_follow_from_ops", label=str(path))
                 rows = after
                 if role == "diff" and not all(terms) and (document := _document(path)).exists():
@@ -112,7 +112,7 @@ def _document(label: Path) -> Path:
 
 
 def _case(path: Path, label: Any, rows: list[Row], terms: Terms) -> Case:
-    proposal = Proposal.from_data(label)
+    proposal = Proposal.from_dict(label)
     stem = path.name.removesuffix(_LABELS)
     # A label need not give the document's date. Any fixed one lets runs repeat.
     days = [op.effective_date.isoformat() for op in proposal.ops if op.effective_date]
@@ -123,7 +123,7 @@ def _case(path: Path, label: Any, rows: list[Row], terms: Terms) -> Case:
     return Case(
         id=f"{path.parent.resolve().name}/{stem}",
         variables={"spec_current": spec_text(rows, terms), "document_text": text, "date": day},
-        expected=as_a_reply(proposal.to_data()),
+        expected=as_a_reply(proposal.to_dict()),
     )
 
 

@@ -170,7 +170,7 @@ def _bounded(name: str, number: int | None) -> int | None:
 
 def _document(row: sa.Row[Any]) -> Document:
     stored = row._asdict()
-    stored["proposal"] = row.proposal and Proposal.from_data(row.proposal)
+    stored["proposal"] = row.proposal and Proposal.from_dict(row.proposal)
     return Document(**stored)
 
 

@@ -36,7 +36,7 @@ _LIST = TypeAdapter(list[Typed])
 
 
 def typed(op: Op, origin: int) -> Typed:
-    data = op.to_data()
+    data = op.to_dict()
     return Typed.model_validate(data | data.get("fields", {}) | {"origin": origin})
 
 
@@ -61,7 +61,7 @@ def read_ops(
 def _op(change: Typed, origin: Op | None, currency: str | None) -> dict[str, Any]:
     began = origin and typed(origin, change.origin or 0)
     if origin and change == began:
-        return origin.to_data()
+        return origin.to_dict()
     op: dict[str, Any] = {"op": change.op, "source_quote": change.source_quote}
     if change.op == "UNRESOLVED":
         return op | {"reason": change.reason, "candidates": origin and list(origin.candidates)}
