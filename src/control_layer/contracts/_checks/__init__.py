@@ -1,4 +1,7 @@
-"""Checks of a proposal against its document. Pure functions, with no I/O."""
+"""Checks of a proposal against its document. Pure functions, with no I/O.
+
+Imports point one way: `judging` uses `reading`, which uses `words`.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,15 +9,16 @@ from datetime import date as Date
 from decimal import localcontext
 
 from control_layer import Problem
-from control_layer.contracts._checks.document import Sentence, read_document
-from control_layer.contracts._checks.evidence import Evidence, Finding, read_evidence
-from control_layer.contracts._checks.omissions import Omissions
-from control_layer.contracts._checks.questions import undecided_amounts
-from control_layer.contracts._checks.quotes import locate_quote
-from control_layer.contracts._checks.structure import check_structure
-from control_layer.contracts._checks.terms import stated_terms
-from control_layer.contracts._checks.totals import reconcile
-from control_layer.contracts._checks.trace import trace
+from control_layer.contracts._checks.judging.omissions import Omissions
+from control_layer.contracts._checks.judging.questions import undecided_amounts
+from control_layer.contracts._checks.judging.structure import check_structure
+from control_layer.contracts._checks.judging.totals import reconcile
+from control_layer.contracts._checks.judging.trace import trace
+from control_layer.contracts._checks.reading.document import read_document
+from control_layer.contracts._checks.reading.evidence import Evidence, Finding, read_evidence
+from control_layer.contracts._checks.reading.sentences import Sentence
+from control_layer.contracts._checks.reading.terms import stated_terms
+from control_layer.contracts._checks.words.quotes import locate_quote
 from control_layer.contracts._ops import EXACT, Proposal, Row
 from control_layer.contracts._spec import Terms, changes, name_key
 

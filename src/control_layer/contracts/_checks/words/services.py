@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.figures import read_figures
-from control_layer.contracts._checks.number_words import CARDINALS
-from control_layer.contracts._checks.units import UNIT, matched_unit, units_in
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.figures import read_figures
+from control_layer.contracts._checks.words.number_words import CARDINALS
+from control_layer.contracts._checks.words.units import UNIT, matched_unit, units_in
 from control_layer.contracts._ops import Row, quantity_text
 
 _KINDS = {

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import lru_cache
 
-from control_layer.contracts._checks.dates import ON_AN_EVENT
-from control_layer.contracts._checks.document import read_document
-from control_layer.contracts._checks.layout import Clause
-from control_layer.contracts._checks.statements import Statement, read_statements
-from control_layer.contracts._checks.targets import Targets
-from control_layer.contracts._checks.terms import basis_at, price_basis
-from control_layer.contracts._checks.timing import Timing
-from control_layer.contracts._checks.values import on_one_basis
+from control_layer.contracts._checks.reading.document import read_document
+from control_layer.contracts._checks.reading.layout import Clause
+from control_layer.contracts._checks.reading.statements import Statement, read_statements
+from control_layer.contracts._checks.reading.targets import Targets
+from control_layer.contracts._checks.reading.terms import basis_at, price_basis
+from control_layer.contracts._checks.reading.timing import Timing
+from control_layer.contracts._checks.reading.values import on_one_basis
+from control_layer.contracts._checks.words.dates import ON_AN_EVENT
 from control_layer.contracts._ops import Op, Row
 
 MAX_PLACES = 20

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
-from control_layer.contracts._checks.number_words import CARDINALS, ORDINALS, read_words
+from control_layer.contracts._checks.words.number_words import CARDINALS, ORDINALS, read_words
 
 DAY = timedelta(days=1)
 ON_AN_EVENT = date.max

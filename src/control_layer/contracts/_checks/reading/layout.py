@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.quotes import Span
-from control_layer.contracts._checks.tables import is_header, split_cells
+from control_layer.contracts._checks.reading.tables import is_header, split_cells
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.quotes import Span
 
 
 @dataclass(eq=False)

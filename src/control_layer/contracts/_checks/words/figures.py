@@ -5,10 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.number_words import FIRST_WORDS, SCALE, read_words, scale_of
-from control_layer.contracts._checks.quotes import Span
-from control_layer.contracts._checks.units import UNIT, Unit, matched_unit
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.number_words import (
+    FIRST_WORDS,
+    SCALE,
+    read_words,
+    scale_of,
+)
+from control_layer.contracts._checks.words.quotes import Span
+from control_layer.contracts._checks.words.units import UNIT, Unit, matched_unit
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.quotes import skeleton
-from control_layer.contracts._checks.services import (
+from control_layer.contracts._checks.reading.statements import Statement
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.quotes import skeleton
+from control_layer.contracts._checks.words.services import (
     Term,
     kinds,
     name_features,
@@ -16,7 +17,6 @@ from control_layer.contracts._checks.services import (
     names,
     row_features,
 )
-from control_layer.contracts._checks.statements import Statement
 from control_layer.contracts._ops import Row
 
 _PLURAL = re.compile(r"(?:[a-z]s|[ыи]|ов|[ое]к|[ая](?:м|ми|х)|ей|ий)$")

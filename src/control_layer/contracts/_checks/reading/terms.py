@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.document import Document, read_document
-from control_layer.contracts._checks.figures import Figure
+from control_layer.contracts._checks.reading.document import Document, read_document
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.figures import Figure
 from control_layer.contracts._spec import Terms
 
 _CURRENCIES = {

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from control_layer.contracts._checks.additions import trace_addition
-from control_layer.contracts._checks.changes import trace_change
-from control_layer.contracts._checks.evidence import Evidence, Finding
-from control_layer.contracts._checks.layout import Clause
-from control_layer.contracts._checks.quotes import skeleton
-from control_layer.contracts._checks.statements import Statement
+from control_layer.contracts._checks.judging.additions import trace_addition
+from control_layer.contracts._checks.judging.changes import trace_change
+from control_layer.contracts._checks.reading.evidence import Evidence, Finding
+from control_layer.contracts._checks.reading.layout import Clause
+from control_layer.contracts._checks.reading.statements import Statement
+from control_layer.contracts._checks.words.quotes import skeleton
 from control_layer.contracts._ops import Op, Proposal, Row
 
 _NOT_FOUND = "this is not in the document; copy one unbroken passage exactly"

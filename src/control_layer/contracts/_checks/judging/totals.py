@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.document import Document, Sentence
-from control_layer.contracts._checks.figures import Figure, read_figures
-from control_layer.contracts._checks.terms import basis_at, price_basis
+from control_layer.contracts._checks.reading.document import Document
+from control_layer.contracts._checks.reading.sentences import Sentence
+from control_layer.contracts._checks.reading.terms import basis_at, price_basis
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.figures import Figure, read_figures
 from control_layer.contracts._ops import BILLINGS, Row, money
 from control_layer.contracts._spec import Change, total
 

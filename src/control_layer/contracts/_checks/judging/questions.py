@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
-from control_layer.contracts._checks.changes import removes
-from control_layer.contracts._checks.evidence import Evidence, Finding
-from control_layer.contracts._checks.statements import Statement
-from control_layer.contracts._checks.values import results
+from control_layer.contracts._checks.judging.changes import removes
+from control_layer.contracts._checks.reading.evidence import Evidence, Finding
+from control_layer.contracts._checks.reading.statements import Statement
+from control_layer.contracts._checks.reading.values import results
 from control_layer.contracts._ops import Proposal, Row
 
 _MAX_AMOUNTS = 500

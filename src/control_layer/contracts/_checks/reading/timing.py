@@ -6,13 +6,13 @@ from datetime import date
 from enum import Enum, auto
 from typing import NamedTuple
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.dates import DAY, Mention, months_on
-from control_layer.contracts._checks.document import Document
-from control_layer.contracts._checks.layout import Clause
-from control_layer.contracts._checks.services import names
-from control_layer.contracts._checks.statements import Statement
-from control_layer.contracts._checks.units import Unit
+from control_layer.contracts._checks.reading.document import Document
+from control_layer.contracts._checks.reading.layout import Clause
+from control_layer.contracts._checks.reading.statements import Statement
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.dates import DAY, Mention, months_on
+from control_layer.contracts._checks.words.services import names
+from control_layer.contracts._checks.words.units import Unit
 from control_layer.contracts._ops import Row
 
 _TAKES_EFFECT = cues.words(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 
 from control_layer import Problem
-from control_layer.contracts._checks.quotes import skeleton
+from control_layer.contracts._checks.words.quotes import skeleton
 from control_layer.contracts._ops import Op, Proposal, Row
 from control_layer.contracts._spec import name_key
 

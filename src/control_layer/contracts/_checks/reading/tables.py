@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.figures import DIGITS, digits_value, read_figures
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.figures import DIGITS, digits_value, read_figures
 from control_layer.contracts._ops import money
 
 _COLUMNS = {

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from control_layer.contracts._checks.quotes import Span
+from control_layer.contracts._checks.words.quotes import Span
 
 
 class Reference(NamedTuple):

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.changes import wanted
-from control_layer.contracts._checks.evidence import Evidence, Finding
-from control_layer.contracts._checks.figures import CURRENCY, Figure, read_figures
-from control_layer.contracts._checks.quotes import skeleton
-from control_layer.contracts._checks.services import kinds, name_features, names, stems
-from control_layer.contracts._checks.statements import Statement
-from control_layer.contracts._checks.tables import Line
-from control_layer.contracts._checks.targets import contradicts
-from control_layer.contracts._checks.units import converted, units_in
-from control_layer.contracts._checks.values import is_a_size, on_one_basis, unit_of
+from control_layer.contracts._checks.judging.changes import wanted
+from control_layer.contracts._checks.reading.evidence import Evidence, Finding
+from control_layer.contracts._checks.reading.statements import Statement
+from control_layer.contracts._checks.reading.tables import Line
+from control_layer.contracts._checks.reading.targets import contradicts
+from control_layer.contracts._checks.reading.values import is_a_size, on_one_basis, unit_of
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.figures import CURRENCY, Figure, read_figures
+from control_layer.contracts._checks.words.quotes import skeleton
+from control_layer.contracts._checks.words.services import kinds, name_features, names, stems
+from control_layer.contracts._checks.words.units import converted, units_in
 from control_layer.contracts._ops import Op, money
 
 Fault = tuple[str, ...]

@@ -11,12 +11,12 @@ from dataclasses import replace
 from decimal import Decimal
 from itertools import pairwise
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.figures import Figure
-from control_layer.contracts._checks.services import name_features
-from control_layer.contracts._checks.statements import Statement
-from control_layer.contracts._checks.terms import basis_at
-from control_layer.contracts._checks.units import Unit, converted, units_in
+from control_layer.contracts._checks.reading.statements import Statement
+from control_layer.contracts._checks.reading.terms import basis_at
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.figures import Figure
+from control_layer.contracts._checks.words.services import name_features
+from control_layer.contracts._checks.words.units import Unit, converted, units_in
 from control_layer.contracts._ops import Row, money, quantity_text
 
 _SIGNS = {"up": 1, "add": 1, "down": -1, "discount": -1, "remove": -1}

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol, TypeVar
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.dates import Mention
-from control_layer.contracts._checks.document import Document, Sentence
-from control_layer.contracts._checks.figures import Figure, quoted_names
-from control_layer.contracts._checks.quotes import Span
-from control_layer.contracts._checks.services import Term, kinds, subjects
-from control_layer.contracts._checks.units import units_in
+from control_layer.contracts._checks.reading.document import Document
+from control_layer.contracts._checks.reading.sentences import Sentence
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.dates import Mention
+from control_layer.contracts._checks.words.figures import Figure, quoted_names
+from control_layer.contracts._checks.words.quotes import Span
+from control_layer.contracts._checks.words.services import Term, kinds, subjects
+from control_layer.contracts._checks.words.units import units_in
 from control_layer.contracts._ops import quantity_text
 
 _PHRASE_END = re.compile(r"(?<=,) |(?= (?:и|а|and|while|whereas|plus) )")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.evidence import Evidence, Finding
-from control_layer.contracts._checks.quotes import skeleton
-from control_layer.contracts._checks.services import kinds, name_features, stems
-from control_layer.contracts._checks.statements import Statement, is_aside
-from control_layer.contracts._checks.values import mismatch, results
+from control_layer.contracts._checks.reading.evidence import Evidence, Finding
+from control_layer.contracts._checks.reading.statements import Statement, is_aside
+from control_layer.contracts._checks.reading.values import mismatch, results
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.quotes import skeleton
+from control_layer.contracts._checks.words.services import kinds, name_features, stems
 from control_layer.contracts._ops import Op, Row, money, quantity_text
 
 

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 
-from control_layer.contracts._checks import cues
-from control_layer.contracts._checks.changes import removes
-from control_layer.contracts._checks.evidence import Evidence, Finding
-from control_layer.contracts._checks.quotes import skeleton
-from control_layer.contracts._checks.statements import Statement, is_aside
-from control_layer.contracts._checks.targets import Aim
-from control_layer.contracts._checks.values import on_one_basis, results
+from control_layer.contracts._checks.judging.changes import removes
+from control_layer.contracts._checks.reading.evidence import Evidence, Finding
+from control_layer.contracts._checks.reading.statements import Statement, is_aside
+from control_layer.contracts._checks.reading.targets import Aim
+from control_layer.contracts._checks.reading.values import on_one_basis, results
+from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.quotes import skeleton
 from control_layer.contracts._ops import BILLINGS, Op, Proposal, Row, money
 from control_layer.contracts._spec import Change, changed, total
 

@@ -1,0 +1,1 @@
+"""Whether a proposal's ops are what the document says, and all of it."""

@@ -1,0 +1,1 @@
+"""What a document says of a specification: which row, which value, from which day."""
