@@ -25,7 +25,7 @@ from control_layer._settings import load_settings
 from control_layer._store.redis.breaker import RedisBreaker
 from control_layer._store.redis.buckets import RedisBuckets
 from control_layer._store.redis.link import Link
-from control_layer._store.state import circuit_states
+from control_layer._store.state import circuit_states, users_shut_out
 from control_layer.testing import ScriptedModel
 
 # ruff: noqa: F811
@@ -144,6 +144,19 @@ print(layer.run("x").failure_mode)
     assert circuit_states(load_settings())["scripted"] == "open"
     layer = layer_of(ScriptedModel(["ok"]), requests=2, period_seconds=86400)
     assert modes(layer, [None, None]) == ["circuit_open", "rate_limited"]
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_user_who_is_shut_out_alone_is_counted(redis_url, monkeypatch, shared):
+    if not shared:
+        monkeypatch.delenv("CONTROL_LAYER_REDIS_URL")
+    name = f"for-one-{shared}"
+    layer = layer_of(ScriptedModel([ConnectionError()], name=name), config=ONE_ATTEMPT)
+    modes(layer, "aaaa")
+    assert users_shut_out(load_settings())[name] == 0
+    assert modes(layer, "aa") == ["provider_error", "circuit_open"]
+    assert circuit_states(load_settings())[name] == "closed"
+    assert users_shut_out(load_settings())[name] == 1
 
 
 def test_nameless_functions_share_no_circuit(redis_url):

@@ -13,7 +13,7 @@ from control_layer._app import App
 from control_layer._audit.calls import Selection
 from control_layer._core.breaker import CircuitState
 from control_layer._core.errors import StorageError
-from control_layer._store.state import circuit_states
+from control_layer._store.state import circuit_states, users_shut_out
 
 _LATENCY_WINDOW = timedelta(minutes=5)
 
@@ -33,6 +33,10 @@ class SharedMetrics(Collector):
         for model, state in circuit_states(self._app.settings).items():
             circuits.add_metric([model], int(state is not CircuitState.CLOSED))
         yield circuits
+        shut_out = _gauge("users_shut_out", "Each alone, for failures of their own.", "model")
+        for model, users in users_shut_out(self._app.settings).items():
+            shut_out.add_metric([model], users)
+        yield shut_out
 
     def _calls(self) -> list[Metric]:
         calls = _counter("calls", "By the model asked first.", "model", "outcome")

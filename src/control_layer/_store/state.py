@@ -44,17 +44,30 @@ def limiter_for(limits: RateLimits | None, settings: Settings) -> Limiter | None
 
 
 def circuit_states(settings: Settings) -> dict[str, CircuitState]:
-    """By model name, the worst state among this process's breakers and those in Redis.
+    """By model name, the worst state among its breakers."""
+    circuits = sorted(_circuits(settings), key=lambda circuit: _BEST_TO_WORST.index(circuit[1]))
+    return {name: state for name, state, _ in circuits}
 
-    With Redis it blocks, for a second at most.
-    """
+
+def users_shut_out(settings: Settings) -> dict[str, int]:
+    """By model name, the most users that one of its breakers now turns away, each alone."""
+    circuits = sorted(_circuits(settings), key=lambda circuit: circuit[2])
+    return {name: users for name, _, users in circuits}
+
+
+def _circuits(settings: Settings) -> list[tuple[str, CircuitState, int]]:
+    """This process's breakers and those in Redis. With Redis it blocks, for a second at most."""
     shared = shared_circuits(link_to(settings.redis_url)) if settings.redis_url else None
     with state_lock:
         own = [
-            (name, breaker._settled_state())
-            for breaker, name in _model_names.items()
+            (name, breaker._settled_state(), _shut_out(breaker))
             if shared is None or not isinstance(breaker, RedisBreaker)
+            else (name, CircuitState.CLOSED, 0)
+            for breaker, name in _model_names.items()
         ]
-        unused = dict.fromkeys(_model_names.values(), CircuitState.CLOSED)
-    circuits = sorted([*own, *(shared or ())], key=lambda pair: _BEST_TO_WORST.index(pair[1]))
-    return unused | dict(circuits)
+    return [*own, *(shared or ())]
+
+
+def _shut_out(breaker: CircuitBreaker) -> int:
+    now, threshold = breaker._clock(), breaker.failure_threshold
+    return sum(failures >= threshold and now < until for failures, until in breaker._users.values())

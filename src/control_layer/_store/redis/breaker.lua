@@ -1,6 +1,6 @@
 -- The machine of _core/breaker.py.
--- KEYS: the index of circuits, this circuit, and the user's own failures on it.
-local index, circuit, own = KEYS[1], KEYS[2], KEYS[3]
+-- KEYS: the index of circuits, this circuit, the user's own failures on it, and who is shut out.
+local index, circuit, own, shut_out = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local action, model, user = ARGV[1], ARGV[2], ARGV[3]
 local threshold, recovery = tonumber(ARGV[4]), tonumber(ARGV[5])
 local DAY = 86400
@@ -18,7 +18,13 @@ end
 
 local function keep_own(failures, shut_for)
   redis.call('HSET', own, 'failures', failures, 'shut_until', now + shut_for)
-  redis.call('EXPIRE', own, math.ceil(math.min(shut_for, 366 * DAY)) + 3600)
+  local life = math.ceil(math.min(shut_for, 366 * DAY)) + 3600
+  redis.call('EXPIRE', own, life)
+  if failures >= threshold then
+    redis.call('ZREMRANGEBYSCORE', shut_out, '-inf', now)
+    redis.call('ZADD', shut_out, now + shut_for, user)
+    redis.call('EXPIRE', shut_out, life)
+  end
 end
 
 local function admit(probe_seconds)
@@ -57,6 +63,7 @@ local function report(ticket)
   elseif action == 'success' then
     run = ''
     redis.call('DEL', own)
+    if own_failures >= threshold then redis.call('ZREM', shut_out, user) end
     if probing then enter('closed', 0) end
   elseif probing then
     enter('half_open', 0)

@@ -62,14 +62,14 @@ class RedisBreaker(CircuitBreaker):
 
     def _script(self, action: str, user: str = "", detail: str | float = "") -> Script:
         limits = self.failure_threshold, self.recovery_seconds
-        keys = _INDEX, self._key, f"{self._key}:{user}"
+        keys = _INDEX, self._key, f"{self._key}:{user}", f"{self._key}:shut_out"
         return Script("breaker", keys, [action, self._model_name, user, *limits, detail])
 
 
-def shared_circuits(link: Link) -> list[tuple[str, CircuitState]] | None:
-    """Those of every process, each with its model's name; None while Redis is out of reach."""
+def shared_circuits(link: Link) -> list[tuple[str, CircuitState, int]] | None:
+    """Each one's model, state and count of users shut out; None while Redis is out of reach."""
     listed = link.answer(Script("circuits", [_INDEX], []))
-    return None if listed is None else [(name, CircuitState(state)) for name, state in listed]
+    return listed and [(name, CircuitState(state), users) for name, state, users in listed]
 
 
 def _read(answer: list[Any], user: str) -> Ticket | Shut:
