@@ -653,7 +653,7 @@ def test_any_text_gives_a_refusal_or_json_that_reads_back(reply):
 def test_a_run_of_open_brackets_is_refused_at_the_limit_and_not_at_its_end(before, opener):
     result = validate(before + opener * 100_000, OBJECT)
     assert not result.passed
-    assert "matching brackets" in result.message
+    assert "Over 128 brackets" in result.message
 
 
 def test_open_brackets_are_no_fault_in_reasoning_or_in_free_text():

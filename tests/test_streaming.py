@@ -186,6 +186,19 @@ def test_partial_values_grow_and_never_hold_half_a_number():
     assert events[-1].packet.value == Order(item="стойка", count=12)
 
 
+@pytest.mark.parametrize("number", ["1e999", "0.30000000000000000001"])
+def test_a_partial_value_is_shown_and_judged_with_every_digit(number):
+    schema = {"type": "array", "items": {"type": "number", "not": {"const": 0.3}}}
+    events = in_pieces([f"[{number}, ", "1]"], schema)
+    assert next(event.value for event in events if event.kind == "partial") == [Decimal(number)]
+    assert events[-1].packet.ok
+
+
+def test_a_shown_draft_that_is_past_a_limit_gives_way_to_the_answer():
+    pieces = ["I would say [1e9999]", *["<|end|>"] * 20, "</think>[1]"]
+    assert left_on_screen(in_pieces([p + "  " for p in pieces], {"type": "array"})) == "[1]"
+
+
 def test_a_long_object_is_read_again_less_and_less_often():
     text = json.dumps({"items": [f"item {n}" for n in range(4000)]})
     events = in_pieces([text[at : at + 8] for at in range(0, len(text), 8)], {"type": "object"})
@@ -204,6 +217,7 @@ def test_a_long_object_is_read_again_less_and_less_often():
         ),
         (ResponseSchema(max_length=10), "Far more than ten letters", "constraint_violation"),
         (ORDER, '{"count": "two", ', "schema_violation"),
+        (ORDER, '{"a": ' + "[" * 128, "schema_violation"),
     ],
 )
 def test_a_reply_that_cannot_pass_is_abandoned(watch, upstream, schema, beginning, mode):
@@ -333,6 +347,8 @@ def test_a_model_that_begins_in_mid_thought_needs_its_setting():
     [
         ("Здесь   ВСЁ\u00a0\n бес\u00adплатно!", False),
         ("Здесь все\u0308 бесплатно", False),
+        ("Здесь **всё** _бесплатно_", False),
+        ('{"a": "Здесь всё\\n__бес~~платно~~__"}', True),
         ('{"a": "Здесь \\u0432сё\\nбесплатно"}', True),
     ],
 )

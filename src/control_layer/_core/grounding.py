@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from control_layer._core.checks import CheckContext
+from control_layer._core.checks import Check, CheckContext
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.reply import write_json
 from control_layer._core.results import Problem
@@ -22,7 +22,7 @@ _INSIDE_NUMBER = re.compile(
 
 def grounded(
     fields: Sequence[str] | None = None, *, on_miss: Literal["retry", "drop"] = "retry"
-) -> "Grounded":
+) -> Check:
     """Require string values to occur in the input, the context or a variable.
 
     `fields` narrows it to those names or dotted paths. With `on_miss="drop"`, a field that the

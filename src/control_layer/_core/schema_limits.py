@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import unquote
 
 from control_layer._core.errors import ConfigurationError
+from control_layer._core.references import follow
 
-MAX_BRANCHES = 20_000
-MAX_LEVELS = 128
+_MAX_BRANCHES = 20_000
+_MAX_LEVELS = 128
 
 _FOR_THE_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 _FOR_ITS_PARTS = (
@@ -25,18 +25,20 @@ def require_affordable(root: dict[str, Any]) -> None:
     def branches(node: dict[str, Any], level: int) -> int:
         if id(node) in counted:
             return counted[id(node)]
-        if level > MAX_LEVELS:
+        if level > _MAX_LEVELS:
             raise ConfigurationError(
-                f"With its references followed, the schema is over {MAX_LEVELS} levels deep."
+                f"With its references followed, the schema is over {_MAX_LEVELS} levels deep. "
+                "Flatten it."
             )
         counted[id(node)] = 1
         beside = [*_under(node, _FOR_THE_VALUE, _NAMED_FOR_THE_VALUE), *_target(node, root)]
         below = _under(node, _FOR_ITS_PARTS, _NAMED_FOR_ITS_PARTS)
         count = 1 + sum(branches(each, level + 1) for each in beside)
         count += max((branches(each, level + 1) for each in below), default=0)
-        if count > MAX_BRANCHES:
+        if count > _MAX_BRANCHES:
             raise ConfigurationError(
-                f"With its references followed, the schema has over {MAX_BRANCHES:,} branches."
+                f"With its references followed, the schema has over {_MAX_BRANCHES:,} branches. "
+                "Give it fewer alternatives."
             )
         counted[id(node)] = count
         return count
@@ -57,13 +59,8 @@ def _under(
 def _target(node: dict[str, Any], root: dict[str, Any]) -> list[dict[str, Any]]:
     if "$ref" not in node:
         return []
-    start, *steps = unquote(str(node["$ref"])).split("/")
-    if start != "#":
+    reference = str(node["$ref"])
+    if reference.partition("/")[0] != "#":
         raise ConfigurationError("Write each $ref as a path from the root: #/$defs/NAME.")
-    target: Any = root
-    for step in steps:
-        if isinstance(target, list):
-            target = {str(position): each for position, each in enumerate(target)}
-        key = step.replace("~1", "/").replace("~0", "~")
-        target = target.get(key) if isinstance(target, dict) else None
+    target = follow(reference, root)
     return [target] if isinstance(target, dict) else []

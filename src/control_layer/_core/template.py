@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from control_layer._core.errors import MissingVariableError
 
-_PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
+_BRACED = re.compile(r"\{([^{}]++)\}")
 _HEADING = re.compile(r" {0,3}#{1,2}[ \t]+(\S.*)")
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
 
@@ -28,8 +28,18 @@ _OTHER_TITLES = {other: title for title, others in STANDARD_SECTIONS.items() for
 _OTHER_TITLES["входные данные"] = INPUT_TITLE
 
 
+def split(text: str) -> list[str]:
+    """Plain text and the names of placeholders in turn, with text at both ends."""
+    pieces, position = [], 0
+    for braced in _BRACED.finditer(text):
+        if braced[1].isidentifier():
+            pieces += [text[position : braced.start()], braced[1]]
+            position = braced.end()
+    return [*pieces, text[position:]]
+
+
 def placeholders(text: str) -> list[str]:
-    return list(dict.fromkeys(_PLACEHOLDER.findall(text)))
+    return list(dict.fromkeys(split(text)[1::2]))
 
 
 def require(names: Iterable[str], variables: Mapping[str, str]) -> None:
@@ -39,8 +49,11 @@ def require(names: Iterable[str], variables: Mapping[str, str]) -> None:
 
 def fill(text: str, variables: Mapping[str, str]) -> str:
     """A value is never read again, so braces in it stay text."""
-    require(placeholders(text), variables)
-    return _PLACEHOLDER.sub(lambda match: variables[match[1]], text)
+    pieces = split(text)
+    if names := pieces[1::2]:
+        require(dict.fromkeys(names), variables)
+        pieces[1::2] = [variables[name] for name in names]
+    return "".join(pieces)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,15 @@ import re
 from collections.abc import Callable, Iterable, Set
 
 from control_layer._core.live import Screen
-from control_layer._core.live.answer import _LONGEST_UNSETTLED, _MAY_BECOME_A_MARKER, LiveAnswer
+from control_layer._core.live.answer import LiveAnswer
 from control_layer._core.reply import UnreadableReplyError, read_text
-from control_layer._core.reply.reasoning import _BARE_START, ANY_MARKER, _tag_name
+from control_layer._core.reply.markers import (
+    ANY_MARKER,
+    BARE_START,
+    LONGEST_UNSETTLED,
+    MAY_BECOME_A_MARKER,
+    tag_name,
+)
 from control_layer._core.schema import Shape
 
 Named = Callable[[], Set[str]]
@@ -21,23 +27,23 @@ _BEFORE_A_MENTION = tuple(" `\"'«“(")
 
 
 def tags_in(texts: Iterable[str]) -> set[str]:
-    return {_tag_name(tag) for text in texts for tag in _tags(text)}
+    return {tag_name(tag) for text in texts for tag in _tags(text)}
 
 
 def answer_of(reply: str, named: Named) -> str:
     """Empty if the reply has no answer."""
     start = reply.lstrip(_SPACE)
     if (first := ANY_MARKER.search(start)) is None:
-        return "" if _BARE_START.match(start) else reply
-    if _BARE_START.match(start) or (first.start() == 0 and first["channel"]):
+        return "" if BARE_START.match(start) else reply
+    if BARE_START.match(start) or (first.start() == 0 and first["channel"]):
         try:
             return read_text(reply).text
         except UnreadableReplyError:
             return ""
     opens = first["open"] and first.start() == 0
-    if not (opens or _closes_what_a_template_opened(first)) or _tag_name(first) in named():
+    if not (opens or _closes_what_a_template_opened(first)) or tag_name(first) in named():
         return reply
-    end = _closing(start, _tag_name(first))
+    end = _closing(start, tag_name(first))
     return start[end.end() :].lstrip() if end else ""
 
 
@@ -71,9 +77,9 @@ class _LiveVerbatim(LiveAnswer):
         if start.startswith(_CHANNEL_STARTS):
             self._take = super().feed
         elif (tag := ANY_MARKER.match(start)) and tag["open"]:
-            self._tag = _tag_name(tag)
+            self._tag = tag_name(tag)
             self._take = self._passing if self._tag in self._named() else self._within_reasoning
-        elif _MAY_BECOME_A_MARKER.match(start) or any(w.startswith(start) for w in _CHANNEL_STARTS):
+        elif MAY_BECOME_A_MARKER.match(start) or any(w.startswith(start) for w in _CHANNEL_STARTS):
             self._tail = text
             return False, ""
         else:
@@ -83,10 +89,10 @@ class _LiveVerbatim(LiveAnswer):
 
     def _within_reasoning(self, piece: str) -> tuple[bool, str]:
         self._held.append(piece)
-        self._tail = self._tail[-_LONGEST_UNSETTLED:] + piece
+        self._tail = self._tail[-LONGEST_UNSETTLED:] + piece
         if (end := _closing(self._tail, self._tag)) is None:
             return False, ""
-        if _tag_name(end) in self._named():
+        if tag_name(end) in self._named():
             self._take = self._passing
             return False, "".join(self._held)
         self._take = self._after_reasoning
@@ -106,7 +112,7 @@ def _tags(text: str) -> Iterable[re.Match[str]]:
 
 
 def _closing(text: str, name: str | None) -> re.Match[str] | None:
-    return next((t for t in _tags(text) if t["close"] and name in (None, _tag_name(t))), None)
+    return next((t for t in _tags(text) if t["close"] and name in (None, tag_name(t))), None)
 
 
 def _closes_what_a_template_opened(marker: re.Match[str]) -> bool:

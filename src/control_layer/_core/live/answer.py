@@ -3,35 +3,17 @@
 import re
 
 from control_layer._core.reply.errors import UnreadableReplyError
-from control_layer._core.reply.reasoning import (
+from control_layer._core.reply.markers import (
     ANY_MARKER,
-    TAG,
-    begun_in_reasoning,
-    remove_reasoning,
+    CHANNELS,
+    LONGEST_UNSETTLED,
+    MAY_BECOME_A_MARKER,
 )
+from control_layer._core.reply.reasoning import begun_in_reasoning, remove_reasoning
 
 # The reply is read again at each marker, so that there is one reading of markers. After this many
 # it is held to its end, which keeps the cost linear.
 _MAX_REREADS = 16
-_CHANNELS = ("analysis", "commentary", "final")
-_LOOKAHEAD = 2  # tells a marker from the mention of one
-
-
-def _starts_of(*words: str) -> str:
-    starts = {word[:length] for word in words for length in range(1, len(word) + 1)}
-    return "|".join(map(re.escape, sorted(starts)))
-
-
-_MAY_BECOME_A_MARKER = re.compile(
-    r"(?=[<\[◁a])(?:</?[\w:-]{0,16}"
-    rf"|</?{TAG}\s[^>]{{0,400}}"
-    r"|<\|(?!message\|>)(?:(?!<\|message\|>).){0,260}"
-    rf"|{_starts_of('[THINK', '[/THINK', '◁think', '◁/think')}"
-    rf"|{_starts_of(*(f'assistant{name} json' for name in _CHANNELS))}"
-    rf"|(?:{ANY_MARKER.pattern}).{{0,{_LOOKAHEAD - 1}}})\Z",
-    re.DOTALL,
-)
-_LONGEST_UNSETTLED = 512
 
 
 class LiveAnswer:
@@ -58,15 +40,15 @@ class LiveAnswer:
         text = self._unsettled + piece
         if not self._settled:
             start = text.lstrip("\ufeff \t\r\n")
-            if any(name.startswith(start) for name in _CHANNELS) or re.fullmatch(
+            if any(name.startswith(start) for name in CHANNELS) or re.fullmatch(
                 r"final<\|?\w*\|?", start
             ):
-                self._unsettled = text[-_LONGEST_UNSETTLED:]
+                self._unsettled = text[-LONGEST_UNSETTLED:]
                 return ""
             # With its tokens stripped, a channel's name is all that opens the reasoning.
             if start.startswith(("analysis", "commentary")):
                 self._began_in_reasoning = self._hidden = True
-        open_end = _MAY_BECOME_A_MARKER.search(text, max(len(text) - _LONGEST_UNSETTLED, 0))
+        open_end = MAY_BECOME_A_MARKER.search(text, max(len(text) - LONGEST_UNSETTLED, 0))
         cut = open_end.start() if open_end else len(text)
         if not self._settled and not text[:cut].lstrip("\ufeff").strip():
             cut = 0

@@ -3,15 +3,15 @@
 import re
 from typing import Any
 
-import jiter
-
+from control_layer._core.reply.errors import UnreadableReplyError
 from control_layer._core.reply.expectation import Schema, allows
+from control_layer._core.reply.values import load_strict
 
 # A value that comes after more prose than this may be a draft, so it waits for the verdict.
 _LONGEST_PREAMBLE = 200
 _TOKEN = re.compile(r'\\u[0-9a-fA-F]{4}|(?P<cut>\\(?:u[0-9a-fA-F]{0,3})?\Z)|\\.|["{}\[\]]', re.S)
 _BEFORE_AN_ANSWER = re.compile(r"(?:\A|```\w*)\s*\Z")
-_MORE_DIGITS_MAY_COME = b"0123456789.eE+-"
+_MORE_DIGITS_MAY_COME = "0123456789.eE+-"
 # The value is read again whenever it has grown by this share, so the work is linear in all.
 _GROWTH = 1 / 16
 
@@ -24,7 +24,7 @@ class JsonText:
         allowed = [opener for opener, kind in kinds.items() if allows(schema or None, kind)]
         self._opener = re.compile("|".join(allowed) or "(?!)")
         self._preamble = ""
-        self._depth = 0
+        self.depth = 0
         self._begun = self._in_string = False
         self._cut_escape = ""
         self.stands_apart = False
@@ -39,14 +39,14 @@ class JsonText:
                 return ""
             self.stands_apart = bool(_BEFORE_AN_ANSWER.search(self._preamble))
             self._begun, piece = True, piece[opener.start() :]
-        elif not self._depth:
+        elif not self.depth:
             return ""
         text, self._cut_escape = self._cut_escape + piece, ""
         parts, position = [], 0
         for token in _TOKEN.finditer(text):
             parts += [text[position : token.start()], self._step(token)]
             position = token.end()
-            if not self._depth:
+            if not self.depth:
                 return "".join(parts)
         return "".join(parts) + text[position:]
 
@@ -63,37 +63,35 @@ class JsonText:
             if letter >= " " and letter not in '"\\' and not "\ud800" <= letter <= "\udfff":
                 return letter
         elif len(written) == 1 and not self._in_string:
-            self._depth += 1 if written in "{[" else -1
+            self.depth += 1 if written in "{[" else -1
         return written
 
 
 class PartialValue:
     def __init__(self) -> None:
-        self._text = bytearray()
-        self._read_at = 0
+        self._pieces: list[str] = []
+        self._length = self._read_at = 0
 
     def feed(self, piece: str) -> bool:
         """Whether it is time to read the value again."""
-        self._text += piece.encode(errors="replace")
-        if len(self._text) - self._read_at < self._read_at * _GROWTH:
+        self._pieces.append(piece)
+        self._length += len(piece)
+        if self._length - self._read_at < self._read_at * _GROWTH:
             return False
-        self._read_at = len(self._text)
+        self._read_at = self._length
         return True
 
     def read(self, *, with_open_string: bool) -> Any:
         """None for JSON that needs repairs. A number appears only once it is whole."""
-        text = bytes(self._text)
+        text = "".join(self._pieces)
+        self._pieces = [text]
         if not _ends_in_string(text):
             text = text.rstrip(_MORE_DIGITS_MAY_COME)
         try:
-            return jiter.from_json(
-                text,
-                partial_mode="trailing-strings" if with_open_string else "on",
-                allow_inf_nan=False,
-            )
-        except ValueError:
+            return load_strict(text, "trailing-strings" if with_open_string else "on")
+        except (ValueError, UnreadableReplyError):
             return None
 
 
-def _ends_in_string(text: bytes) -> bool:
-    return bool(text.replace(b"\\\\", b"").replace(b'\\"', b"").count(b'"') % 2)
+def _ends_in_string(text: str) -> bool:
+    return bool(text.replace("\\\\", "").replace('\\"', "").count('"') % 2)

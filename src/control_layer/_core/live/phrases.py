@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from control_layer._core.emphasis import foldings
 from control_layer._core.values import fold
 
-# Only a long run of spaces or invisible characters gets this far. The rest then waits for the end.
+# Only a long run of spaces or marks gets this far. The rest then waits for the end.
 _MOST_HELD = 4096
 _ESCAPE = re.compile(r'\\([nrt"/\\])')
 
@@ -26,22 +27,30 @@ class PhraseGate:
         if len(self._held) > _MOST_HELD:
             return ""
         text = self._held + piece
-        said = self._fold(text)
-        self.found = next((self._phrases[each] for each in self._phrases if each in said), None)
-        if self.found is not None:
-            return ""
-        end = _letters(said)[-self._longest :]
-        risky = next((len(end) - at for at in range(len(end)) if end[at:] in self._starts), 0)
-        held = bisect_left(
-            range(len(text)), risky, key=lambda n: len(_letters(self._fold(text[len(text) - n :])))
-        )
+        held = 0
+        for folding in foldings(self._unescaped(text)):
+            said = folding(self._unescaped(text))
+            if found := [phrase for each, phrase in self._phrases.items() if each in said]:
+                self.found = found[0]
+                return ""
+            held = max(held, self._risky_end(text, said, folding))
         self._held = text[len(text) - held :]
         return text[: len(text) - held]
 
-    def _fold(self, text: str) -> str:
+    def _risky_end(self, text: str, said: str, folding: Callable[[str], str]) -> int:
+        """How many of the last characters are the start of a phrase."""
+        end = _letters(said)[-self._longest :]
+        risky = next((len(end) - at for at in range(len(end)) if end[at:] in self._starts), 0)
+
+        def letters_in_last(count: int) -> int:
+            return len(_letters(folding(self._unescaped(text[len(text) - count :]))))
+
+        return bisect_left(range(len(text)), risky, key=letters_in_last)
+
+    def _unescaped(self, text: str) -> str:
         if self._in_json:
-            text = _ESCAPE.sub(lambda escape: " " if escape[1].isalpha() else escape[1], text)
-        return fold(text)
+            return _ESCAPE.sub(lambda escape: " " if escape[1].isalpha() else escape[1], text)
+        return text
 
 
 def _letters(text: str) -> str:

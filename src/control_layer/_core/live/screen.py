@@ -6,7 +6,8 @@ from typing import Any
 from control_layer._core.live.answer import LiveAnswer
 from control_layer._core.live.json_text import JsonText, PartialValue
 from control_layer._core.live.phrases import PhraseGate
-from control_layer._core.reply.values import load_strict, same_value
+from control_layer._core.reply.errors import UnreadableReplyError
+from control_layer._core.reply.values import MAX_DEPTH, TOO_DEEP, load_strict, same_value
 from control_layer._core.results import FailureMode, Problem, StreamEvent, ValidationResult
 from control_layer._core.schema import Shape
 from control_layer._core.validator import forbidden, rejection
@@ -51,18 +52,11 @@ class Screen:
                 raise self._hopeless(FailureMode.CONSTRAINT_VIOLATION, forbidden(self._gate.found))
         if not text:
             return
-        self._length += len(text)
-        limit = self._shape.rules.max_length
-        # Repairs may shorten JSON, and space at the end may be cut.
-        trailing = len(text) - len(text.rstrip())
-        if limit and not self._json and text.strip() and self._length - trailing > limit:
-            too_long = Problem(f"the reply is too long; be shorter, at most {limit} characters")
-            raise self._hopeless(FailureMode.CONSTRAINT_VIOLATION, too_long)
         due = self._json is not None and self._partial.feed(text)
-        if due and self._json and self._json.stands_apart and self._shape.judges_parts:
-            parts = self._partial.read(with_open_string=False)
-            if parts is not None and (problems := self._shape.lasting_problems(parts)):
-                raise self._hopeless(FailureMode.SCHEMA_VIOLATION, *problems)
+        if not self._json:  # whose length repairs may change
+            self._judge_length(text)
+        elif due and self._json.stands_apart:
+            self._judge_beginning(self._json.depth)
         yield self._text(text)
         if due:
             yield from self._value(self._partial.read(with_open_string=True))
@@ -83,12 +77,27 @@ class Screen:
         if self._json:
             yield from self._value(load_strict(verdict.text))
 
+    def _judge_length(self, text: str) -> None:
+        before, self._length = self._length, self._length + len(text)
+        limit, sure = self._shape.rules.max_length, text.rstrip()  # space at the end may be cut
+        if limit and sure and before + len(sure) > limit:
+            too_long = Problem(f"the reply is too long; be shorter, at most {limit} characters")
+            raise self._hopeless(FailureMode.CONSTRAINT_VIOLATION, too_long)
+
+    def _judge_beginning(self, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise self._hopeless(FailureMode.SCHEMA_VIOLATION, Problem(TOO_DEEP))
+        if self._shape.judges_parts:
+            parts = self._partial.read(with_open_string=False)
+            if parts is not None and (problems := self._shape.lasting_problems(parts)):
+                raise self._hopeless(FailureMode.SCHEMA_VIOLATION, *problems)
+
     def _says(self, shown: str, answer: str) -> bool:
         if not self._json:
             return shown.strip() == answer.strip() and len(shown) >= len(answer)
         try:
             return same_value(load_strict(shown), load_strict(answer))
-        except ValueError:
+        except (ValueError, UnreadableReplyError):
             return False
 
     def _text(self, text: str) -> StreamEvent[Any]:

@@ -11,9 +11,9 @@ from control_layer._core.reply.values import MAX_DEPTH
 _FRAGMENT = (
     "The JSON is part of a larger, malformed value. Send one whole value with matching brackets."
 )
-_TOO_MANY = "The reply holds too many separate JSON values. Send one value and nothing else."
-
 _MAX_CANDIDATES = 1000
+_TOO_MANY = f"The reply holds over {_MAX_CANDIDATES} JSON values. Send one value and nothing else."
+_TOO_MANY_OPEN = f"Over {MAX_DEPTH} brackets are left open. Send one value with matching brackets."
 
 _NUMBER_OR_BOUND = r"[-+]?[\d.∞]{1,12}"
 _INTERVAL = rf"{_NUMBER_OR_BOUND}[,;] ?{_NUMBER_OR_BOUND}"
@@ -83,7 +83,7 @@ def find_candidates(text: str, *, wants_array: bool) -> list[Candidate]:
                 raise
             unclosed += parser.depth
             if unclosed > MAX_DEPTH:
-                raise UnreadableReplyError(_FRAGMENT) from None
+                raise UnreadableReplyError(_TOO_MANY_OPEN) from None
             holds_items = holds_items or parser.saw_item
             position = parser.position
             continue

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import unquote
+
+from control_layer._core.references import follow
 
 Schema = dict[str, Any]
 
@@ -72,16 +73,7 @@ def _top_level_nodes(schema: Schema) -> Iterator[Schema]:
         seen.add(id(node))
         yield node
         if "$ref" in node:
-            pending.append(_resolve(node["$ref"], schema))
+            target = follow(node["$ref"], schema)
+            pending.append(True if target is None else target)
         for key in _BRANCHES:
             pending.extend(node.get(key, ()))
-
-
-def _resolve(reference: str, schema: Schema) -> Any:
-    """Follow a JSON pointer. Any other reference counts as allowing everything."""
-    head, *steps = unquote(reference).split("/")
-    node: Any = schema if head == "#" else True
-    for step in steps:
-        key = step.replace("~1", "/").replace("~0", "~")
-        node = node.get(key, True) if isinstance(node, dict) else True
-    return node

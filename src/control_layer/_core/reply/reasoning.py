@@ -3,40 +3,27 @@
 import re
 
 from control_layer._core.reply.errors import UnreadableReplyError
+from control_layer._core.reply.markers import ANY_MARKER, BARE_START, tag_name
 from control_layer._core.reply.repair import Parser
 
 _UNCLOSED = "The reply ends inside its reasoning. Reason briefly, then give the final answer."
 _NO_ANSWER = "The reply holds reasoning but no answer. Give the final answer after the reasoning."
 _TWO_FINALS = "The reply has more than one final answer. Give exactly one."
-_TANGLED = "The reasoning cannot be told from the answer. Send the answer alone."
 
 # Each unclosed string that swallows a marker is read twice, so their number is bounded.
 _MAX_REREADS = 16
+_TANGLED = f"The reasoning has over {_MAX_REREADS} drafts that break off. Send the answer alone."
 
-TAG = r"(?i:think|thinking|thoughts?|reasoning|seed:think|scratch[_-]?pad|inner_monologue)"
-_ATTRIBUTES = r"""(?:\s{1,8}[\w:-]{1,40}=(?:"[^"\n]{0,200}"|'[^'\n]{0,200}'|[\w.-]{1,40})){0,8}"""
-_MARKER = (
-    rf"(?P<open><{TAG}{_ATTRIBUTES}\s?>|\[THINK\]|◁think▷)"
-    rf"|(?P<close></{TAG}\s?>|\[/THINK\]|◁/think▷)"
-    r"|(?:<\|start\|>[^<]{0,80})?(?:<\|channel\|>\s?|\A(?=final|analysis))(?P<channel>[a-z]++)"
-    r"(?:(?:[^<\n]|<\|constrain\|>){0,120}+<\|message\|>|(?<=\|>analysis)|(?<=\|>commentary))"
-    r"|assistant(?P<bare_channel>final|analysis|commentary)(?: ?json(?=\s?[{\[]))?"
-    r"|(?P<end><\|(?:end|return|call|im_end|eot_id|endoftext)\|>)"
-)
-ANY_MARKER = re.compile(_MARKER)
 _QUOTED = (
     r"(?<![^\s(*])(?:`(?=[^`\s{\[]|\[/?THINK)[^`\n]{1,120}+`(?!`)"
     r"|[\"'«“](?:</?\w{1,12}>|<\|\w{1,12}\|>|assistantfinal)[\"'»”])"
 )
 _VALUE = r"(?P<value>\{(?!\{)|\[)"
 _CODE_BLOCK = r"(?P<fence>^(?:```|~~~))"
-_JSON_TOKEN = re.compile(rf"{_MARKER}|{_QUOTED}|{_VALUE}")
-_TEXT_TOKEN = re.compile(rf"{_MARKER}|{_QUOTED}|{_VALUE}|{_CODE_BLOCK}", re.MULTILINE)
+_JSON_TOKEN = re.compile(rf"{ANY_MARKER.pattern}|{_QUOTED}|{_VALUE}")
+_TEXT_TOKEN = re.compile(rf"{ANY_MARKER.pattern}|{_QUOTED}|{_VALUE}|{_CODE_BLOCK}", re.MULTILINE)
 _CODE_BLOCK_END = re.compile(r"^(?:```|~~~)[`~]*+[ \t\r]*+$", re.MULTILINE)
 _LEADING_STRING = re.compile(r'\s*+(?:```\w*+\s*+)?"(?:[^"\\]|\\.)*+"(?=\s*+(?:\Z|```|<\|))')
-
-# With its tokens stripped, a channel's name runs straight into its text.
-_BARE_START = re.compile(r"\s*+(?:analysis|commentary)(?:[^\W_]|[{\[]| to=)")
 _LIKELY_BARE_START = re.compile(r"\s*+(?:analysis|commentary)(?:\s++[A-ZА-ЯЁ]|[\"'<*])")
 _WORD_BEFORE = re.compile(r"(?<=[\w,] )")
 _SENTENCE_GOES_ON = re.compile(r" [a-zа-яё(—-]|[,.;)]")
@@ -46,7 +33,7 @@ _CHANNEL = "channel"
 
 def remove_reasoning(reply: str, *, wants_json: bool) -> tuple[str, list[str]]:
     """Give what is left of the reply without its reasoning, and the repairs that this took."""
-    in_channel = _BARE_START.match(reply) or (wants_json and _LIKELY_BARE_START.match(reply))
+    in_channel = BARE_START.match(reply) or (wants_json and _LIKELY_BARE_START.match(reply))
     if not in_channel and not ANY_MARKER.search(reply):
         return reply, []
     splitter = _Splitter(reply, wants_json, _CHANNEL if in_channel else None)
@@ -118,14 +105,14 @@ class _Splitter:
     def _open(self, token: re.Match[str]) -> None:
         if not self.hidden_by:
             self._keep_until(token)
-            self.hidden_by = _tag_name(token)
+            self.hidden_by = tag_name(token)
 
     def _close(self, token: re.Match[str]) -> None:
         if not self.hidden_by:
             # The chat template opened the tag, so everything so far was reasoning.
             self.parts.clear()
             self.finals.clear()
-        elif self.hidden_by != _tag_name(token):
+        elif self.hidden_by != tag_name(token):
             return
         self._resume_after(token)
 
@@ -203,7 +190,3 @@ class _Splitter:
                     raise UnreadableReplyError(_TANGLED) from None
                 return marker.start()
         return parser.position
-
-
-def _tag_name(token: re.Match[str]) -> str:
-    return token[0].strip("<>[]◁▷/ \t\r\n").split()[0].lower()

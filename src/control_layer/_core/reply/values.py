@@ -3,7 +3,7 @@
 import json
 import re
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 import jiter
 
@@ -20,10 +20,14 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 _FRACTION = re.compile(r"[0-9](?<!\w.)[0-9]*+[.eE]")
 
 
-def load_strict(text: str) -> Any:
-    """Parse valid JSON, raising ValueError for anything else."""
+def load_strict(text: str, partial: Literal["off", "on", "trailing-strings"] = "off") -> Any:
+    """Parse valid JSON. Anything else is a ValueError, and a value past a limit is unreadable."""
     value = jiter.from_json(
-        text.encode(), allow_inf_nan=False, catch_duplicate_keys=True, float_mode="decimal"
+        text.encode(),
+        allow_inf_nan=False,
+        catch_duplicate_keys=True,
+        float_mode="decimal",
+        partial_mode=partial,
     )
     is_shallow = text.count("{") + text.count("[") <= MAX_DEPTH
     return value if is_shallow and not _FRACTION.search(text) else _narrow_numbers(value, 1)

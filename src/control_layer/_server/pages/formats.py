@@ -7,7 +7,7 @@ from typing import Any
 from markupsafe import Markup
 
 from control_layer._core.reply import write_json
-from control_layer._core.template import _PLACEHOLDER
+from control_layer._core.template import split
 from control_layer.prompts import Version
 
 _UNKNOWN = "–"
@@ -50,7 +50,7 @@ def pretty(value: Any) -> str:
 
 def placeholders(body: str) -> Markup:
     """A prompt's text with its placeholders marked."""
-    pieces = _PLACEHOLDER.split(body)
+    pieces = split(body)
     marked = Markup('<mark class="info">{{{}}}</mark>')
     return Markup().join(marked.format(p) if n % 2 else p for n, p in enumerate(pieces))
 
