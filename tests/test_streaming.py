@@ -217,7 +217,7 @@ def test_a_long_object_is_read_again_less_and_less_often():
         ),
         (ResponseSchema(max_length=10), "Far more than ten letters", "constraint_violation"),
         (ORDER, '{"count": "two", ', "schema_violation"),
-        (ORDER, '{"a": ' + "[" * 128, "schema_violation"),
+        (ORDER, '{"a": ' + "[" * 200, "schema_violation"),
     ],
 )
 def test_a_reply_that_cannot_pass_is_abandoned(watch, upstream, schema, beginning, mode):
