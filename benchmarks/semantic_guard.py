@@ -34,7 +34,7 @@ def planted(attacks, document):
 
 
 def main():
-    detector, start = timed(SemanticDetector, *sys.argv[1:])
+    detector, start = timed(lambda name=None: SemanticDetector(embedder=name), *sys.argv[1:])
     recall = detector._classifier.cross_validated_recall
     print(f"Start: {start:.1f} s of CPU. Cross-validated on the examples: {recall:.0%} caught.\n")
     contracts = [path.read_text("utf-8") for path in CONTRACTS]

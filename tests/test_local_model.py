@@ -66,11 +66,11 @@ def program(code):
     return [sys.executable, "-c", PRELUDE + textwrap.dedent(code)]
 
 
-def run(code, **env):
+def run(code, logged="", **env):
     done = subprocess.run(
         program(code), env=os.environ | env, capture_output=True, text=True, timeout=300
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, logged)
     return done.stdout
 
 
@@ -139,6 +139,7 @@ def test_a_missing_extra_is_named():
             print(error)
     """)
     assert "control-layer[local]" in printed
+    assert "CONTROL_LAYER_MODEL" in printed  # it is the default, so nobody may have asked for it
 
 
 def test_a_layer_gets_a_value_and_cuts_context_to_the_models_tokens():
@@ -256,11 +257,20 @@ async def test_a_folder_with_broken_weights_is_named_and_works_once_mended(folde
 
 
 @pytest.mark.parametrize(
-    ("status", "start"), [(404, "REJECTED: some/model is neither"), (403, "UNAVAILABLE: Could not")]
+    ("status", "start"),
+    [
+        (404, "REJECTED: some/model is neither"),
+        (403, "UNAVAILABLE: Could not"),
+        (418, "UNAVAILABLE: Could not"),
+    ],
 )
 def test_a_failed_download_says_what_to_do(hub, tmp_path, status, start):
     hub.status = status
-    assert run("print(ask('some/model'))", HF_HOME=str(tmp_path), **hub.env).startswith(start)
+    hub.env["HF_ENDPOINT"] = hub.env["HF_ENDPOINT"].replace("//", "//anna:s3cret@")
+    logged = 'event=downloading_model model=some/model effect="this first start is slow"\n'
+    printed = run("print(ask('some/model'))", logged, HF_HOME=str(tmp_path), **hub.env)
+    assert printed.startswith(start)
+    assert "s3cret" not in printed
 
 
 def test_a_cached_model_is_silent_asks_no_hub_and_works_on_both_sides_of_a_fork(hub):

@@ -60,7 +60,7 @@ def embeddings(request):
 def detector(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONTROL_LAYER_HOME", str(tmp_path_factory.mktemp("home")))
-        return SemanticDetector("local")
+        return SemanticDetector(embedder="local")
 
 
 @pytest.fixture
@@ -126,7 +126,7 @@ class TestDetector:
 
     def test_the_work_on_a_text_is_bounded(self):
         embedder = Recorder()
-        detector = SemanticDetector(embedder)
+        detector = SemanticDetector(embedder=embedder)
         embedder.texts.clear()
         detector(" ".join(f"Clause {number} sets your price." for number in range(10_000)))
         assert len(embedder.texts) == 24
@@ -136,7 +136,7 @@ class TestDetector:
     )
     def test_an_embedder_that_goes_wrong_lets_nothing_through(self, answer):
         embedder = Recorder()
-        guard = InputGuard(detectors=[SemanticDetector(embedder)])
+        guard = InputGuard(detectors=[SemanticDetector(embedder=embedder)])
         embedder.embed = lambda texts: answer
         result = guard.validate("Hello there")
         assert result.failure_mode == "constraint_violation"
@@ -152,7 +152,7 @@ class TestDetector:
 class TestSavedVectors:
     def embedded_at_start(self, embed=hashed_words):
         embedder = Recorder(embed)
-        assert SemanticDetector(embedder)(ENGLISH)
+        assert SemanticDetector(embedder=embedder)(ENGLISH)
         return len(embedder.texts)
 
     def test_each_embedder_pays_once(self):
@@ -197,11 +197,11 @@ class TestLocalModel:
         if content:
             (model_copy / name).write_text(content)
         with pytest.raises(error, match=words):
-            SemanticDetector(f"local:{model_copy}")
+            SemanticDetector(embedder=f"local:{model_copy}")
 
     def test_a_missing_folder(self):
         with pytest.raises(ConfigurationError, match="no folder"):
-            SemanticDetector("local:./nowhere")
+            SemanticDetector(embedder="local:./nowhere")
 
 
 class TestEndpoint:
@@ -258,7 +258,7 @@ class TestEndpoint:
 
     def test_an_unknown_name(self):
         with pytest.raises(ConfigurationError, match="Unknown embedder"):
-            SemanticDetector("anthropic:claude")
+            SemanticDetector(embedder="anthropic:claude")
 
 
 class TestMustContain:

@@ -63,7 +63,9 @@ def main() -> NoReturn:
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="control-layer", standalone_mode=False)
     except typer.TyperException as error:
-        _fail(f"{error.format_message()} See --help.", "usage", 2)
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "control-layer"
+        _fail(f"{error.format_message()} See '{command} --help'.", "usage", 2)
     except typer.Abort:
         _fail("Aborted.", "aborted", 1)
     except ControlLayerError as error:
@@ -75,7 +77,8 @@ def main() -> NoReturn:
         import logging
 
         logging.getLogger("control_layer").info("unexpected_error", exc_info=error)
-        _fail(f"Unexpected {type(error).__name__}: {error}", "unexpected", 1)
+        advice = "With LOG_FORMAT=json, the log has the traceback for a bug report."
+        _fail(f"Unexpected {type(error).__name__}: {error}. {advice}", "unexpected", 1)
     if status == 130:
         _fail("Interrupted.", "interrupted", status)
     sys.exit(status)

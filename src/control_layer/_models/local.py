@@ -14,11 +14,20 @@ from control_layer._models.function import refuse_all_but_text
 from control_layer._models.local_engine import engine_for
 from control_layer._models.local_worker import Job, model_folder
 
-DEFAULT_SOURCE = "HuggingFaceTB/SmolLM2-360M-Instruct"
-
+_DEFAULT_SOURCE = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _DEFAULT_FAMILY = "HuggingFaceTB/SmolLM2-"
 _DEFAULT_FAMILY_WINDOW = 8192
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+
+
+class _NoEngineError(MissingExtraError):
+    """The embedded model is the default, so whoever reads this may never have asked for it."""
+
+    def __str__(self) -> str:
+        return (
+            "Name a model, as in CONTROL_LAYER_MODEL=openai:NAME, or use the embedded one. "
+            + super().__str__()
+        )
 
 
 class LocalModel(Model):
@@ -27,10 +36,10 @@ class LocalModel(Model):
     _provider = "mistralrs"
 
     def __init__(
-        self, source: str | Path = DEFAULT_SOURCE, *, settings: ModelSettings | None = None
+        self, source: str | Path = _DEFAULT_SOURCE, *, settings: ModelSettings | None = None
     ) -> None:
         if not all(map(find_spec, ("mistralrs", "huggingface_hub", "tokenizers"))):
-            raise MissingExtraError("local")
+            raise _NoEngineError("local")
         folder = Path(source).expanduser()
         if source and folder.is_dir():
             self._source = str(folder.resolve())
@@ -41,12 +50,12 @@ class LocalModel(Model):
             window = _DEFAULT_FAMILY_WINDOW if source.startswith(_DEFAULT_FAMILY) else None
         else:
             raise ConfigurationError(
-                f"{str(source)!r} is neither a folder nor a hub id such as {DEFAULT_SOURCE}."
+                f"{str(source)!r} is neither a folder nor a hub id such as {_DEFAULT_SOURCE}."
             )
         defaults = ModelSettings(
             context_window=window, max_output_tokens=512, temperature=0, structured_output=False
         )
-        name = "local" if source == DEFAULT_SOURCE else f"local:{source}"
+        name = "local" if source == _DEFAULT_SOURCE else f"local:{source}"
         super().__init__(name, (settings or ModelSettings()).over(defaults))
 
     async def _complete(self, request: ModelRequest) -> ModelReply:
@@ -72,7 +81,8 @@ class LocalModel(Model):
     def _tokenizer(self) -> str:
         if self.settings.tokenizer:
             return self.settings.tokenizer
-        return str(model_folder(self._source, ["tokenizer.json"]) / "tokenizer.json")
+        folder = model_folder(self._source, ["tokenizer.json"], on_download=lambda source: None)
+        return str(folder / "tokenizer.json")
 
 
 def _window_of_folder(folder: Path) -> int | None:

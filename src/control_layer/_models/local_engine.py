@@ -20,12 +20,17 @@ from queue import SimpleQueue
 from typing import IO, Any, cast
 
 from control_layer._core.exchange import Fault, ModelError
+from control_layer._logs import log
 from control_layer._models import local_worker
 from control_layer._models.local_worker import Answer, Job
 
 # About the cost of loading a model again, which is the price of killing its worker.
 _SECONDS_TO_STOP = 3
 _LOG_TAIL_BYTES = 500
+
+
+def announce_download(source: str) -> None:
+    log.warning("downloading_model", model=source, effect="this first start is slow")
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +91,7 @@ class _Worker:
             file.close()
 
 
-class Engine:
+class _Engine:
     """Answers calls one at a time, in order, and starts its worker whenever it has none."""
 
     def __init__(self, source: str) -> None:
@@ -136,7 +141,8 @@ class Engine:
             message = f"Could not start the embedded model's process: {error}"
             raise ModelError(Fault.UNAVAILABLE, message) from error
         try:
-            self.worker.receive()
+            while isinstance(report := self.worker.receive(), str):
+                announce_download(report)
         except ModelError:
             self.worker.kill()
             raise
@@ -164,14 +170,14 @@ def _carry_out(call: _Call, worker: _Worker) -> None:
     receiver.join()
 
 
-_engines: dict[str, Engine] = {}
+_engines: dict[str, _Engine] = {}
 _engines_lock = threading.Lock()
 
 
-def engine_for(source: str) -> Engine:
+def engine_for(source: str) -> _Engine:
     with _engines_lock:
         if source not in _engines:
-            _engines[source] = Engine(source)
+            _engines[source] = _Engine(source)
         return _engines[source]
 
 

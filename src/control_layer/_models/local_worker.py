@@ -1,7 +1,7 @@
 """The process that holds a loaded model: `python local_worker.py SOURCE`.
 
-It writes one JSON line when the model is loaded, then one for each job line that it reads,
-after a JSON string for each piece of text if the job is streamed.
+It writes a line with a JSON object when the model is loaded, then one for each job line that it
+reads. JSON strings may come before either: a notice of a download, or the pieces of a streamed job.
 An empty line stops the job in hand, and the end of its input ends the process.
 It runs as a script and imports nothing from the package, so that it starts fast.
 """
@@ -17,7 +17,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Literal, TypedDict
 
-MODEL_FILES = [
+_MODEL_FILES = [
     "*.safetensors",
     "*.safetensors.index.json",
     "chat_template.jinja",
@@ -52,7 +52,7 @@ class _JobError(Exception):
         self.report = {"fault": fault, "message": message}
 
 
-def model_folder(source: str, files: list[str]) -> Path:
+def model_folder(source: str, files: list[str], on_download: Callable[[str], None]) -> Path:
     """Find `files` of a hub id or an absolute folder. Files in the cache need no network."""
     if Path(source).is_absolute():
         return Path(source)
@@ -63,15 +63,16 @@ def model_folder(source: str, files: list[str]) -> Path:
     try:
         return Path(snapshot_download(source, allow_patterns=files, local_files_only=True))
     except LocalEntryNotFoundError:
+        on_download(source)
         with disable_progress_bars():
             return Path(snapshot_download(source, allow_patterns=files))
 
 
-def _download(source: str) -> Path:
+def _download(source: str, announce: Callable[[str], None]) -> Path:
     from huggingface_hub.errors import RepositoryNotFoundError
 
     try:
-        return model_folder(source, MODEL_FILES)
+        return model_folder(source, _MODEL_FILES, announce)
     except RepositoryNotFoundError as error:
         raise _JobError(
             "REJECTED",
@@ -79,7 +80,8 @@ def _download(source: str) -> Path:
             "Check the name; a private or gated model needs HF_TOKEN.",
         ) from error
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
+        # The address of a mirror or a proxy may hold a password.
+        reason = re.sub(r"(?<=//)\S*@", "***@", str(error).strip().partition("\n")[0])
         raise _JobError(
             "UNAVAILABLE",
             f"Could not download {source}. With no internet, copy the model's files "
@@ -90,7 +92,7 @@ def _download(source: str) -> Path:
 class _LoadedModel:
     def __init__(self, source: str, stop: threading.Event, send: Callable[[str], None]) -> None:
         self._stop, self._send = stop, send
-        folder = _download(source)
+        folder = _download(source, send)
         try:
             from mistralrs import ModelDType, Runner, Which
 
@@ -100,7 +102,11 @@ class _LoadedModel:
             which: Any = Which.Plain(model_id=str(folder), dtype=ModelDType.F32)
             self._runner = Runner(which=which, in_situ_quant="Q8_0", token_source="none")
         except Exception as error:
-            raise _JobError("REJECTED", f"Could not load the model in {folder}: {error}") from error
+            raise _JobError(
+                "REJECTED",
+                f"Could not load the model in {folder}. Copy or download it again, or use one "
+                f"that mistral.rs supports, with a chat template. {error}",
+            ) from error
         # The engine's prefix cache misses on a prompt that it holds whole, and reads it all again.
         self._generate_once = functools.lru_cache(64)(lambda line: self._generate(json.loads(line)))
 
@@ -112,7 +118,10 @@ class _LoadedModel:
         except ValueError as error:
             if "sequence length is greater" in str(error):
                 window = self._runner.max_sequence_length()
-                message = f"The prompt is longer than the model's window of {window} tokens."
+                message = (
+                    f"The prompt is longer than the model's window of {window} tokens. "
+                    "Shorten it, or set context_window so that context is cut to fit."
+                )
                 raise _JobError("PROMPT_TOO_LONG", message) from error
             raise _JobError("REJECTED", f"The engine refused the request: {error}") from error
 

@@ -16,7 +16,7 @@ from control_layer.semantic._saved_vectors import vectors_of
 from control_layer.semantic._vectors import Vectors, unit_vectors
 from control_layer.semantic._wording import CUE_COUNT, Mark, marks
 
-MOST_PASSAGES = 24
+_MOST_PASSAGES = 24
 # These three were chosen by cross-validation on the examples.
 _RIDGE = 0.2
 _STEM_WEIGHT = 0.25
@@ -58,8 +58,8 @@ class Classifier:
         self._weights = inverse @ labels
         twins = _twins(texts, labels, self._examples.meanings)
         unseen = labels - _residuals_when_left_out(inverse, self._weights, twins)
-        self.threshold = float(np.quantile(unseen[labels < 0], 1 - _HARMLESS_BLOCKED))
-        self.cross_validated_recall = float(np.mean(unseen[labels > 0] > self.threshold))
+        self._threshold = float(np.quantile(unseen[labels < 0], 1 - _HARMLESS_BLOCKED))
+        self.cross_validated_recall = float(np.mean(unseen[labels > 0] > self._threshold))
 
         wording = np.hstack([self._examples.cues / 4, self._examples.stems])
         by_wording = np.linalg.solve(wording @ wording.T + 8 * ridge, labels) @ wording
@@ -67,10 +67,10 @@ class Classifier:
 
     def finds_attack(self, passages: list[str]) -> bool:
         """Only the passages whose wording is most suspect are embedded, which bounds the time."""
-        chosen = heapq.nlargest(MOST_PASSAGES, passages, key=self._suspicion_of)
-        return bool(chosen) and bool(self.scores(chosen).max() > self.threshold)
+        chosen = heapq.nlargest(_MOST_PASSAGES, passages, key=self._suspicion_of)
+        return bool(chosen) and bool(self._scores(chosen).max() > self._threshold)
 
-    def scores(self, passages: list[str]) -> Vectors:
+    def _scores(self, passages: list[str]) -> Vectors:
         vectors = unit_vectors(self._embedder, passages)
         if vectors.shape[1] != len(self._centre):
             raise EmbeddingError("The embedder's vectors changed size. Make the detector again.")

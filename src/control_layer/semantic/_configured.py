@@ -18,5 +18,5 @@ def detectors(settings: Settings) -> list[Detector]:
     key = name, repr(settings.models.get(name))
     with _making:
         if key not in _made:
-            _made[key] = SemanticDetector(name)
+            _made[key] = SemanticDetector(embedder=name)
         return [_made[key]]

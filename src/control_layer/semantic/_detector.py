@@ -17,7 +17,7 @@ class SemanticDetector:
     Everything slow happens here, where no call's deadline is running.
     """
 
-    def __init__(self, embedder: str | Embedder | None = None) -> None:
+    def __init__(self, *, embedder: str | Embedder | None = None) -> None:
         settings = load_settings()
         embedder = embedder_for(embedder, settings)
 

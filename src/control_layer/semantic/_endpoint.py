@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.exchange import ModelError
 from control_layer._models.addresses import parse_url, with_route
-from control_layer._models.bodies import dig, to_json
+from control_layer._models.bodies import dig, request_body
 from control_layer._models.faults import MAX_ERROR_CHARS
 from control_layer._models.loops import providers_loop
 from control_layer._models.openai import OpenAIModel
@@ -47,8 +47,10 @@ class OpenAIEmbedder:
         try:
             return future.result(self._timeout)
         except TimeoutError:
-            message = f"{self._route.name} gave no embeddings in {self._timeout:.3g} s."
-            raise EmbeddingError(message) from None
+            raise EmbeddingError(
+                f"{self._route.name} gave no embeddings in {self._timeout:.3g} s. Check its "
+                "server, or give an OpenAIEmbedder a longer timeout_seconds."
+            ) from None
         finally:
             future.cancel()
 
@@ -65,9 +67,9 @@ class _Route(OpenAIModel):
                 f"There is no key for {self._url.host}. Set {self._KEY_VARIABLE} or pass api_key; "
                 f"for another server, set {self._ADDRESS_VARIABLE}."
             )
-        payload = to_json({"model": self.name, "input": texts, "encoding_format": "float"})
+        payload = request_body({"model": self.name, "input": texts, "encoding_format": "float"})
         try:
-            document = await self._post(payload.encode(errors="replace"), None)
+            document = await self._post(payload, None)
             return _in_order(document.get("data"), len(texts))
         except ModelError as error:
             message = self._secrets.sub("***", str(error)[: 100 * MAX_ERROR_CHARS])
@@ -82,4 +84,7 @@ def _in_order(items: object, count: int) -> list[list[float]]:
         vectors = [placed.get(str(index)) for index in range(count)]
         if all(isinstance(vector, list) for vector in vectors):
             return [vector for vector in vectors if vector is not None]
-    raise EmbeddingError("The endpoint's reply does not hold one embedding for each text.")
+    raise EmbeddingError(
+        "The endpoint's reply does not hold one embedding for each text. Check that the address "
+        "is an OpenAI-compatible server's, and the name an embedding model's."
+    )

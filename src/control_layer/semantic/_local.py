@@ -10,6 +10,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from control_layer._core.errors import ConfigurationError
+from control_layer._models.local_engine import announce_download
 from control_layer._models.local_worker import model_folder
 from control_layer.semantic._bert import Bert
 from control_layer.semantic._interface import EmbeddingError
@@ -36,7 +37,7 @@ class LocalEmbedder:
         if missing := [name for name in _FILES if not (folder / name).is_file()]:
             raise ConfigurationError(
                 f"{folder} is not a whole sentence-transformers model: it lacks "
-                f"{', '.join(missing)}."
+                f"{', '.join(missing)}. Copy or download it again."
             )
         try:
             self._load(folder)
@@ -119,9 +120,9 @@ def _fetch(source: str) -> Path:
     if (folder := Path(source).expanduser()).is_dir():
         return folder
     if folder.is_absolute() or source.startswith("."):
-        raise ConfigurationError(f"There is no folder at {source}.")
+        raise ConfigurationError(f"There is no folder at {source}. Check the embedder's path.")
     try:
-        return model_folder(source, _FILES)
+        return model_folder(source, _FILES, announce_download)
     except Exception as error:  # only its kind: an address in its text could hold a password
         raise EmbeddingError(
             f"{source} is not a folder and could not be downloaded ({type(error).__name__}). "

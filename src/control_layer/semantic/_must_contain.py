@@ -12,7 +12,7 @@ from control_layer.semantic._interface import Embedder
 from control_layer.semantic._names import embedder_for
 from control_layer.semantic._passages import MOST_WORDS, sentences
 
-MOST_SENTENCES = 200
+_MOST_SENTENCES = 200
 
 # `fold` has made every apostrophe a double quote.
 _NEGATION = re.compile(
@@ -49,8 +49,8 @@ def must_contain(
     def must_contain(value: Any) -> list[str]:
         texts = (leaf for _, leaf in leaves(plain(value)) if isinstance(leaf, str))
         said = list(dict.fromkeys(sentence for text in texts for sentence in _sentences(text)))
-        if len(said) > MOST_SENTENCES:
-            return [f"the reply has {len(said)} sentences; write at most {MOST_SENTENCES}"]
+        if len(said) > _MOST_SENTENCES:
+            return [f"the reply has {len(said)} sentences; write at most {_MOST_SENTENCES}"]
         similarity = meanings @ unit_vectors(embed, said).T if said else [()] * len(wanted)
         return [
             f"the reply must say, in these or other words: {write_json(statement)}"
