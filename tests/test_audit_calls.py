@@ -1,12 +1,15 @@
 """What the server reads from the database agrees with the files."""
 
 import random
+import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from itertools import product
+from pathlib import Path
 
 import pytest
 from audit_parts import audit_with, line
+from databases import sql
 
 from control_layer import ConfigurationError, ControlLayer, NotFoundError
 from control_layer._audit.calls import Calls, Selection
@@ -125,6 +128,45 @@ def test_the_cost_of_a_row_is_that_of_all_its_steps(database_url):
     calls.catch_up()
     [row] = calls.page().items
     assert (row.cost, row.output_tokens) == (Decimal("0.3"), 5)
+
+
+def delete_as_the_docs_say(database_url, before):
+    page = (Path(__file__).parent.parent / "docs/audit.md").read_text("utf-8")
+    for statement in re.search(r"```sql\n(.*?)```", page, re.DOTALL)[1].splitlines():
+        sql(database_url, statement.replace(":before", f"{before.timestamp():.0f}000"))
+
+
+def test_old_calls_are_deleted_as_the_docs_say_and_do_not_come_back(database_url):
+    audit, calls = audit_with(rotate_megabytes=0.0003), Calls()
+    audit.log(line("killed", final=False, timestamp=START.isoformat()))
+    for number in range(6):
+        moment = (START + number * MINUTE).isoformat()
+        audit.log(line(number, timestamp=moment, passed=False, final=False))
+        audit.log(line(number, timestamp=moment))
+    calls.catch_up()
+
+    delete_as_the_docs_say(database_url, START + 4 * MINUTE)
+    audit.log(line("new"))
+    assert Calls().catch_up() == 1
+    assert [row.audit_id for row in calls.page().items] == ["new", "5", "4"]
+    stored = sql(database_url, "SELECT audit_id FROM audit_records ORDER BY number")
+    assert [audit_id for (audit_id,) in stored] == ["4", "5", "5", "new"]
+    assert calls.summary().calls == 7
+
+    delete_as_the_docs_say(database_url, START + 1440 * MINUTE)
+    assert sql(database_url, "SELECT * FROM audit_records") == []
+    audit.log(line("newest"))
+    calls.catch_up()
+    assert [row.audit_id for row in calls.page().items] == ["newest"]
+
+
+def test_a_call_whose_lines_are_deleted_during_a_read_is_left_out(database_url):
+    audit, calls = audit_with(), Calls()
+    audit.log(line("old"))
+    audit.log(line("new"))
+    calls.catch_up()
+    sql(database_url, "DELETE FROM audit_records WHERE audit_id = 'old'")
+    assert [row.audit_id for row in calls.page().items] == ["new"]
 
 
 def test_bad_questions_get_plain_answers(database_url):

@@ -1,38 +1,20 @@
 """Puts a batch of lines into the tables, and brings the totals up to date with them."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from control_layer._audit.lines import decode_line
-from control_layer._audit.steps import Step, is_final, read_moment, read_step, with_zone
+from control_layer._audit.steps import Step, is_final, read_moment, read_step
+from control_layer._audit.stored import MINUTE_MS, milliseconds, stored_name
 from control_layer._audit.totals import PERIOD_MINUTES, Totals
 from control_layer._store.tables.audit import audit_calls, audit_kinds, audit_records, audit_totals
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-MILLISECOND = timedelta(milliseconds=1)
-MINUTE_MS = 60_000
-_EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
-
-# PostgreSQL indexes no more than 2,700 bytes, and holds no NUL or lone surrogate.
-_MAX_NAME_CHARS = 256
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-
 _Period = tuple[int, int, str, str]
 _PERIOD_COLUMNS = ("minutes", "start_minute", "model", "prompt_version")
-
-
-def stored_name(value: object) -> str:
-    return "" if value is None else _UNSTORABLE.sub("\ufffd", str(value)[:_MAX_NAME_CHARS])
-
-
-def milliseconds(moment: datetime) -> int:
-    return (min(max(with_zone(moment), _EARLIEST), _LATEST) - EPOCH) // MILLISECOND
 
 
 class Entry(NamedTuple):

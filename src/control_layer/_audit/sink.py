@@ -7,12 +7,10 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-import sqlalchemy as sa
-
 from control_layer._audit.files import LogFiles
 from control_layer._audit.spool import Spool
 from control_layer._logs import log
-from control_layer._store.database import Database
+from control_layer._store.database import Database, default_url
 
 _INTERVAL_SECONDS = 2
 _MAX_RETRY_SECONDS = 8
@@ -97,8 +95,7 @@ def _mark(path: Path) -> object:
 @cache
 def shared_sink(path: Path, url: str | None, schema: str | None, home: Path) -> Sink:
     """One for all the loggers of a process. The settings are those of now, not of the thread."""
-    url = url or sa.URL.create("sqlite", database=str(home / "control-layer.db")).render_as_string()
-    return Sink(LogFiles(path), lambda: Database(url, schema))
+    return Sink(LogFiles(path), lambda: Database(url or default_url(home), schema))
 
 
 def _wait_for_connections() -> None:

@@ -126,7 +126,9 @@ class JobQueue:
         with self._database.write("jobs") as connection:
             job = _find(connection, job_id)
             if job.finished:
-                raise ConflictError(f"The job is already {job.status}.")
+                raise ConflictError(
+                    f"The job is already {job.status}, so there is nothing to cancel."
+                )
             values = _ended("cancelled") if job.status == "queued" else {"status": "cancelling"}
             _update(connection, job, values | {"error": f"Cancelled by {by}."})
             return _find(connection, job.id)
@@ -143,7 +145,7 @@ class JobQueue:
                 if job.status == "cancelling":
                     _update(connection, job, _ended("cancelled"))
                 elif lost >= _MAX_LOST_WORKERS:
-                    said = f"{lost} workers were lost while they ran this job."
+                    said = f"{lost} workers died while they ran this job. See the server's log."
                     _update(connection, job, _ended("failed") | {"error": said})
                 else:
                     taken = {"status": "running", "starts": job.starts + 1, "lost_workers": lost}
@@ -179,7 +181,9 @@ def _find(connection: sa.Connection, reference: str) -> Job:
     query = sa.select(*_COLUMNS).where(id_starts_with(jobs.c.id, reference))
     found = connection.execute(query.limit(2)).all()
     if len(found) != 1:
-        raise NotFoundError(f"No single job has an id that starts with {reference!r}.")
+        raise NotFoundError(
+            f"No single job has an id that starts with {reference!r}. Give the whole id."
+        )
     return Job(**found[0]._asdict())
 
 

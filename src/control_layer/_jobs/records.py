@@ -81,11 +81,13 @@ class Table:
         named = [column for column in self.columns if column]
         if len(set(named)) < len(named):
             twice = next(column for column in named if named.count(column) > 1)
-            raise InputFileError(f"{name}, line {self.header_line}: two columns are '{twice}'.")
+            raise InputFileError(
+                f"{name}, line {self.header_line}: two columns are '{twice}'. Rename one."
+            )
 
     def records(self) -> Iterator[Record]:
-        rows = self._rows(self._delimiter, after_line=self.header_line)
-        for line, cells in rows:
+        last_named = max(at for at, column in enumerate(self.columns) if column)
+        for line, cells in self._rows(self._delimiter, after_line=self.header_line):
             # Exports joined end to end repeat their header.
             if len(cells) == len(self.columns) > 1 and self._is_header(cells):
                 continue
@@ -93,7 +95,6 @@ class Table:
             fields = {
                 column: cell for column, cell in zip(self.columns, cells, strict=False) if column
             }
-            last_named = max(at for at, column in enumerate(self.columns) if column)
             if any(cells[last_named + 1 :]):
                 problem = (
                     "more cells than the header has names; "
@@ -117,7 +118,7 @@ class Table:
             for line, cells in _possible_headers(rows)
         ]
         if not candidates:
-            raise InputFileError(f"{self._name} has no rows.")
+            raise InputFileError(f"{self._name} has no rows. Add a header, and rows under it.")
 
         def rank(candidate: tuple[int, str, list[str]]) -> tuple[int, int, int]:
             line, _, cells = candidate

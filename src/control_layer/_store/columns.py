@@ -14,7 +14,7 @@ Id = sa.String(36).with_variant(sa.Uuid(as_uuid=False), "postgresql")
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 _ID_PREFIX = re.compile(r"[0-9a-f]{1,32}")
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def now() -> datetime:
@@ -41,7 +41,7 @@ class Text(sa.TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        if value is not None and _UNSTORABLE.search(value):
+        if value is not None and UNSTORABLE.search(value):
             raise ConfigurationError("Text with a NUL or a lone surrogate cannot be stored.")
         return value
 

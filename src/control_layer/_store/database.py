@@ -5,6 +5,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -16,17 +17,22 @@ from control_layer._store.engines import create_engine
 
 _open: "weakref.WeakSet[Database]" = weakref.WeakSet()
 _FORK_WAIT_SECONDS = 2
+_CHECK_FILE = "Check the file's permissions, the free space, and what else holds the file."
+_CHECK_SERVER = "Check the URL, and that the server is running."
 # Alembic keeps its state in module globals.
 _migrating = threading.Lock()
+
+
+def default_url(home: Path) -> str:
+    return sa.URL.create("sqlite", database=str(home / "control-layer.db")).render_as_string()
 
 
 class Database:
     def __init__(self, url: str | None = None, schema: str | None = None) -> None:
         settings = load_settings()
-        default = sa.URL.create("sqlite", database=str(settings.home / "control-layer.db"))
         self._schema = schema or settings.database_schema
         self._engine = create_engine(
-            url or settings.database_url or default.render_as_string(), self._schema
+            url or settings.database_url or default_url(settings.home), self._schema
         )
         self.is_sqlite = self._engine.dialect.name == "sqlite"
         weakref.finalize(self, self._engine.dispose)
@@ -83,6 +89,8 @@ class Database:
                 url.database if self.is_sqlite else f"{url.database} on {url.host or 'this host'}"
             )
             said = str(cause).partition("\n")[0]
+            if isinstance(error, sa.exc.OperationalError):
+                said = f"{said.rstrip('.')}. {_CHECK_FILE if self.is_sqlite else _CHECK_SERVER}"
             raise StorageError(f"The database {place} cannot be used: {said}") from None
 
 
