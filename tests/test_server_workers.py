@@ -1,9 +1,12 @@
 """Several workers, and what happens when one of them, or the database, goes away."""
 
 import json
+import os
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -167,5 +170,28 @@ def test_calls_go_on_through_an_outage_of_the_database(upstream, monkeypatch):
                 database.start()
             assert metric(server, "database_up") == 1
             assert len(api.every("/api/calls")) == 2
+    finally:
+        database.remove()
+
+
+def test_a_worker_that_dies_in_an_outage_of_the_database_is_replaced_after_it(
+    upstream, monkeypatch
+):
+    database = Postgres()
+    try:
+        monkeypatch.setenv("CONTROL_LAYER_DATABASE_URL", database.new_database())
+        with Server(upstream, workers=2) as server:
+            Api(server).post("/api/prompts", 201, role="orders", body="Ответь.")
+            database.stop()
+            try:
+                parent = server.process.pid
+                for child in Path(f"/proc/{parent}/task/{parent}/children").read_text().split():
+                    if "spawn_main" in Path(f"/proc/{child}/cmdline").read_text():
+                        os.kill(int(child), signal.SIGKILL)
+                eventually(lambda: "worker_not_started" in server.log)
+            finally:
+                database.start()
+            assert run(server).json()["ok"]
+            assert "Traceback" not in server.log
     finally:
         database.remove()

@@ -3,18 +3,25 @@
 import os
 import signal
 import socket
+import sys
 import tempfile
+import time
+from functools import partial
 
 import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.importer import import_from_string
 from uvicorn.supervisors import Multiprocess
 
-from control_layer._core.errors import ControlLayerError
+from control_layer._core.errors import ControlLayerError, StorageError
+from control_layer._logs import log
 from control_layer._settings.server import ServerSettings
 
 _BACKLOG = 2048
 # Longer than a load balancer's usual 60 s, so that it is never the server that hangs up first.
 _KEEP_ALIVE_SECONDS = 75
 _SILENT_WORKER_SECONDS = 30
+_RESTART_PAUSE_SECONDS = 2
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -37,7 +44,7 @@ def url_of(listener: socket.socket) -> str:
 def run(factory: str, listener: socket.socket, settings: ServerSettings) -> None:
     """Serve until SIGTERM or Ctrl-C, then drain. `factory` is `module:function`."""
     config = uvicorn.Config(
-        factory,
+        partial(_start_worker, factory),
         factory=True,
         workers=settings.workers,
         ws="none",
@@ -60,3 +67,14 @@ def run(factory: str, listener: socket.socket, settings: ServerSettings) -> None
             # uvicorn raises the signal again once it has drained, which would skip the clean-up.
             signal.signal(number, server.handle_exit)
         return server.run([listener])
+
+
+def _start_worker(factory: str) -> ASGIApp:
+    """Without the database it knows no key, so it leaves the requests to workers that do."""
+    try:
+        application: ASGIApp = import_from_string(factory)()
+    except StorageError as error:
+        log.error("worker_not_started", reason=str(error))
+        time.sleep(_RESTART_PAUSE_SECONDS)
+        sys.exit(1)  # uvicorn then starts another; with status 3 it would stop them all
+    return application
