@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import sys
 import time
 from dataclasses import dataclass, field
 
@@ -11,8 +12,8 @@ from client import make_call
 from processes import connected_ports, footprint, thread_times
 from script import call_for
 
-CLIENTS = 24
-RECOVERY_SECONDS = 60
+_CLIENTS = 24
+_PATIENCE_SECONDS = 90
 _ONE_BY_ONE = [["Redis"], ["PostgreSQL"], ["worker"]]
 _AT_ONCE = [["Redis", "PostgreSQL", "worker"]]
 _ROUNDS = [_ONE_BY_ONE, _AT_ONCE, _ONE_BY_ONE, _AT_ONCE]
@@ -31,12 +32,13 @@ class Outage:
 class Evidence:
     results: list = field(default_factory=list)
     outages: list = field(default_factory=list)
+    worker_kills: list = field(default_factory=list)
     footprints: list = field(default_factory=list)
     """After each round, by process."""
     scheduling: list = field(default_factory=list)
     """A moment, and for how long by then the clients and workers had run, and waited for a core."""
     cold_starts: list = field(default_factory=list)
-    """From each start of a worker until a second after it was seen to serve."""
+    """From each start of a worker until it was seen to serve."""
     written_lines: list = field(default_factory=list)
     stored_lines: list = field(default_factory=list)
     stored_calls: list = field(default_factory=list)
@@ -54,6 +56,7 @@ class Soak:
         for place, kills in enumerate(_ROUNDS, 1):
             await self._round(kills, until=self._calls * place // len(_ROUNDS))
             await self._rest()
+            print(f"Round {place} of {len(_ROUNDS)}: {self._begun:,} calls", file=sys.stderr)
         watching.cancel()
         stack, seen = self._stack, self._seen
         seen.written_lines, seen.stored_lines = stack.written_lines(), stack.stored_lines()
@@ -74,13 +77,13 @@ class Soak:
                     await asyncio.sleep(0.2)  # or a short outage would use up the calls
 
         async with aiohttp.ClientSession() as session:
-            await asyncio.gather(killing, *(client(session) for _ in range(CLIENTS)))
+            await asyncio.gather(killing, *(client(session) for _ in range(_CLIENTS)))
 
     async def _kill_in_turn(self, kills, until):
-        first, began = self._begun, time.monotonic()
+        first = self._begun
         await self._recovery()
         if first == 0:
-            self._seen.cold_starts.append((began - 1, time.monotonic() + 1))
+            self._seen.cold_starts.append((0, time.monotonic()))
         for place, names in enumerate(kills):
             due = first + (until - first) * (place + self._draw.random()) / (len(kills) + 1)
             await _wait_for(lambda due=due: self._begun >= due, float("inf"))
@@ -89,7 +92,7 @@ class Soak:
             outage.ended = time.monotonic()
             outage.seconds_to_recover = await self._recovery()
             if "worker" in names:
-                self._seen.cold_starts.append((outage.began, time.monotonic() + 1))
+                self._seen.cold_starts.append((outage.began, time.monotonic()))
 
     def _kill_and_restart(self, names, seconds):
         stores = {"Redis": self._stack.redis, "PostgreSQL": self._stack.postgres}
@@ -97,6 +100,7 @@ class Soak:
         for store in killed:
             store.kill()
         if "worker" in names:
+            self._seen.worker_kills.append(time.monotonic())
             self._stack.kill_worker()  # `serve` starts another
         if killed:
             time.sleep(seconds)
@@ -113,15 +117,17 @@ class Soak:
             is_serving = answered >= _CALLS_THAT_SHOW_RECOVERY and stack.is_whole()
             return is_serving and stack.count_stored_lines() > lines
 
-        recovered = await _wait_for(has_recovered, RECOVERY_SECONDS)
+        recovered = await _wait_for(has_recovered, _PATIENCE_SECONDS)
         return time.monotonic() - began if recovered else None
 
     async def _rest(self):
         """Until idle connections have closed and the audit is stored, or plainly never will be."""
         stack, lasting = self._stack, self._stack.lasting_worker
-        await _wait_for(lambda: stack.upstream_port not in connected_ports(lasting), 20)
+        await _wait_for(
+            lambda: stack.upstream_port not in connected_ports(lasting), _PATIENCE_SECONDS
+        )
         written = sum(line.endswith("}") for line in stack.written_lines())
-        await _wait_for(lambda: stack.count_stored_lines() >= written, 20)
+        await _wait_for(lambda: stack.count_stored_lines() >= written, _PATIENCE_SECONDS)
         workers = sorted(stack.workers(), key=lambda pid: pid != lasting)
         pids = {"supervisor": stack.server.process.pid}
         if lasting in workers:

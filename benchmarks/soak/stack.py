@@ -10,7 +10,7 @@ from contextlib import ExitStack, chdir, contextmanager, redirect_stdout, suppre
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from conftest import OUR_VARIABLES
+from conftest import OUR_VARIABLES, pytest_configure
 from databases import Postgres, sql
 from processes import children, connected_ports, workers_of
 from redis_server import RedisServer
@@ -109,6 +109,7 @@ class Stack:
 def running_stack(seed):
     for name in [name for name in os.environ if name.startswith(OUR_VARIABLES)]:
         del os.environ[name]
+    pytest_configure()  # so that no worker downloads a vocabulary
     with ExitStack() as started:
         url = started.enter_context(_upstream(seed))
         started.enter_context(chdir(started.enter_context(tempfile.TemporaryDirectory())))
