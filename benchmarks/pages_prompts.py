@@ -20,6 +20,7 @@ from starlette.testclient import TestClient
 
 from control_layer._app import App
 from control_layer._server.application import Application
+from control_layer._server.paging import cursor_at
 from control_layer._store.columns import now
 from control_layer._store.tables.evals import eval_runs, eval_samples
 from control_layer._store.tables.prompts import activations, prompts
@@ -74,7 +75,7 @@ def site(size):
     return TestClient(Application(app), headers=key), {
         "roles": "/prompts",
         "lineage": "/prompts/roles/orders",
-        "lineage, in the middle": f"/prompts/roles/orders?cursor={ids[size // 2]}",
+        "lineage, in the middle": f"/prompts/roles/orders?cursor={cursor_at(ids[size // 2])}",
         "version": f"/prompts/{ids[-1]}",
         "editor": f"/prompts/{ids[-1]}/edit",
         "diff": f"/prompts/diff?v={ids[0]}&v={ids[-1]}",

@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from pathlib import Path
 
 from control_layer import AuditLogger
@@ -25,13 +24,6 @@ def wait_for_upkeep():
 def archives():
     wait_for_upkeep()
     return sorted(LOG.parent.glob("audit.*.jsonl.gz"))
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def line(audit_id, **fields):

@@ -19,6 +19,9 @@ class Api:
     def __init__(self, server, role="admin"):
         self.http = server.client(role)
         self._description = self.http.get("/openapi.json").json()
+        for shape in self._description["components"]["schemas"].values():
+            if "properties" in shape:  # so a field that is not described fails too
+                shape["additionalProperties"] = False
 
     def __call__(self, method, path, status=200, **options):
         response = self.http.request(method, path, **options)

@@ -8,12 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from audit_parts import LOG, archives, audit_with, eventually, ids, line, numbered
+from audit_parts import LOG, archives, audit_with, ids, line, numbered
 from databases import Postgres, sql
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from server_process import eventually
 from upstream import Status, Stream
 
 from control_layer import (

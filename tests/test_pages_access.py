@@ -48,7 +48,7 @@ def test_the_first_admins_link_works_once_and_shows_a_key_that_works(page):
 
 
 def test_signing_in_leads_to_the_page_asked_for_and_signing_out_ends_it(page, server):
-    page.goto(f"{server.url}/evals?cursor=0")
+    page.goto(f"{server.url}/evals?limit=5")
     screenshot(page, "signin")
     with refusal(page, 401):
         page.get_by_label("Key").fill("cl-wrong")
@@ -56,7 +56,7 @@ def test_signing_in_leads_to_the_page_asked_for_and_signing_out_ends_it(page, se
         expect(page.get_by_role("alert")).to_contain_text("wrong or revoked")
     page.get_by_label("Key").fill(f" {server.keys['editor']} ")
     page.keyboard.press("Enter")
-    expect(page).to_have_url(f"{server.url}/evals?cursor=0")
+    expect(page).to_have_url(f"{server.url}/evals?limit=5")
 
     cookies = {cookie["name"]: cookie["value"] for cookie in page.context.cookies()}
     click(page, "Sign out")

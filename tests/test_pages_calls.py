@@ -152,12 +152,18 @@ def test_only_an_admin_reads_what_was_said_and_markup_shows_as_text(page, server
     assert "стоек" not in page.content()
 
 
-def test_an_open_breaker_is_shown(page, server):
+def test_a_breaker_is_shown_open_for_one_key_and_then_for_all(page, server):
     server.upstream.script(Status(500))
     asked = {"model": "fragile", "messages": [{"role": "user", "content": "Привет"}]}
-    for role in ("caller", "editor"):  # One user alone cannot open it.
-        assert server.client(role).post("/v1/chat/completions", json=asked).is_error
+    assert server.client("caller").post("/v1/chat/completions", json=asked).is_error
     sign_in(page, server, "editor", "/calls?model=fragile")
+    expect(page.get_by_role("row", name="fragile Their calls")).to_contain_text("open for 1 key")
+    shut_out = {"model": "fragile", "state": "closed", "users_shut_out": 1}
+    assert shut_out in server.client("editor").get("/api/calls/circuits").json()["items"]
+    screenshot(page, "calls-shut-out")
+
+    assert server.client("editor").post("/v1/chat/completions", json=asked).is_error
+    page.reload()
     expect(page.get_by_role("row", name="fragile Calls skip it")).to_contain_text("open")
     screenshot(page, "calls-few")
 

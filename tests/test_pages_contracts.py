@@ -225,7 +225,7 @@ def test_a_question_is_resolved_or_dismissed(page, server):
     change(page, 1).get_by_label("Quantity").fill("0")
     with refusal(page, 409):
         press(page, "Resolve and apply")
-        expect(page.get_by_role("alert")).to_contain_text("change 1, quantity: a quantity is above")
+        expect(page.get_by_role("alert")).to_contain_text("Change 1, quantity: a quantity is above")
     change(page, 1).get_by_label("Quantity").fill("7,5")
     screenshot(page, "contracts-question")
     press(page, "Resolve and apply")
@@ -249,9 +249,8 @@ def test_a_document_that_the_model_failed_on_is_entered_by_a_person(page, server
     server.upstream.script("Договор изменён.")
     sign_in(page, server, "editor", url("contracts", "documents", contract=desk.contract))
     upload(page, paper)
-    expect(page.get_by_role("alert")).to_contain_text("no usable answer")
-    expect(page.get_by_role("alert")).to_contain_text("Schema violation: The reply holds no JSON")
-    expect(page.get_by_role("alert")).not_to_contain_text("Send one")
+    expect(page.get_by_role("alert")).to_contain_text("Have it read again")
+    expect(page.get_by_role("alert")).to_contain_text("The reply holds no JSON")
     screenshot(page, "contracts-failed")
     failed = page.url
     follow(page, "Contracts")
@@ -408,7 +407,7 @@ def test_markup_in_a_name_a_document_and_a_reply_shows_as_text(page, server):
         ("specification?contract=a%00", 400),
         ("specification?contract=a&as_of=tomorrow", 400),
         ("history?contract=a&cursor=-1", 400),
-        ("queue?cursor=zzz", 404),
+        ("queue?cursor=zzz", 400),
         ("documents/zzz", 404),
         ("questions/zzz", 404),
         ("export?contract=a&format=pdf", 400),

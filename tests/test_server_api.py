@@ -9,6 +9,8 @@ from server_api import CHAIN, ORDER, Api, sample_reply
 from server_process import eventually, shared_server
 from upstream import Hang, Status
 
+from control_layer._server.paging import cursor_at
+
 SETTINGS = """
 [config]
 audit_content = true
@@ -80,6 +82,20 @@ def test_pages_give_every_version_once(api):
     assert api.get("/api/prompts", 400, limit=201)["error"]["param"] == "limit"
 
 
+@pytest.mark.parametrize("path", ["prompts", "removals", "roles", "calls", "contracts", "jobs"])
+@pytest.mark.parametrize("cursor", ["5", "я", "=", "/w", cursor_at("none of its own")])
+def test_a_wrong_cursor_is_the_same_400_in_every_list(api, path, cursor):
+    assert api.get(f"/api/{path}", 400, cursor=cursor)["error"]["param"] == "cursor"
+
+
+def test_a_cursor_can_be_pasted_into_an_address(api):
+    table = "Наименование;Кол-во;Ед. изм.;Цена;Платёж\nСтойка;2;шт.;5;ежемесячно\n"
+    for name in ("А+Б", "В & Г"):
+        api("POST", f"/api/contracts/{name}/import", files={"file": ("a.csv", table)})
+    cursor = api.get("/api/contracts", limit=1)["next_cursor"]
+    assert api("GET", f"/api/contracts?cursor={cursor}")["items"][0]["name"] == "А+Б"
+
+
 def test_of_racing_activations_one_wins_and_the_rest_get_409(api):
     first, *rivals = (create(api, "raced")["id"] for _ in range(7))
 
@@ -128,8 +144,8 @@ def test_a_run_is_corrected_keeps_its_digits_and_is_audited(server, api, editor)
     (row,) = editor.every("/api/calls", prompt_version=version["id"])
     assert (row["audit_id"], row["user"], row["role"]) == (packet["audit_id"], "caller", "run")
     assert editor.get("/api/calls/stats", prompt_version=version["id"])["pass_rate"] == 1
-    assert sum(p["calls"] for p in editor.get("/api/calls/series", model="fast")) == 1
-    assert set(editor.get("/api/calls/circuits").values()) <= {"closed"}
+    assert sum(p["calls"] for p in editor.get("/api/calls/series", model="fast")["points"]) == 1
+    assert {circuit["state"] for circuit in editor.every("/api/calls/circuits")} == {"closed"}
     for_editor, for_admin = (who.get(f"/api/calls/{row['audit_id']}") for who in (editor, api))
     assert len(for_editor["steps"]) == 2
     assert "тайна" not in str(for_editor)
@@ -268,7 +284,7 @@ def test_golden_cases_are_imported_edited_and_removed(editor):
     changed = {"id": "1/а", "input": "две стойки", "expected": "стойки"}
     editor.post("/api/golden/golden", 409, cases=[changed])
     editor.post("/api/golden/golden", 201, cases=[changed], replace=True)
-    assert editor.get("/api/golden/golden/cases/1/а") == changed
+    assert editor.get("/api/golden/golden/cases/1/а") == changed | {"role": "golden"}
     assert [case["id"] for case in editor.every("/api/golden/golden", limit=1)] == ["1/а", "2"]
     editor("DELETE", "/api/golden/golden/cases/2")
     assert json.loads(editor.http.get("/api/golden/golden/export").text) == changed
@@ -285,13 +301,14 @@ def test_an_eval_a_comparison_and_a_promotion_run_as_jobs(server, api, editor):
     old = create(editor, "evals", schema=ORDER)
     new = editor.post(f"/api/prompts/{old['id']}/edit", 201, body="Извлеки заказ точно.")
     assert (
-        "no golden cases" in editor.post("/api/evals", 404, version=old["id"])["error"]["message"]
+        "no golden cases" in editor.post("/api/evals", 409, version=old["id"])["error"]["message"]
     )
     cases = [{"input": f"п{n}", "expected": {"item": f"п{n}", "count": 1}} for n in range(24)]
     editor.post("/api/golden/evals", 201, cases=cases)
 
     job = editor.finished(editor.post("/api/evals", 202, version=old["id"]))
     assert (job["done"], job["total"], job["created_by"]) == (24, 24, "editor")
+    assert set(job["arguments"]) == {"role", "model", "version", "repeats", "fresh"}
     run = editor.get(f"/api/evals/{job['result']['id']}")
     assert (run["f1"], run["started_by"]) == (0.5, "editor")
     assert len(editor.every("/api/calls", prompt_version=old["id"], user="editor")) == 24
@@ -343,6 +360,8 @@ def test_a_contract_from_upload_to_review_and_export(server, editor):
     (question,) = editor.every("/api/questions", contract=contract)
     editor.post(f"/api/questions/{question['id']}/resolve", ops=[moved])
     editor.post(f"/api/questions/{question['id']}/dismiss", 409)
+    assert editor.every("/api/questions", contract=contract, status="open") == []
+    assert editor.every("/api/questions", contract=contract)[0]["status"] == "resolved"
 
     def quantities(**when):
         return [row["quantity"] for row in editor.get(f"{path}/specification", **when)["rows"][:2]]
@@ -358,7 +377,7 @@ def test_a_contract_from_upload_to_review_and_export(server, editor):
         editor.get(f"{p}/specification")["monthly_total"] for p in (path, "/api/contracts/copy")
     )
     assert len(set(totals)) == 1
-    assert [c["name"] for c in editor.every("/api/contracts", limit=1)] == ["copy", contract]
+    assert [c["name"] for c in editor.every("/api/contracts", limit=1)[:2]] == ["copy", contract]
     editor.post(f"{document}/undo", note="ошибка")
     assert quantities()[0] == "2"
 

@@ -47,7 +47,7 @@ class Application:
     def site(self) -> ASGIApp:
         from control_layer._server.site import create_site
 
-        return create_site(self._app)
+        return create_site()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

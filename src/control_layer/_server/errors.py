@@ -31,6 +31,10 @@ _TYPES = {
     409: "conflict_error",
     429: "rate_limit_error",
 }
+_ROUTERS_REFUSALS = {
+    404: "There is nothing at this address. Check its spelling.",
+    405: "This address does not take that method. /openapi.json lists those of each route.",
+}
 _MEANINGS: list[tuple[type[ControlLayerError], int, str]] = [
     (NotFoundError, 404, "not_found"),
     (ConflictError, 409, "conflict"),
@@ -76,7 +80,8 @@ def as_api_error(error: BaseException) -> ApiError:
         return error
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).name.lower()
-        return ApiError(error.status_code, code, str(error.detail), headers=error.headers)
+        said = _ROUTERS_REFUSALS.get(error.status_code, str(error.detail))
+        return ApiError(error.status_code, code, said, headers=error.headers)
     if isinstance(error, ClientDisconnect):
         return ApiError(CLIENT_LEFT, "client_left", "The client closed the connection.")
     if isinstance(error, StorageError):

@@ -6,37 +6,39 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from control_layer._app import App
 from control_layer._core.errors import ControlLayerError
 from control_layer._server import api, pages
 from control_layer._server.errors import ApiError, as_api_error
+from control_layer._server.pages.errors import error_response
 
-HANDLED = (HTTPException, RequestValidationError, ControlLayerError, Exception)
-"""To show errors as pages, add a handler for each of these, and word them with `explain`."""
+_HANDLED = (HTTPException, RequestValidationError, ControlLayerError, Exception)
 
 
-def create_site(app: App) -> FastAPI:
+def create_site() -> FastAPI:
     site = FastAPI(
         title="control-layer",
         version=version("control-layer"),
         openapi_url=None,
         redirect_slashes=False,
-        exception_handlers=dict.fromkeys(HANDLED, _respond),
+        exception_handlers=dict.fromkeys(_HANDLED, _respond),
     )
     api.install(site)
-    pages.install(site, app)
+    pages.install(site)
     return site
 
 
-def explain(error: Exception) -> ApiError:
-    if not isinstance(error, RequestValidationError):
-        return as_api_error(error)
+async def _respond(request: Request, error: Exception) -> Response:
+    said = _explain(error) if isinstance(error, RequestValidationError) else as_api_error(error)
+    return await error_response(request, said)
+
+
+def _explain(error: RequestValidationError) -> ApiError:
     fault = error.errors()[0]
     param = ".".join(map(str, fault["loc"][1:])) or None
     if param is None and isinstance(fault.get("input"), bytes):
-        return ApiError(400, "invalid_request", "Send JSON, as 'Content-Type: application/json'.")
-    return ApiError(400, "invalid_request", f"{param or 'The body'}: {fault['msg']}.", param=param)
-
-
-async def _respond(request: Request, error: Exception) -> Response:
-    return explain(error).response()
+        said = "Send JSON, as 'Content-Type: application/json'."
+    elif fault["type"] == "extra_forbidden":
+        said = f"The field {param!r} is unknown. /openapi.json lists those of each route."
+    else:
+        said = f"{param or 'The body'}: {fault['msg']}."
+    return ApiError(400, "invalid_request", said, param=param)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from control_layer._app import DEFAULT_MODEL, App
-from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._core.errors import ConfigurationError, ConflictError
 from control_layer._core.reply import write_json
 from control_layer._jobs.queue import Job
 from control_layer._jobs.worker import Report
@@ -41,7 +41,7 @@ def submit_document(
     arguments = {
         "contract": document.contract,
         "document_id": document.id,
-        "seen_before": document.status != "pending",
+        "_seen_before": document.status != "pending",
     }
     return app.jobs.add("document", contract_lane(document.contract), arguments, by)
 
@@ -118,7 +118,7 @@ def perform(app: App, job: Job, report: Report) -> Any:
     if job.kind == "document":
         return _read_document(app, job, report)
     arguments = dict(job.arguments)
-    del arguments["role"], arguments["basis"]
+    del arguments["role"], arguments["_basis"]
     model = app.model_named(arguments.pop("model"))
     evals = app.evals(model, on_progress=report, by=job.created_by)
     return _EVALS[job.kind](app, job, evals, arguments)
@@ -129,11 +129,11 @@ def _submit_eval(
 ) -> Job:
     app.model_named(model)
     if not (cases := app.evals().golden.cases(role)):
-        raise NotFoundError(f"The role {role!r} has no golden cases. Add or import some first.")
+        raise ConflictError(f"The role {role!r} has no golden cases. Add or import some first.")
     # A running job has read these. Once they change, it cannot stand in for a new request.
     active = app.registry.active(role)
     basis = digest(write_json([active and active.id, *(case.to_dict() for case in cases)]))[:16]
-    given = {"role": role, "model": model, **arguments, "basis": basis}
+    given = {"role": role, "model": model, **arguments, "_basis": basis}
     return app.jobs.add(kind, eval_lane(role), given, by)
 
 
@@ -141,7 +141,7 @@ def _read_document(app: App, job: Job, report: Report) -> dict[str, Any]:
     document_id = job.arguments["document_id"]
     report("Reading the document", 0, 1)
     outcome = app.ledger.process(document_id)
-    if outcome.status == "duplicate" and not job.arguments["seen_before"]:
+    if outcome.status == "duplicate" and not job.arguments["_seen_before"]:
         # An earlier start of this job settled it, and died before it could say so.
         document = app.ledger.document(document_id)
         if document.status == "held":

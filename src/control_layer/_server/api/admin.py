@@ -3,8 +3,10 @@
 from fastapi import Response
 
 from control_layer._server.api import shapes
-from control_layer._server.api.routing import Body, Page, Paging, router_for
+from control_layer._server.api.records import page_of
+from control_layer._server.api.routing import Body, listed, router_for
 from control_layer._server.dependencies import Admin, Editor, Wiring
+from control_layer._server.paging import Paging
 from control_layer._server.responses import JsonResponse
 
 router = router_for("/api", "Administration")
@@ -15,10 +17,10 @@ class NewKey(Body):
     role: shapes.KeyRole
 
 
-@router.get("/keys", response_model=Page[shapes.Key])
+@router.get("/keys", response_model=page_of(shapes.Key))
 def list_keys(app: Wiring, key: Admin, paging: Paging) -> Response:
     """Oldest first, with the revoked ones."""
-    return paging.page_of_all(app.keys.all())
+    return listed(paging.of_all(app.keys.all()))
 
 
 @router.post("/keys", status_code=201, response_model=shapes.KeyWithSecret)
@@ -34,8 +36,7 @@ def revoke_key(app: Wiring, key: Admin, name: str) -> Response:
     return JsonResponse(app.keys.revoke(name, by=key.name).to_dict())
 
 
-@router.get("/removals", response_model=Page[shapes.Removal])
+@router.get("/removals", response_model=page_of(shapes.Removal))
 def list_removals(app: Wiring, key: Editor, paging: Paging) -> Response:
     """The versions and golden cases that were deleted through the server, newest first."""
-    found = app.removals.recent(limit=paging.wanted, before=paging.number)
-    return paging.page(found, lambda removal: removal["number"], dict)
+    return listed(paging.by_number(app.removals.recent, lambda removal: removal["number"]), dict)

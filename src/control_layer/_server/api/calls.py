@@ -8,13 +8,15 @@ from fastapi import Depends, Query, Response
 from pydantic import AfterValidator
 
 from control_layer._app import App
-from control_layer._audit.calls import Calls, Interval, Selection
+from control_layer._audit.calls import CallRow, Calls, Figures, Interval, Selection
 from control_layer._core.results import FailureMode
 from control_layer._server.api import shapes
-from control_layer._server.api.routing import Page, Paging, router_for
+from control_layer._server.api.records import page_of
+from control_layer._server.api.routing import listed, router_for
 from control_layer._server.dependencies import Editor, Wiring
+from control_layer._server.paging import Page, Paging
 from control_layer._server.responses import JsonResponse
-from control_layer._store.state import circuit_states
+from control_layer._store.state import circuit_states, users_shut_out
 
 router = router_for("/api/calls", "Calls")
 
@@ -49,7 +51,7 @@ Filter = Annotated[_Filter, Depends()]
 Outcome = Literal["passed", "fallback", "cancelled", "failed"] | FailureMode | None
 
 
-@router.get("", response_model=Page[shapes.CallRow])
+@router.get("", response_model=page_of(shapes.Call))
 def list_calls(
     app: Wiring,
     key: Editor,
@@ -59,29 +61,28 @@ def list_calls(
     user: Annotated[str | None, Query(description="A key's name.")] = None,
 ) -> Response:
     """Newest first."""
-    page = _calls(app).page(
-        wanted.selection(app), outcome=outcome, user=user, limit=paging.limit, cursor=paging.cursor
-    )
-    return JsonResponse({"items": list(map(_data, page.items)), "next_cursor": page.next_cursor})
+    page = page_of_calls(_calls(app), wanted.selection(app), outcome, user, paging)
+    return listed(page, _data)
 
 
-@router.get("/stats", response_model=shapes.Figures)
-def get_statistics(app: Wiring, key: Editor, wanted: Filter) -> Response:
-    return JsonResponse(_data(_calls(app).summary(wanted.selection(app))))
+@router.get("/stats", response_model=shapes.CallStats)
+def get_call_stats(app: Wiring, key: Editor, wanted: Filter) -> Response:
+    return JsonResponse(_figures(_calls(app).summary(wanted.selection(app))))
 
 
-@router.get("/series", response_model=list[shapes.Point])
-def get_series(
+@router.get("/series", response_model=shapes.CallSeries)
+def get_call_series(
     app: Wiring, key: Editor, wanted: Filter, interval: Interval | None = None
 ) -> Response:
     """The statistics for each minute, hour or day in UTC."""
-    return JsonResponse(list(map(_data, _calls(app).series(wanted.selection(app), interval))))
+    points = _calls(app).series(wanted.selection(app), interval)
+    return JsonResponse({"points": list(map(_figures, points))})
 
 
-@router.get("/circuits", response_model=dict[str, shapes.CircuitState])
-def get_circuits(app: Wiring, key: Editor) -> Response:
+@router.get("/circuits", response_model=page_of(shapes.Circuit))
+def list_circuits(app: Wiring, key: Editor, paging: Paging) -> Response:
     """By model. Without Redis, they are those of the worker that answers."""
-    return JsonResponse({model: str(s.value) for model, s in circuit_states(app.settings).items()})
+    return listed(paging.of_all(circuits(app)), dict)
 
 
 @router.get("/{audit_id}", response_model=shapes.CallSteps)
@@ -96,6 +97,24 @@ def get_call(app: Wiring, key: Editor, audit_id: str) -> Response:
     return JsonResponse({"audit_id": audit_id, "steps": shown})
 
 
+def page_of_calls(
+    calls: Calls, selection: Selection, outcome: str | None, user: str | None, paging: Paging
+) -> Page[CallRow]:
+    def fetch(place: str | None) -> tuple[list[CallRow], str | None]:
+        found = calls.page(selection, outcome=outcome, user=user, limit=paging.limit, cursor=place)
+        return found.items, found.next_cursor
+
+    return paging.by_place(fetch)
+
+
+def circuits(app: App) -> list[shapes.Circuit]:
+    shut_out = users_shut_out(app.settings)
+    return [
+        shapes.Circuit(model=model, state=state, users_shut_out=shut_out.get(model, 0))
+        for model, state in sorted(circuit_states(app.settings).items())
+    ]
+
+
 def without_content(step: dict[str, Any]) -> dict[str, Any]:
     """Where content was kept, the message may quote it too."""
     if "content" not in step:
@@ -107,6 +126,13 @@ def _calls(app: App) -> Calls:
     """So that a call which this machine has just answered is there."""
     app.calls.catch_up()
     return app.calls
+
+
+def _figures(figures: Figures) -> dict[str, Any]:
+    """With the latencies as `audit stats` has them."""
+    data = _data(figures)
+    latencies = {name: data.pop(f"{name}_ms") for name in shapes.Latency.__annotations__}
+    return data | {"latency_ms": latencies}
 
 
 def _data(record: Any) -> dict[str, Any]:

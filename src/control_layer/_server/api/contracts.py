@@ -3,21 +3,23 @@
 A contract's name often has a slash, so it is a `path` parameter, and a fixed word ends each route.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
-import anyio
 from fastapi import Form, Query, Response, UploadFile
 
+from control_layer._app import App
 from control_layer._server import work
 from control_layer._server.api import shapes
 from control_layer._server.api.jobs import accepted
-from control_layer._server.api.routing import FILE, Page, Paging, download, router_for
+from control_layer._server.api.records import page_of
+from control_layer._server.api.routing import FILE, listed, router_for
 from control_layer._server.dependencies import Editor, Wiring
+from control_layer._server.files import download, with_upload
+from control_layer._server.paging import Page, Paging
 from control_layer._server.responses import JsonResponse
-
-T = TypeVar("T")
+from control_layer.contracts import Event
+from control_layer.contracts._files.export import Format
 
 router = router_for("/api/contracts", "Contracts")
 
@@ -26,15 +28,11 @@ AsOf = Annotated[str | None, Query(description=f"{_DATE} Left out, after all eve
 Day = Annotated[str | None, Form(description=_DATE)]
 DryRun = Annotated[bool, Form(description="Show what would change, and store nothing.")]
 
-# Apart from the threads of other routes, which slow files and dry runs would use up.
-_readers = anyio.CapacityLimiter(4)
 
-
-@router.get("", response_model=Page[shapes.Contract])
+@router.get("", response_model=page_of(shapes.Contract))
 def list_contracts(app: Wiring, key: Editor, paging: Paging) -> Response:
     """Newest first."""
-    found = app.ledger.contracts(limit=paging.wanted, before=paging.cursor)
-    return paging.page(found, lambda contract: contract.name)
+    return listed(paging.by_key(app.ledger.contracts, lambda contract: contract.name))
 
 
 @router.post(
@@ -55,14 +53,11 @@ async def send_document(
 
     It is stored before the answer, and is safe to send again.
     """
-    sent = await _content(file)
     if dry_run:
-        outcome = await _slowly(
-            lambda: app.ledger.apply(contract, sent, date=date, dry_run=True, by=key.name)
-        )
-        return JsonResponse(outcome.to_dict())
-    submit = partial(work.submit_document, app, contract, sent, date=date, by=key.name)
-    return accepted(await _slowly(submit))
+        rehearse = partial(app.ledger.apply, contract, date=date, dry_run=True, by=key.name)
+        return JsonResponse((await with_upload(file, rehearse)).to_dict())
+    submit = partial(work.submit_document, app, contract, date=date, by=key.name)
+    return accepted(await with_upload(file, submit))
 
 
 @router.post("/{contract:path}/import", response_model=shapes.Outcome)
@@ -73,23 +68,20 @@ async def import_specification(
     file: UploadFile,
     date: Day = None,
     currency: Annotated[str | None, Form()] = None,
-    vat_basis: Annotated[Literal["included", "excluded"] | None, Form()] = None,
+    vat_basis: Annotated[shapes.VatBasis | None, Form()] = None,
     dry_run: DryRun = False,
 ) -> Response:
     """Take a CSV or XLSX table as the opening state. No model reads it."""
-    sent = await _content(file)
-    outcome = await _slowly(
-        lambda: app.ledger.import_specification(
-            contract,
-            sent,
-            date=date,
-            currency=currency,
-            vat_basis=vat_basis,
-            dry_run=dry_run,
-            by=key.name,
-        )
+    take = partial(
+        app.ledger.import_specification,
+        contract,
+        date=date,
+        currency=currency,
+        vat_basis=vat_basis,
+        dry_run=dry_run,
+        by=key.name,
     )
-    return JsonResponse(outcome.to_dict())
+    return JsonResponse((await with_upload(file, take)).to_dict())
 
 
 @router.get("/{contract:path}/specification", response_model=shapes.Specification)
@@ -97,11 +89,10 @@ def get_specification(app: Wiring, key: Editor, contract: str, as_of: AsOf = Non
     return JsonResponse(app.ledger.show(contract, as_of=as_of).to_dict())
 
 
-@router.get("/{contract:path}/history", response_model=Page[shapes.Event])
+@router.get("/{contract:path}/history", response_model=page_of(shapes.Event))
 def list_events(app: Wiring, key: Editor, paging: Paging, contract: str) -> Response:
     """Newest first."""
-    found = app.ledger.history(contract, limit=paging.wanted, before=paging.number)
-    return paging.page(found[::-1], lambda event: event.number)
+    return listed(newest_events(app, contract, paging))
 
 
 @router.get("/{contract:path}/export", response_class=Response, responses=FILE)
@@ -109,7 +100,7 @@ def export_contract(
     app: Wiring,
     key: Editor,
     contract: str,
-    format: Literal["csv", "xlsx"] = "csv",
+    format: Format = "csv",
     table: Literal["specification", "history"] = "specification",
     as_of: AsOf = None,
 ) -> Response:
@@ -118,9 +109,7 @@ def export_contract(
     return download(app.ledger.export(contract, format, as_of=as_of), f"specification.{format}")
 
 
-async def _content(file: UploadFile) -> tuple[str, bytes]:
-    return file.filename or "document", await file.read()
-
-
-async def _slowly(task: Callable[[], T]) -> T:
-    return await anyio.to_thread.run_sync(task, limiter=_readers)
+def newest_events(app: App, contract: str, paging: Paging) -> Page[Event]:
+    return paging.by_number(
+        lambda **place: app.ledger.history(contract, **place)[::-1], lambda event: event.number
+    )

@@ -1,13 +1,18 @@
 """`/api/documents` and `/api/questions`: what waits for a person, and their decisions."""
 
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
 from fastapi import Response
 
 from control_layer._server.api import shapes
-from control_layer._server.api.routing import FILE, Body, Note, Page, Paging, download, router_for
+from control_layer._server.api.records import page_of
+from control_layer._server.api.routing import FILE, Body, Note, listed, router_for
 from control_layer._server.dependencies import Editor, Wiring
+from control_layer._server.files import download
+from control_layer._server.paging import Paging
 from control_layer._server.responses import JsonResponse
+from control_layer.contracts._records import DocumentStatus, QuestionStatus
 
 router = router_for("/api", "Contracts")
 
@@ -20,7 +25,7 @@ class Approval(Decision):
     proposal: dict[str, Any] | None = None
     """A correction, in the form of a `Proposal`. Left out, the model's is applied."""
     currency: str | None = None
-    vat_basis: Literal["included", "excluded"] | None = None
+    vat_basis: shapes.VatBasis | None = None
     force: bool = False
     """In spite of doubts that have arisen since the hold, which are otherwise a 409."""
 
@@ -31,34 +36,33 @@ class Resolution(Decision):
     force: bool = False
 
 
-@router.get("/documents", response_model=Page[shapes.Document])
+@router.get("/documents", response_model=page_of(shapes.Document))
 def list_documents(
     app: Wiring,
     key: Editor,
     paging: Paging,
     contract: str | None = None,
-    status: shapes.DocumentStatus | None = None,
+    status: DocumentStatus | None = None,
 ) -> Response:
     """Newest first. Those that are `held` wait for review."""
-    found = app.ledger.documents(contract, status=status, limit=paging.wanted, before=paging.cursor)
-    return paging.page(found, lambda document: document.id)
+    documents = partial(app.ledger.documents, contract, status=status)
+    return listed(paging.by_key(documents, lambda document: document.id))
 
 
 @router.get("/documents/{id}", response_model=shapes.DocumentWithText)
 def get_document(app: Wiring, key: Editor, id: str) -> Response:
-    """A quote's position counts Unicode code points of `text`."""
     return JsonResponse(app.ledger.document(id).to_dict() | {"text": app.ledger.text(id)})
 
 
 @router.get("/documents/{id}/original", response_class=Response, responses=FILE)
-def get_original(app: Wiring, key: Editor, id: str) -> Response:
+def get_document_original(app: Wiring, key: Editor, id: str) -> Response:
     return download(app.ledger.original(id), app.ledger.document(id).filename)
 
 
-@router.get("/documents/{id}/calls", response_model=Page[shapes.DocumentCall])
+@router.get("/documents/{id}/calls", response_model=page_of(shapes.DocumentCall))
 def list_document_calls(app: Wiring, key: Editor, paging: Paging, id: str) -> Response:
     """Each time the model was asked, with every request and raw reply."""
-    return paging.page_of_all(app.ledger.calls(id), dict)
+    return listed(paging.of_all(app.ledger.calls(id)), dict)
 
 
 @router.get("/documents/{id}/review", response_model=shapes.Outcome)
@@ -86,17 +90,17 @@ def undo_document(app: Wiring, key: Editor, id: str, why: Decision | None = None
     return JsonResponse(app.ledger.undo(id, note=(why or Decision()).note, by=key.name).to_dict())
 
 
-@router.get("/questions", response_model=Page[shapes.Question])
+@router.get("/questions", response_model=page_of(shapes.Question))
 def list_questions(
     app: Wiring,
     key: Editor,
     paging: Paging,
     contract: str | None = None,
-    status: shapes.QuestionStatus = "open",
+    status: QuestionStatus | None = None,
 ) -> Response:
-    """What a document left unresolved, newest first."""
-    found = app.ledger.questions(contract, status=status, limit=paging.wanted, before=paging.cursor)
-    return paging.page(found, lambda question: question.id)
+    """What documents left unresolved, newest first. Those that are `open` wait for an answer."""
+    questions = partial(app.ledger.questions, contract, status=status)
+    return listed(paging.by_key(questions, lambda question: question.id))
 
 
 @router.post("/questions/{id}/resolve", response_model=shapes.Outcome)

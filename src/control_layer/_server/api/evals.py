@@ -1,5 +1,7 @@
 """`/api/evals`: start a job that tries a version on its role's golden set, and read the runs."""
 
+from functools import partial
+
 from fastapi import Response
 from pydantic import Field
 
@@ -7,8 +9,10 @@ from control_layer._app import DEFAULT_MODEL
 from control_layer._server import work
 from control_layer._server.api import shapes
 from control_layer._server.api.jobs import accepted
-from control_layer._server.api.routing import Body, ModelName, Page, Paging, VersionName, router_for
+from control_layer._server.api.records import page_of
+from control_layer._server.api.routing import Body, ModelName, VersionName, listed, router_for
 from control_layer._server.dependencies import Admin, Editor, Wiring
+from control_layer._server.paging import Paging
 from control_layer._server.responses import JsonResponse
 from control_layer.evals._evals import MAX_REPEATS
 
@@ -67,16 +71,13 @@ def start_improvement(app: Wiring, key: Editor, new: NewImprovement) -> Response
     return accepted(work.submit_improvement(app, **dict(new), by=key.name))
 
 
-@router.get("", response_model=Page[shapes.EvalRun])
+@router.get("", response_model=page_of(shapes.EvalRun))
 def list_runs(
     app: Wiring, key: Editor, paging: Paging, role: str | None = None, version: str | None = None
 ) -> Response:
     """Newest first."""
     versions = None if version is None else [app.registry.get(version).id]
-    found = app.evals().runs(
-        role, versions=versions, limit=paging.wanted, offset=paging.number or 0
-    )
-    return paging.page_by_offset(found, dict)
+    return listed(paging.by_offset(partial(app.evals().runs, role, versions=versions)), dict)
 
 
 @router.get("/{id}", response_model=shapes.EvalRun)
@@ -84,9 +85,9 @@ def get_run(app: Wiring, key: Editor, id: str) -> Response:
     return JsonResponse(app.evals().progress(id))
 
 
-@router.get("/{id}/results", response_model=Page[shapes.CaseResult])
-def list_results(app: Wiring, key: Editor, paging: Paging, id: str) -> Response:
-    return paging.page_of_all(app.evals().get(id).results)
+@router.get("/{id}/results", response_model=page_of(shapes.CaseResult))
+def list_run_results(app: Wiring, key: Editor, paging: Paging, id: str) -> Response:
+    return listed(paging.of_all(app.evals().get(id).results))
 
 
 @router.get("/{id}/comparison", response_model=shapes.Comparison)

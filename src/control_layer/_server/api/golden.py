@@ -1,6 +1,7 @@
 """`/api/golden`: the cases that versions are tried on."""
 
 from dataclasses import replace as changed
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Form, Response, UploadFile
@@ -10,9 +11,12 @@ from control_layer._app import App
 from control_layer._core.reply import write_json
 from control_layer._jobs.text_files import read_text
 from control_layer._server.api import shapes
-from control_layer._server.api.routing import FILE, Body, Page, Paging, download, router_for
+from control_layer._server.api.records import page_of
+from control_layer._server.api.routing import FILE, Body, listed, router_for
 from control_layer._server.dependencies import Admin, Editor, Wiring
 from control_layer._server.errors import ApiError
+from control_layer._server.files import download
+from control_layer._server.paging import Paging
 from control_layer._server.responses import JsonResponse
 from control_layer.evals import Case
 from control_layer.evals._case import MAX_CASES
@@ -42,36 +46,35 @@ class _Source(Body):
     replace: bool = False
 
 
-class FromDocument(_Source):
+class CaseFromDocument(_Source):
     document_id: str
 
 
-class FromCall(_Source):
+class CaseFromCall(_Source):
     audit_id: str
     expected: Any = None
     """Left out, the value that the call gave."""
 
 
-@router.get("", response_model=Page[shapes.GoldenSet])
+@router.get("", response_model=page_of(shapes.GoldenSet))
 def list_golden_sets(app: Wiring, key: Editor, paging: Paging) -> Response:
     sizes = [{"role": role, "cases": size} for role, size in app.evals().golden.sizes().items()]
-    return paging.page_of_all(sizes, dict)
+    return listed(paging.of_all(sizes), dict)
 
 
-@router.get("/{role}", response_model=Page[shapes.Case])
+@router.get("/{role}", response_model=page_of(shapes.Case))
 def list_cases(app: Wiring, key: Editor, paging: Paging, role: str) -> Response:
     """In the order in which they were added."""
-    found = app.evals().golden.cases(role, limit=paging.wanted, offset=paging.number or 0)
-    return paging.page_by_offset(found)
+    return listed(paging.by_offset(partial(app.evals().golden.cases, role)))
 
 
-@router.post("/{role}", status_code=201, response_model=shapes.Imported)
+@router.post("/{role}", status_code=201, response_model=shapes.GoldenImport)
 def add_cases(app: Wiring, key: Editor, role: str, new: NewCases) -> Response:
     """All or none."""
     return _add(app, role, [Case(**dict(case)) for case in new.cases], new.replace, key.name)
 
 
-@router.post("/{role}/import", status_code=201, response_model=shapes.Imported)
+@router.post("/{role}/import", status_code=201, response_model=shapes.GoldenImport)
 def import_cases(
     app: Wiring, key: Editor, role: str, file: UploadFile, replace: Annotated[bool, Form()] = False
 ) -> Response:
@@ -81,17 +84,20 @@ def import_cases(
     return _add(app, role, cases, replace, key.name)
 
 
-@router.post("/{role}/from-document", status_code=201, response_model=shapes.Case)
-def add_case_from_document(app: Wiring, key: Editor, role: str, source: FromDocument) -> Response:
+@router.post("/{role}/from-document", status_code=201, response_model=shapes.CaseOfRole)
+def add_case_from_document(
+    app: Wiring, key: Editor, role: str, source: CaseFromDocument
+) -> Response:
     """From an applied document, with any correction. The role is the document's."""
     own_role, case = app.case_from_document(source.document_id)
     if own_role != role:
-        raise ApiError(400, "invalid_request", f"That document is a case for {own_role!r}.")
+        said = f"That document is a case for {own_role!r}. Add it to that role's set."
+        raise ApiError(400, "invalid_request", said, param="document_id")
     return _add_one(app, role, case, source, key.name)
 
 
-@router.post("/{role}/from-call", status_code=201, response_model=shapes.Case)
-def add_case_from_call(app: Wiring, key: Admin, role: str, source: FromCall) -> Response:
+@router.post("/{role}/from-call", status_code=201, response_model=shapes.CaseOfRole)
+def add_case_from_call(app: Wiring, key: Admin, role: str, source: CaseFromCall) -> Response:
     """From a call whose content was kept, which only an admin may read."""
     labelled = "expected" in source.model_fields_set
     app.calls.catch_up()
@@ -111,15 +117,15 @@ def export_cases(app: Wiring, key: Editor, role: str) -> Response:
     return download("".join(lines).encode(), f"{role}.jsonl")
 
 
-@router.get("/{role}/cases/{id:path}", response_model=shapes.Case)
+@router.get("/{role}/cases/{id:path}", response_model=shapes.CaseOfRole)
 def get_case(app: Wiring, key: Editor, role: str, id: str) -> Response:
-    return JsonResponse(app.evals().golden.get(role, id).to_dict())
+    return _shown(role, app.evals().golden.get(role, id))
 
 
-@router.delete("/{role}/cases/{id:path}", response_model=shapes.Case)
+@router.delete("/{role}/cases/{id:path}", response_model=shapes.CaseOfRole)
 def remove_case(app: Wiring, key: Editor, role: str, id: str) -> Response:
     """Runs that saw the case keep their copy of it."""
-    return JsonResponse(app.remove_case(role, id, by=key.name).to_dict())
+    return _shown(role, app.remove_case(role, id, by=key.name))
 
 
 def _add(app: App, role: str, cases: list[Case], replace: bool, by: str) -> Response:
@@ -130,4 +136,8 @@ def _add(app: App, role: str, cases: list[Case], replace: bool, by: str) -> Resp
 def _add_one(app: App, role: str, case: Case, source: _Source, by: str) -> Response:
     case = changed(case, id=source.id or case.id, critical=source.critical)
     app.evals().golden.add(role, [case], replace=source.replace, by=by)
-    return JsonResponse(case.to_dict(), 201)
+    return _shown(role, case, 201)
+
+
+def _shown(role: str, case: Case, status: int = 200) -> Response:
+    return JsonResponse({"role": role, **case.to_dict()}, status)

@@ -1,21 +1,26 @@
 """`/api/jobs`: evals and documents, from the queue to their result."""
 
+from functools import partial
+from typing import Any
+
 from fastapi import Response
 
 from control_layer._jobs.queue import Job
 from control_layer._server.api import shapes
-from control_layer._server.api.routing import Page, Paging, router_for
+from control_layer._server.api.records import page_of
+from control_layer._server.api.routing import listed, router_for
 from control_layer._server.dependencies import Editor, Wiring
+from control_layer._server.paging import Paging
 from control_layer._server.responses import JsonResponse
 
 router = router_for("/api/jobs", "Jobs")
 
 
 def accepted(job: Job) -> Response:
-    return JsonResponse(job.to_dict(), 202, {"location": f"/api/jobs/{job.id}"})
+    return JsonResponse(_shown(job), 202, {"location": f"/api/jobs/{job.id}"})
 
 
-@router.get("", response_model=Page[shapes.Job])
+@router.get("", response_model=page_of(shapes.Job))
 def list_jobs(
     app: Wiring,
     key: Editor,
@@ -24,17 +29,23 @@ def list_jobs(
     status: shapes.JobStatus | None = None,
 ) -> Response:
     """Newest first."""
-    found = app.jobs.recent(kind=kind, status=status, limit=paging.wanted, before=paging.cursor)
-    return paging.page(found, lambda job: job.id)
+    jobs = partial(app.jobs.recent, kind=kind, status=status)
+    return listed(paging.by_key(jobs, lambda job: job.id), _shown)
 
 
 @router.get("/{id}", response_model=shapes.Job)
 def get_job(app: Wiring, key: Editor, id: str) -> Response:
     """Poll until `finished_at` is set."""
-    return JsonResponse(app.jobs.get(id).to_dict())
+    return JsonResponse(_shown(app.jobs.get(id)))
 
 
 @router.post("/{id}/cancel", response_model=shapes.Job)
 def cancel_job(app: Wiring, key: Editor, id: str) -> Response:
     """A running job stops at its next step. If it has none left, it still ends as `done`."""
-    return JsonResponse(app.jobs.cancel(id, key.name).to_dict())
+    return JsonResponse(_shown(app.jobs.cancel(id, key.name)))
+
+
+def _shown(job: Job) -> dict[str, Any]:
+    """Without the arguments that the server keeps for itself."""
+    given = {name: value for name, value in job.arguments.items() if not name.startswith("_")}
+    return job.to_dict() | {"arguments": given}

@@ -1,23 +1,29 @@
 """`/api/prompts`: versions. An id may be `ROLE/NAME`, so it is a `path` parameter."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Query, Response
 from pydantic import Field
 
 from control_layer._server.api import shapes
-from control_layer._server.api.routing import Body, Note, Page, Paging, VersionName, router_for
+from control_layer._server.api.records import page_of
+from control_layer._server.api.routing import Body, Note, VersionName, listed, router_for
 from control_layer._server.dependencies import Admin, Editor, Wiring
 from control_layer._server.errors import ApiError
+from control_layer._server.paging import Paging
 from control_layer._server.responses import JsonResponse
 from control_layer.prompts import Version
 from control_layer.prompts._registry import UNCHANGED
 
 router = router_for("/api/prompts", "Prompts")
 
-_Examples = Annotated[
-    list[shapes.Example | tuple[str | dict[str, Any], Any]], Field(max_length=1000)
-]
+
+class NewExample(shapes.Example):
+    """Or a pair of the input, or the variables, and the expected reply."""
+
+
+_Examples = Annotated[list[NewExample | tuple[str | dict[str, Any], Any]], Field(max_length=1000)]
 
 
 class NewVersion(Body):
@@ -30,7 +36,7 @@ class NewVersion(Body):
     notes: Note = ""
 
 
-class Edit(Body):
+class VersionEdit(Body):
     """What is left out comes from the parent. Settings change one by one; null removes one."""
 
     name: str | None = None
@@ -41,7 +47,7 @@ class Edit(Body):
     notes: Note = ""
 
 
-class Fork(Body):
+class NewFork(Body):
     name: str
     notes: Note = ""
 
@@ -54,11 +60,10 @@ class Switch(Body):
     reason: Note = ""
 
 
-@router.get("", response_model=Page[shapes.Version])
+@router.get("", response_model=page_of(shapes.Version))
 def list_versions(app: Wiring, key: Editor, paging: Paging, role: str | None = None) -> Response:
     """Newest first."""
-    found = app.registry.list(role, limit=paging.wanted, before=paging.cursor)
-    return paging.page(found, lambda version: version.id)
+    return listed(paging.by_key(partial(app.registry.list, role), lambda version: version.id))
 
 
 @router.post("", status_code=201, response_model=shapes.Version)
@@ -85,7 +90,7 @@ def delete_version(app: Wiring, key: Editor, id: str) -> Response:
 
 
 @router.post("/{id:path}/edit", status_code=201, response_model=shapes.Version)
-def edit_version(app: Wiring, key: Editor, id: str, edit: Edit) -> Response:
+def edit_version(app: Wiring, key: Editor, id: str, edit: VersionEdit) -> Response:
     """A new version whose parent is this one. It is not activated."""
     return _created(
         app.registry.edit(
@@ -102,7 +107,7 @@ def edit_version(app: Wiring, key: Editor, id: str, edit: Edit) -> Response:
 
 
 @router.post("/{id:path}/fork", status_code=201, response_model=shapes.Version)
-def fork_version(app: Wiring, key: Editor, id: str, fork: Fork) -> Response:
+def fork_version(app: Wiring, key: Editor, id: str, fork: NewFork) -> Response:
     """The same content under another name."""
     return _created(app.registry.fork(id, fork.name, notes=fork.notes, created_by=key.name))
 
@@ -114,7 +119,7 @@ def activate_version(app: Wiring, key: Admin, id: str, switch: Switch | None = N
     return JsonResponse(app.registry.activate(id, **options, by=key.name).to_dict())
 
 
-@router.get("/{id:path}/diff", response_model=shapes.Difference)
+@router.get("/{id:path}/diff", response_model=shapes.Diff)
 def diff_versions(
     app: Wiring,
     key: Editor,

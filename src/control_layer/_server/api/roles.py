@@ -1,5 +1,6 @@
 """`/api/roles`: the active version of a role, its history, and calls through it."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Header, Request, Response
@@ -10,11 +11,13 @@ from control_layer._core.errors import NotFoundError
 from control_layer._core.results import FailureMode
 from control_layer._server.api import shapes
 from control_layer._server.api.prompts import Switch
-from control_layer._server.api.routing import Body, ModelName, Page, Paging, router_for
+from control_layer._server.api.records import page_of
+from control_layer._server.api.routing import Body, ModelName, listed, router_for
 from control_layer._server.bodies import is_large
 from control_layer._server.dependencies import Admin, Caller, Editor, Wiring
 from control_layer._server.errors import ApiError, retry_after
 from control_layer._server.leaving import while_connected
+from control_layer._server.paging import Paging
 from control_layer._server.responses import JsonResponse
 from control_layer._server.side_loop import aside
 from control_layer._store.keys import digest
@@ -22,17 +25,18 @@ from control_layer._store.keys import digest
 router = router_for("/api/roles", "Roles")
 
 
-class Call(Body):
+class NewCall(Body):
     input: str = Field("", validation_alias=AliasChoices("input", "text"))
+    """As in a batch's row, `text` is read as `input`."""
     variables: dict[str, Any] = Field({}, max_length=1000)
     constraints: list[str] = Field([], max_length=1000)
     context: str = ""
     model: ModelName = DEFAULT_MODEL
 
 
-@router.get("", response_model=Page[shapes.Role])
+@router.get("", response_model=page_of(shapes.Role))
 def list_roles(app: Wiring, key: Caller, paging: Paging) -> Response:
-    return paging.page_of_all(app.registry._overview(), dict)
+    return listed(paging.of_all(app.registry._overview()), dict)
 
 
 @router.get(
@@ -55,11 +59,10 @@ def get_active_version(
     return JsonResponse(version.to_dict() | rendered, headers=headers)
 
 
-@router.get("/{role}/history", response_model=Page[shapes.Activation])
+@router.get("/{role}/history", response_model=page_of(shapes.Activation))
 def list_activations(app: Wiring, key: Editor, paging: Paging, role: str) -> Response:
     """Newest first."""
-    found = app.registry.history(role, limit=paging.wanted, before=paging.number)
-    return paging.page(found, lambda activation: activation.number)
+    return listed(paging.by_number(partial(app.registry.history, role), lambda line: line.number))
 
 
 @router.post("/{role}/rollback", response_model=shapes.Version)
@@ -70,7 +73,9 @@ def roll_back(app: Wiring, key: Admin, role: str, switch: Switch | None = None) 
 
 
 @router.post("/{role}/run", response_model=shapes.Packet)
-async def run_role(request: Request, app: Wiring, key: Caller, role: str, call: Call) -> Response:
+async def run_role(
+    request: Request, app: Wiring, key: Caller, role: str, call: NewCall
+) -> Response:
     """A call that fails is still a 200, with `ok` false. Only a rate limit is a 429."""
     layer = await app.layer(role, call.model)
     answer = layer.arun(

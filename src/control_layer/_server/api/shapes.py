@@ -1,11 +1,27 @@
-"""What the API gives back, for its OpenAPI description. The tests hold every response to it."""
+"""What the API gives back, for its OpenAPI description. The tests hold every response to it.
+
+A shape comes after those that it holds.
+"""
 
 import datetime
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from control_layer._core.results import FailureMode, RetryStrategy
+from control_layer import contracts, prompts
+from control_layer._audit import calls
+from control_layer._core import results
+from control_layer._core.breaker import CircuitState
+from control_layer._jobs import queue
+from control_layer._server.api.records import of
+from control_layer._store import keys
+from control_layer.evals import _run
+from control_layer.prompts._lint import LintReport
+
+JobKind = Literal["document", "eval_run", "eval_compare", "eval_promote", "eval_improve"]
+JobStatus = Literal["queued", "running", "cancelling", "done", "failed", "cancelled"]
+KeyRole = Literal["caller", "editor", "admin"]
+VatBasis = Literal["included", "excluded"]
 
 
 class Example(TypedDict):
@@ -14,19 +30,9 @@ class Example(TypedDict):
     expected: Any
 
 
+@of(prompts.Version)
 class Version(TypedDict):
-    id: str
-    role: str
-    name: str
-    parent_id: str | None
-    is_active: bool
-    created_at: datetime.datetime
-    created_by: str
-    notes: str
-    body: str
-    schema: dict[str, Any] | None
     examples: list[Example]
-    settings: dict[str, Any]
 
 
 class Message(TypedDict):
@@ -47,64 +53,45 @@ class Role(TypedDict):
     versions: int
 
 
+@of(prompts.Activation)
 class Activation(TypedDict):
-    number: int
-    role: str
-    version_id: str
-    previous_id: str | None
     kind: Literal["first", "manual", "rollback", "promotion"]
     gate: Literal["ungated", "better", "accepted_unclear"]
-    forced: bool
-    evidence: dict[str, Any] | None
-    reason: str
-    activated_at: datetime.datetime
-    activated_by: str
 
 
-class Difference(TypedDict):
+class Diff(TypedDict):
     old: str
     new: str
     diff: str
 
 
+@of(LintReport)
 class Lint(TypedDict):
-    warnings: list[str]
-    tokens: dict[str, int]
+    """`tokens` are by section."""
+
+
+@of(results.Usage)
+class Usage(TypedDict):
+    """Over all attempts. `cost` is in US dollars, and null with no known price."""
 
 
 class Validation(TypedDict):
     passed: bool
-    failure_mode: FailureMode
+    failure_mode: results.FailureMode
     message: str
     score: float
     value: Any
 
 
-class Usage(TypedDict):
-    input_tokens: int
-    output_tokens: int
-    cost: float | None
-
-
+@of(results.ControlPacket, without={"trace"})
 class Packet(TypedDict):
     """The end of a call. Use `value` only if `ok`."""
 
     ok: bool
     value: Any
-    response: str
-    failure_mode: FailureMode
+    failure_mode: results.FailureMode
     validation: Validation
     retry_after: float | None
-    attempts: int
-    strategy_used: RetryStrategy
-    answered_by: str | None
-    repairs: list[str]
-    flags: list[str]
-    truncated: bool
-    usage: Usage
-    total_latency_ms: float
-    prompt_version: str | None
-    audit_id: str
 
 
 class Case(Example):
@@ -112,18 +99,40 @@ class Case(Example):
     critical: NotRequired[bool]
 
 
+class CaseOfRole(Case):
+    role: str
+
+
 class GoldenSet(TypedDict):
     role: str
     cases: int
 
 
-class Imported(TypedDict):
+class GoldenImport(TypedDict):
     role: str
     imported: int
     unchanged: int
 
 
-class EvalRun(TypedDict):
+class EvalFigures(TypedDict, total=False):
+    cases: int
+    precision: float
+    recall: float
+    f1: float
+    valid_rate: float
+    first_attempt_valid_rate: float
+    exact_match: float
+    by_field: dict[str, dict[str, float]]
+    confidence: dict[str, float | None] | None
+    failures: dict[str, int]
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    median_latency_ms: float | None
+
+
+class EvalRun(EvalFigures):
     """The figures are there once it is `complete`."""
 
     id: str
@@ -136,28 +145,38 @@ class EvalRun(TypedDict):
     done: int
     total: int
     complete: bool
+    missing: NotRequired[int]
     trouble: NotRequired[str]
-    cases: NotRequired[int]
-    precision: NotRequired[float]
-    recall: NotRequired[float]
-    f1: NotRequired[float]
-    valid_rate: NotRequired[float]
+
+
+@of(_run.Sample)
+class Sample(TypedDict):
+    """One call on one case."""
 
 
 class CaseOutcome(TypedDict):
+    """The mean F1 of a case's samples, and the worst of them."""
+
     f1: float
     actual: Any
     failure: str | None
+    missed: list[str]
+    extra: list[str]
     audit_id: str
 
 
 class CaseResult(Case, CaseOutcome):
-    samples: list[dict[str, Any]]
+    samples: list[Sample]
 
 
 class ChangedCase(Case):
     old: CaseOutcome
     new: CaseOutcome
+
+
+class ComparedRun(EvalFigures):
+    run_id: str
+    version_id: str
 
 
 class Comparison(TypedDict):
@@ -170,15 +189,17 @@ class Comparison(TypedDict):
     cases_needed: int | None
     repeats: int
     model: str
+    runs: list[str]
     reused: int
     cost_change: float | None
     token_change: float
     complete: bool
-    old: dict[str, Any]
-    new: dict[str, Any]
+    old: ComparedRun
+    new: ComparedRun
     critical_regressions: list[str]
     regressed: list[ChangedCase]
     improved: list[ChangedCase]
+    left_out: dict[str, str]
 
 
 class Promotion(Comparison):
@@ -191,15 +212,12 @@ class Improvement(Comparison):
     search_calls: int
 
 
+@of(contracts.Row)
 class Row(TypedDict):
     """Amounts are decimal strings."""
 
-    id: str
-    name: str
     quantity: str
-    unit: str
     unit_price: str
-    billing: Literal["monthly", "one_time"]
 
 
 class Op(TypedDict):
@@ -213,77 +231,39 @@ class Op(TypedDict):
     confidence: NotRequired[float]
 
 
+@of(contracts.Proposal)
 class Proposal(TypedDict):
-    mode: Literal["patch", "full_replace"]
     ops: list[Op]
 
 
+@of(contracts.Change, without={"source"})
 class Change(TypedDict):
+    """What happens to one row. With no `effective_date`, it has always held."""
+
     op: Literal["ADD", "UPDATE", "DELETE"]
     row_id: str
-    before: Row | None
-    after: Row | None
-    fields: list[str]
     effective_date: datetime.date | None
 
 
+@of(contracts.Event, without={"source"})
 class Event(Change):
-    number: int
-    contract: str
-    document_id: str
-    source_quote: str
-    quote_start: int | None
-    quote_end: int | None
-    confidence: float | None
-    prompt_version: str | None
-    model: str | None
-    audit_id: str | None
-    approved_by: str | None
-    question_id: str | None
-    reverses: int | None
-    recorded_at: datetime.datetime
+    """A recorded change. A quote's position counts Unicode code points of the document's text."""
 
 
+@of(contracts.Contract)
 class Contract(TypedDict):
-    name: str
-    created_at: datetime.datetime
-    applied: int
-    held: int
-    open_questions: int
+    """`applied` and `held` count its documents."""
 
 
+@of(contracts.Specification)
 class Specification(TypedDict):
-    contract: str
-    as_of: datetime.date | None
-    currency: str | None
-    vat_basis: str | None
-    rows: list[Row]
     monthly_total: str
     one_time_total: str
 
 
-DocumentStatus = Literal["pending", "applied", "held", "failed", "rejected", "undone", "resent"]
-QuestionStatus = Literal["open", "resolved", "dismissed", "withdrawn"]
-
-
+@of(contracts.Document)
 class Document(TypedDict):
-    id: str
-    contract: str
-    filename: str
-    date: datetime.date
-    status: DocumentStatus
-    role: str | None
-    proposal: Proposal | None
-    reasons: list[str]
-    corrected: bool
-    prompt_version: str | None
-    model: str | None
-    audit_id: str | None
-    received_at: datetime.datetime
-    received_by: str
-    decided_at: datetime.datetime | None
-    decided_by: str | None
-    note: str
+    """A contract, an amendment or an imported table."""
 
 
 class DocumentWithText(Document):
@@ -297,67 +277,31 @@ class DocumentCall(TypedDict):
     attempts: list[dict[str, Any]]
 
 
+@of(contracts.Question)
 class Question(TypedDict):
-    id: str
-    contract: str
-    document_id: str
-    source_quote: str
-    reason: str
-    candidates: list[str]
-    status: QuestionStatus
-    asked_at: datetime.datetime
-    decided_at: datetime.datetime | None
-    decided_by: str | None
-    note: str
+    """A clause that its document left unresolved."""
 
 
+@of(contracts.Outcome)
 class Outcome(TypedDict):
     """What became of a document or, in a dry run or a review, what would."""
 
-    status: str
-    document_id: str | None
-    contract: str
-    mode: str | None
     ops: list[Op]
-    changes: list[Change]
-    reasons: list[str]
-    dry_run: bool
+    changes: list[Event | Change]
 
 
-JobKind = Literal["document", "eval_run", "eval_compare", "eval_promote", "eval_improve"]
-JobStatus = Literal["queued", "running", "cancelling", "done", "failed", "cancelled"]
-
-
+@of(queue.Job, without={"lane"})
 class Job(TypedDict):
-    """`done` of `total` is the progress of `step`. A list of jobs has no results."""
+    """`done` of `total` is the progress of `step`. In a list of jobs, `result` is null."""
 
-    id: str
     kind: JobKind
-    arguments: dict[str, Any]
     status: JobStatus
-    step: str
-    done: int
-    total: int
     result: Outcome | EvalRun | Promotion | Improvement | Comparison | None
-    error: str | None
-    starts: int
-    created_at: datetime.datetime
-    created_by: str
-    started_at: datetime.datetime | None
-    finished_at: datetime.datetime | None
 
 
-KeyRole = Literal["caller", "editor", "admin"]
-
-
+@of(keys.Key)
 class Key(TypedDict):
-    id: str
-    name: str
     role: KeyRole
-    created_at: datetime.datetime
-    created_by: str
-    revoked_at: datetime.datetime | None
-    revoked_by: str | None
 
 
 class KeyWithSecret(Key):
@@ -373,24 +317,9 @@ class Removal(TypedDict):
     removed_by: str
 
 
-CircuitState = Literal["closed", "open", "half_open"]
-
-
-class CallRow(TypedDict):
-    audit_id: str
-    timestamp: datetime.datetime
-    model: str
-    answered_by: str | None
-    role: str | None
-    prompt_version: str | None
-    user: str | None
-    ok: bool
-    outcome: str
-    attempts: int
-    latency_ms: float | None
-    input_tokens: int
-    output_tokens: int
-    cost: float | None
+@of(calls.CallRow)
+class Call(TypedDict):
+    """`outcome` is `passed`, `fallback` (passed by one), `cancelled` or a failure mode."""
 
 
 class CallSteps(TypedDict):
@@ -398,22 +327,31 @@ class CallSteps(TypedDict):
     steps: list[dict[str, Any]]
 
 
-class Figures(TypedDict):
-    calls: int
-    passed: int
-    passed_by_fallback: int
-    pass_rate: float
-    pass_rate_without_fallbacks: float
-    outcomes: dict[str, int]
-    failure_distribution: dict[str, int]
-    p50_ms: float | None
-    p90_ms: float | None
-    p99_ms: float | None
-    input_tokens: int
-    output_tokens: int
-    cost: float | None
+class Latency(TypedDict):
+    p50: float | None
+    p90: float | None
+    p99: float | None
 
 
-class Point(Figures):
+@of(calls.Figures, without={"p50_ms", "p90_ms", "p99_ms"})
+class CallStats(TypedDict):
+    """`outcomes` counts calls, and `failure_distribution` their failed steps."""
+
+    latency_ms: Latency
+
+
+class CallStatsPoint(CallStats):
     start: datetime.datetime
     minutes: int
+
+
+class CallSeries(TypedDict):
+    points: list[CallStatsPoint]
+
+
+class Circuit(TypedDict):
+    """A key whose own calls keep failing is shut out alone, while the `state` stays closed."""
+
+    model: str
+    state: CircuitState
+    users_shut_out: int

@@ -2,14 +2,12 @@
 
 from fastapi import FastAPI
 
-from control_layer._app import App
 from control_layer._server.pages import (
     activation,
     assets,
     calls,
     contracts,
     editor,
-    errors,
     evals,
     golden,
     jobs,
@@ -18,9 +16,7 @@ from control_layer._server.pages import (
 )
 
 
-def install(site: FastAPI, app: App) -> None:
-    """Called once in each worker, after the API's routes and error handlers are in place."""
+def install(site: FastAPI) -> None:
     for room in (signin, jobs, editor, activation, prompts, golden, evals, contracts, calls):
         site.include_router(room.router)
     assets.install(site)
-    errors.install(site)

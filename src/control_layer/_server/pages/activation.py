@@ -1,14 +1,12 @@
 """Activating and rolling back, each after a page of the evidence."""
 
-from typing import Annotated
-
-from fastapi import Form, Request, Response
+from fastapi import Request, Response
 
 from control_layer._app import App
 from control_layer._core.errors import ConflictError
 from control_layer._server.dependencies import Admin, Wiring
 from control_layer._server.pages.formats import named
-from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
+from control_layer._server.pages.rendering import Text, Ticked, page_router, redirect, render, url
 from control_layer._server.pages.side_by_side import differences
 from control_layer._server.pages.verdict import Verdict
 from control_layer.prompts import Version
@@ -33,7 +31,7 @@ def activate(
     id: str,
     expect: Text = "",
     reason: Text = "",
-    force: Annotated[bool, Form()] = False,
+    force: Ticked = False,
 ) -> Response:
     now = app.registry.activate(id, expect=expect or None, force=force, reason=reason, by=key.name)
     return redirect(request, url("prompts", "roles", now.role), f"{named(now)} is now active.")
@@ -52,7 +50,7 @@ def roll_back(
     role: str,
     expect: Text,
     reason: Text = "",
-    force: Annotated[bool, Form()] = False,
+    force: Ticked = False,
 ) -> Response:
     now = app.registry.rollback(role, expect=expect, force=force, reason=reason, by=key.name)
     return redirect(request, url("prompts", "roles", role), f"Rolled back to {named(now)}.")

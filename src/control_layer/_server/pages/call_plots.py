@@ -63,7 +63,7 @@ def of(points: Sequence[Point], activations: Sequence[Switch]) -> Plots:
         failures=plot(failures) if failures else None,
         latency=plot(latencies, show=duration),
         cost=plot([cost], show=dollars) if any(p.cost is not None for p in points) else None,
-        calls=plot([line("Calls", lambda p: p.calls)], show=lambda n: f"{n:,.10g}"),
+        calls=plot([line("Calls", lambda p: p.calls)]),
     )
 
 

@@ -1,5 +1,6 @@
 """`/calls`: figures over time, the list, and the steps of one call."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Any, Literal
@@ -7,15 +8,14 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Request, Response
 
 from control_layer._app import App
-from control_layer._audit.calls import CallPage, Selection
+from control_layer._audit.calls import CallRow, Selection
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.results import FailureMode
-from control_layer._server.api.calls import without_content
+from control_layer._server.api.calls import circuits, page_of_calls, without_content
 from control_layer._server.dependencies import Editor, Wiring
 from control_layer._server.pages import call_plots, call_steps
-from control_layer._server.pages.paging import PAGE_SIZE, Page
 from control_layer._server.pages.rendering import page_router, render
-from control_layer._store.state import circuit_states
+from control_layer._server.paging import Paging
 from control_layer.prompts._labels import labels, newest_labels, switches
 
 router = page_router("/calls")
@@ -62,7 +62,7 @@ def show_overview(request: Request, app: Wiring, key: Editor, wanted: Filter) ->
         # A short history fills the plots, in finer steps.
         points = app.calls.series(replace(selection, since=start))
     activations = switches(app.registry, *wanted.span(), _MAX_MARKS)
-    latest = app.calls.page(selection, limit=_LATEST_CALLS)
+    latest = app.calls.page(selection, limit=_LATEST_CALLS).items
     return render(
         request,
         "calls/overview.html",
@@ -70,8 +70,8 @@ def show_overview(request: Request, app: Wiring, key: Editor, wanted: Filter) ->
         figures=app.calls.summary(selection),
         plots=start and call_plots.of(points, activations),
         activations=activations,
-        circuits=circuit_states(app.settings),
-        latest=latest.items,
+        circuits=circuits(app),
+        latest=latest,
     )
 
 
@@ -81,23 +81,19 @@ def list_calls(
     app: Wiring,
     key: Editor,
     wanted: Filter,
+    paging: Paging,
     outcome: str = "",
     user: str = "",
-    cursor: str = "",
 ) -> Response:
     app.calls.catch_up()
-    found = app.calls.page(
-        wanted.selection(),
-        outcome=outcome or None,
-        user=user.strip() or None,
-        limit=PAGE_SIZE,
-        cursor=cursor or None,
+    page = page_of_calls(
+        app.calls, wanted.selection(), outcome or None, user.strip() or None, paging
     )
     return render(
         request,
         "calls/list.html",
-        **_filters(app, wanted, found),
-        page=Page(found.items, cursor, found.next_cursor),
+        **_filters(app, wanted, page.items),
+        page=page,
         outcomes=dict.fromkeys(["", "passed", "fallback", "failed", *_MODES, "cancelled", outcome]),
         outcome=outcome,
         user=user,
@@ -123,9 +119,9 @@ def show_call(
     )
 
 
-def _filters(app: App, wanted: _Filter, page: CallPage) -> dict[str, Any]:
+def _filters(app: App, wanted: _Filter, rows: Sequence[CallRow]) -> dict[str, Any]:
     """There may be thousands of versions. Those offered are the newest, and those on the page."""
-    in_view = {row.prompt_version or "" for row in page.items} | {wanted.version}
+    in_view = {row.prompt_version or "" for row in rows} | {wanted.version}
     used = set(app.calls.prompt_versions())
     newest = newest_labels(app.registry, _MAX_CHOICES)
     versions = {id: newest[id] for id in newest if id in used} | labels(app.registry, in_view)

@@ -1,6 +1,5 @@
 """Ops, events and questions as a person reads them: numbered cards, and quotes in the text."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,10 +7,10 @@ from datetime import date
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from control_layer._core.results import FailureMode
 from control_layer.contracts import Change, Event, Op, Outcome, Question, Row
 from control_layer.contracts._checks import locate_quote
 from control_layer.contracts._ops import FIELDS, money, quantity_text
+from control_layer.contracts._wording import op_doubted
 
 LABELS = {
     "name": "name",
@@ -20,23 +19,7 @@ LABELS = {
     "unit_price": "unit price",
     "billing": "billing",
     "amount": "amount",
-    "effective_date": "date",
-    "source_quote": "quote",
-    "target_id": "service",
 }
-_PLACE = re.compile(r"\bops\[(\d{1,5})\](?:\.fields)?(?:\.(\w+))?")
-_JARGON = {
-    "A check failed: ops: ": "",
-    "A check failed: ": "",
-    "; give its op, or UNRESOLVED with this quote if it is unclear": "",
-    "no op does": "no proposed change matches that",
-    " Send one JSON value and nothing else.": "",
-    "; look for an op that is missing or wrong, and do not fit values to the total": "",
-    "the unit_price of": "the unit price of",
-    "these ops": "these changes",
-    "These ops": "These changes",
-    "Send it again, or give the ops (--ops)": "Have it read again, or enter its changes",
-} | {f"{mode}: ": f"{mode.replace('_', ' ')}: " for mode in FailureMode}
 
 
 class Line(NamedTuple):
@@ -69,32 +52,15 @@ class Passage(NamedTuple):
     starts: Sequence[int]
 
 
-def plainly(message: str) -> str:
-    """The ledger words its doubts for a model and a terminal. Changes count from 1 here."""
-    for jargon, plain in _JARGON.items():
-        message = message.replace(jargon, plain)
-
-    def place(found: re.Match[str]) -> str:
-        part = found[2] and f", {LABELS.get(found[2], found[2])}"
-        return f"change {int(found[1]) + 1}{part or ''}"
-
-    message = _PLACE.sub(place, message)
-    return message[:1].upper() + message[1:]
-
-
 def of_proposal(outcome: Outcome, rows: Sequence[Row], text: str) -> list[Card]:
     """One for each op, in its order, and then the rows that a restatement leaves out."""
     made = {id(change.source): change for change in outcome.changes}
     names = {row.id: row.name for row in rows}
-    doubts = defaultdict(list)
-    for reason in outcome.reasons:
-        if found := _PLACE.search(reason):
-            doubts[int(found[1])].append(plainly(reason))
     cards = [
         replace(
             _of_change(made[id(op)]) if id(op) in made else _of_op(op, names),
             span=locate_quote(op.source_quote, text),
-            doubts=doubts[index],
+            doubts=[reason for reason in outcome.reasons if op_doubted(reason) == index],
         )
         for index, op in enumerate(outcome.ops)
     ]
@@ -130,7 +96,7 @@ def _of_change(change: Change) -> Card:
     lines = [
         Line(LABELS[name], before.get(name, ""), after.get(name, "")) for name in before | after
     ]
-    card = Card(op=change.op, service=change.row.name, quote="", lines=lines, day=change.dated)
+    card = Card(op=change.op, service=change.row.name, quote="", lines=lines, day=change._dated)
     if change.before:
         card = replace(card, row_id=change.row.id)
     if isinstance(change, Event):

@@ -6,69 +6,69 @@ A contract's name often has a slash, so it is in the query.
 import datetime
 import itertools
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from fastapi import Request, Response
 
 from control_layer._app import App
-from control_layer._server.api.routing import download
+from control_layer._server.api.contracts import newest_events
 from control_layer._server.dependencies import Editor, Wiring
-from control_layer._server.pages import change_cards, paging, review, uploads
-from control_layer._server.pages.paging import PAGE_SIZE, WANTED, Offset
+from control_layer._server.files import download
+from control_layer._server.pages import change_cards, review, uploads
 from control_layer._server.pages.plots import Series, TimePlot
 from control_layer._server.pages.rendering import page_router, render
+from control_layer._server.paging import PAGE_SIZE, Paging
 from control_layer.contracts import Document
+from control_layer.contracts._files.export import Format
 from control_layer.contracts._ledger import day_of
 from control_layer.contracts._provenance import Charge, Provenance, count_documents
+from control_layer.contracts._records import DocumentStatus
 from control_layer.prompts._labels import labels
 
 router = page_router("/contracts")
 router.include_router(uploads.router)
 router.include_router(review.router)
 
-_WAITING = ("held", "failed", "pending")
+_WAITING: tuple[DocumentStatus, ...] = ("held", "failed", "pending")
 _LEAD = datetime.timedelta(days=30)
 
 
 @router.get("")
-def list_contracts(request: Request, app: Wiring, key: Editor, cursor: str = "") -> Response:
-    found = app.ledger.contracts(limit=WANTED, before=cursor or None)
-    page = paging.by_cursor(found, cursor, lambda contract: contract.name)
+def list_contracts(request: Request, app: Wiring, key: Editor, paging: Paging) -> Response:
+    page = paging.by_key(app.ledger.contracts, lambda contract: contract.name)
     today = datetime.date.today()
     return render(
         request,
         "contracts/list.html",
         page=page,
-        today={row.name: app.ledger.show(row.name, as_of=today) for row in page.rows},
-        documents=count_documents(app.ledger, (row.name for row in page.rows), _WAITING),
+        today={row.name: app.ledger.show(row.name, as_of=today) for row in page.items},
+        documents=count_documents(app.ledger, (row.name for row in page.items), _WAITING),
         waiting=_count_waiting(app),
     )
 
 
 @router.get("/queue")
 def show_queue(
-    request: Request, app: Wiring, key: Editor, contract: str = "", cursor: str = ""
+    request: Request, app: Wiring, key: Editor, paging: Paging, contract: str = ""
 ) -> Response:
-    found = _waiting(app, contract or None, cursor or None)
     return render(
         request,
         "contracts/queue.html",
-        page=paging.by_cursor(found, cursor, lambda document: document.id),
+        page=paging.by_key(partial(_waiting, app, contract or None), lambda it: it.id),
         contract=contract,
         waiting=_count_waiting(app),
-        plainly=change_cards.plainly,
     )
 
 
 @router.get("/questions")
 def list_questions(
-    request: Request, app: Wiring, key: Editor, contract: str = "", cursor: str = ""
+    request: Request, app: Wiring, key: Editor, paging: Paging, contract: str = ""
 ) -> Response:
-    found = app.ledger.questions(contract or None, limit=WANTED, before=cursor or None)
     return render(
         request,
         "contracts/questions.html",
-        page=paging.by_cursor(found, cursor, lambda question: question.id),
+        page=paging.by_key(partial(app.ledger.questions, contract or None), lambda it: it.id),
         contract=contract,
         waiting=_count_waiting(app),
     )
@@ -97,26 +97,24 @@ def show_specification(
 
 @router.get("/history")
 def show_history(
-    request: Request, app: Wiring, key: Editor, contract: str, cursor: Offset = 0
+    request: Request, app: Wiring, key: Editor, contract: str, paging: Paging
 ) -> Response:
-    found = app.ledger.history(contract, limit=WANTED, before=cursor or None)
-    page = paging.by_cursor(found[::-1], cursor, lambda event: event.number)
+    page = newest_events(app, contract, paging)
     return render(
         request,
         "contracts/history.html",
         contract=contract,
         page=page,
-        cards=change_cards.of_changes(page.rows),
-        versions=labels(app.registry, (event.prompt_version for event in page.rows)),
+        cards=change_cards.of_changes(page.items),
+        versions=labels(app.registry, (event.prompt_version for event in page.items)),
     )
 
 
 @router.get("/documents")
 def list_documents(
-    request: Request, app: Wiring, key: Editor, contract: str, cursor: str = ""
+    request: Request, app: Wiring, key: Editor, contract: str, paging: Paging
 ) -> Response:
-    found = app.ledger.documents(contract, limit=WANTED, before=cursor or None)
-    page = paging.by_cursor(found, cursor, lambda document: document.id)
+    page = paging.by_key(partial(app.ledger.documents, contract), lambda document: document.id)
     return render(request, "contracts/documents.html", contract=contract, page=page)
 
 
@@ -125,7 +123,7 @@ def export_contract(
     app: Wiring,
     key: Editor,
     contract: str,
-    format: Literal["csv", "xlsx"],
+    format: Format,
     table: Literal["specification", "history"] = "specification",
     as_of: str = "",
 ) -> Response:
@@ -136,19 +134,21 @@ def export_contract(
     return download(content, f"{contract} {day or table}.{format}")
 
 
-def _waiting(app: App, contract: str | None, before: str | None = None) -> list[Document]:
+def _waiting(
+    app: App, contract: str | None, limit: int, before: str | None = None
+) -> list[Document]:
     found = itertools.chain.from_iterable(
-        app.ledger.documents(contract, status=status, limit=WANTED, before=before)
+        app.ledger.documents(contract, status=status, limit=limit, before=before)
         for status in _WAITING
     )
-    return sorted(found, key=lambda it: (it.received_at, it.id), reverse=True)[:WANTED]
+    return sorted(found, key=lambda it: (it.received_at, it.id), reverse=True)[:limit]
 
 
 def _count_waiting(app: App, contract: str | None = None) -> dict[str, str]:
     """As text, which is empty for none."""
     counts = {
-        "documents": len(_waiting(app, contract)),
-        "questions": len(app.ledger.questions(contract, limit=WANTED)),
+        "documents": len(_waiting(app, contract, PAGE_SIZE + 1)),
+        "questions": len(app.ledger.questions(contract, limit=PAGE_SIZE + 1)),
     }
     return {kind: f"{PAGE_SIZE}+" if n > PAGE_SIZE else str(n or "") for kind, n in counts.items()}
 

@@ -1,6 +1,6 @@
 """A browser gets an error as a page. Any other client gets the API's JSON."""
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from control_layer._core.errors import ControlLayerError
@@ -17,17 +17,7 @@ _TITLES = {
 }
 
 
-def install(site: FastAPI) -> None:
-    from control_layer._server.site import HANDLED, explain
-
-    async def respond(request: Request, error: Exception) -> Response:
-        return await _shown(request, explain(error))
-
-    for kind in HANDLED:
-        site.add_exception_handler(kind, respond)
-
-
-async def _shown(request: Request, error: ApiError) -> Response:
+async def error_response(request: Request, error: ApiError) -> Response:
     path, query = request.url.path, request.url.query
     if path.startswith("/api/") or "text/html" not in request.headers.get("accept", ""):
         return error.response()

@@ -1,5 +1,6 @@
 """`/evals`: start a run, watch it, read it, and promote on a comparison."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Form, Query, Request, Response
@@ -9,20 +10,17 @@ from control_layer._core.errors import ConfigurationError, ConflictError, NotFou
 from control_layer._jobs.queue import Job
 from control_layer._server import work
 from control_layer._server.dependencies import Admin, Editor, Wiring
-from control_layer._server.pages import paging
 from control_layer._server.pages.formats import named
-from control_layer._server.pages.paging import WANTED, Offset
 from control_layer._server.pages.prompts import versions_of
-from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
+from control_layer._server.pages.rendering import Text, Ticked, page_router, redirect, render, url
 from control_layer._server.pages.verdict import Verdict
+from control_layer._server.paging import Paging
 from control_layer.evals._evals import MAX_REPEATS
 from control_layer.prompts._activation import require_expected
 
 router = page_router("/evals")
 
-_Model = Annotated[str, Form()]
 _Repeats = Annotated[int, Form(ge=1, le=MAX_REPEATS)]
-_Choice = Annotated[bool, Form()]
 
 _RECENT_JOBS = 8
 _RECENT_RUNS = 10
@@ -35,7 +33,7 @@ _JOB_TITLES = {
 
 
 @router.get("")
-def overview(request: Request, app: Wiring, key: Editor, cursor: Offset = 0) -> Response:
+def overview(request: Request, app: Wiring, key: Editor, paging: Paging) -> Response:
     evals = app.evals()
     sizes = {row["role"]: 0 for row in app.registry._overview()} | evals.golden.sizes()
     runs = evals.runs(limit=_RECENT_RUNS)
@@ -43,7 +41,7 @@ def overview(request: Request, app: Wiring, key: Editor, cursor: Offset = 0) -> 
     return render(
         request,
         "evals/overview.html",
-        page=paging.by_offset(sorted(sizes.items())[cursor:], cursor),
+        page=paging.of_all(sorted(sizes.items())),
         runs=runs,
         versions=versions_of(app, (run["version_id"] for run in runs)),
         jobs=[(job, _title(app, job)) for job in running],
@@ -51,18 +49,16 @@ def overview(request: Request, app: Wiring, key: Editor, cursor: Offset = 0) -> 
 
 
 @router.get("/roles/{role}")
-def list_runs(
-    request: Request, app: Wiring, key: Editor, role: str, cursor: Offset = 0
-) -> Response:
+def list_runs(request: Request, app: Wiring, key: Editor, role: str, paging: Paging) -> Response:
     evals = app.evals()
-    page = paging.by_offset(evals.runs(role, limit=WANTED, offset=cursor), cursor)
+    page = paging.by_offset(partial(evals.runs, role))
     jobs = app.jobs.recent(lane=work.eval_lane(role), limit=_RECENT_JOBS)
     return render(
         request,
         "evals/runs.html",
         role=role,
         page=page,
-        versions=versions_of(app, (run["version_id"] for run in page.rows)),
+        versions=versions_of(app, (run["version_id"] for run in page.items)),
         jobs=[(job, _title(app, job)) for job in jobs if job is jobs[0] or not job.finished],
         active=app.registry.active(role),
         has_cases=bool(evals.golden.cases(role, limit=1)),
@@ -77,9 +73,9 @@ def start(
     key: Editor,
     version: Text,
     against: Text = "",
-    model: _Model = DEFAULT_MODEL,
+    model: Text = DEFAULT_MODEL,
     repeats: _Repeats = 1,
-    fresh: _Choice = False,
+    fresh: Ticked = False,
 ) -> Response:
     options: dict[str, Any] = {"model": model, "repeats": repeats, "fresh": fresh, "by": key.name}
     if against:
@@ -94,9 +90,9 @@ def promote(
     key: Admin,
     version: Text,
     against: Text,
-    model: _Model = DEFAULT_MODEL,
+    model: Text = DEFAULT_MODEL,
     repeats: _Repeats = 1,
-    accept_unclear: _Choice = False,
+    accept_unclear: Ticked = False,
 ) -> Response:
     seen = app.registry.get(against)
     require_expected(app.registry.active(seen.role), seen)
@@ -113,7 +109,7 @@ def improve(
     key: Editor,
     role: str,
     budget: Annotated[int, Form(ge=1, le=100_000)],
-    model: _Model = DEFAULT_MODEL,
+    model: Text = DEFAULT_MODEL,
 ) -> Response:
     job = work.submit_improvement(app, role, model=model, budget=budget, by=key.name)
     return _watch(request, job)
@@ -135,7 +131,7 @@ def follow(request: Request, app: Wiring, key: Editor, id: str) -> Response:
 
 
 @router.get("/runs/{id}")
-def show_run(request: Request, app: Wiring, key: Editor, id: str, cursor: Offset = 0) -> Response:
+def show_run(request: Request, app: Wiring, key: Editor, id: str, paging: Paging) -> Response:
     run = app.evals().get(id)
     worst_first = sorted(run.results, key=lambda result: (result.f1, not result.case.critical))
     return render(
@@ -144,7 +140,7 @@ def show_run(request: Request, app: Wiring, key: Editor, id: str, cursor: Offset
         run=run,
         version=app.registry.get(run.version_id),
         active=app.registry.active(run.role),
-        page=paging.by_offset(worst_first[cursor:], cursor),
+        page=paging.of_all(worst_first),
         models=app.model_names,
         model=_name_of(app, run.setup["model"]),
     )
@@ -167,8 +163,8 @@ def compare(
     key: Editor,
     old: str,
     new: str,
+    paging: Paging,
     promotion: str = "",
-    cursor: Offset = 0,
 ) -> Response:
     comparison = app.evals().compare_runs(old, new)
     verdict = Verdict(comparison)
@@ -184,7 +180,7 @@ def compare(
         new=app.registry.get(comparison.new.version_id),
         active=app.registry.active(comparison.new.role),
         outcome=outcome,
-        page=paging.by_offset(changed[cursor:], cursor),
+        page=paging.of_all(changed),
         models=app.model_names,
         model=_name_of(app, comparison.new.setup["model"]),
     )

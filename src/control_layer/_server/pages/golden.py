@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BytesIO
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Form, Request, Response, UploadFile
@@ -12,11 +12,10 @@ from control_layer._core.errors import ConfigurationError, ConflictError
 from control_layer._core.values import as_text
 from control_layer._jobs.text_files import read_text
 from control_layer._server.dependencies import Editor, Wiring
-from control_layer._server.pages import paging
 from control_layer._server.pages.formats import counted, pretty
-from control_layer._server.pages.paging import WANTED, Offset
-from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
+from control_layer._server.pages.rendering import Text, Ticked, page_router, redirect, render, url
 from control_layer._server.pages.typed_in import json_value, question_fields
+from control_layer._server.paging import Paging
 from control_layer.evals import Case
 from control_layer.evals._cells import expected_value
 from control_layer.evals._golden import REPLACE_OR_RENAME
@@ -25,15 +24,12 @@ from control_layer.prompts import Version
 router = page_router("/evals/golden")
 
 _Many = Annotated[list[str], Form(default_factory=list)]
-_Choice = Annotated[bool, Form()]
 
 
 @router.get("/{role}")
-def list_cases(
-    request: Request, app: Wiring, key: Editor, role: str, cursor: Offset = 0
-) -> Response:
+def list_cases(request: Request, app: Wiring, key: Editor, role: str, paging: Paging) -> Response:
     golden = app.evals().golden
-    page = paging.by_offset(golden.cases(role, limit=WANTED, offset=cursor), cursor)
+    page = paging.by_offset(partial(golden.cases, role))
     size = golden.sizes().get(role, 0)
     return render(request, "evals/golden.html", role=role, page=page, size=size)
 
@@ -68,7 +64,7 @@ def save_case(
     case_id: Text = "",
     input: Text = "",
     expected: Text = "",
-    critical: _Choice = False,
+    critical: Ticked = False,
 ) -> Response:
     if len(names) != len(values):
         raise ConfigurationError("Each variable needs one value.")
@@ -103,10 +99,10 @@ def import_cases(
     key: Editor,
     role: str,
     file: UploadFile,
-    replace: _Choice = False,
+    replace: Ticked = False,
 ) -> Response:
     golden, name = app.evals().golden, file.filename or "The file"
-    cases = golden.parse(role, read_text(BytesIO(file.file.read()), name), name)
+    cases = golden.parse(role, read_text(file.file, name), name)
     with if_the_id_is_taken("To overwrite it, tick “Replace cases that have the same id”."):
         stored = len(golden.add(role, cases, replace=replace, by=key.name))
     known = f" {len(cases) - stored:,} were here already." if stored < len(cases) else ""

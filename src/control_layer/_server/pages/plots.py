@@ -43,7 +43,7 @@ class TimePlot:
         self,
         series: Sequence[Series],
         *,
-        show: Callable[[float], str] = "{:,g}".format,
+        show: Callable[[float], str] = "{:,.10g}".format,
         dates: str = "%d %b %Y",
         marks: Sequence[tuple[datetime, str]] = (),
     ) -> None:

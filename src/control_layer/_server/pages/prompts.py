@@ -1,6 +1,7 @@
 """`/prompts`: roles, their versions and their history."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -8,11 +9,10 @@ from fastapi import Query, Request, Response
 from control_layer._app import App
 from control_layer._core.errors import ConfigurationError, ConflictError
 from control_layer._server.dependencies import Caller, Editor, Wiring
-from control_layer._server.pages import paging
 from control_layer._server.pages.lineage import tree
-from control_layer._server.pages.paging import PAGE_SIZE, WANTED, Offset
 from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
 from control_layer._server.pages.side_by_side import differences
+from control_layer._server.paging import PAGE_SIZE, Paging
 from control_layer.prompts import Version
 
 router = page_router("/prompts")
@@ -25,9 +25,9 @@ def versions_of(app: App, ids: Iterable[str | None]) -> dict[str, Version]:
 
 
 @router.get("")
-def list_roles(request: Request, app: Wiring, key: Caller, cursor: Offset = 0) -> Response:
-    page = paging.by_offset(app.registry._overview()[cursor:], cursor)
-    active = versions_of(app, (row["active_version_id"] for row in page.rows))
+def list_roles(request: Request, app: Wiring, key: Caller, paging: Paging) -> Response:
+    page = paging.of_all(app.registry._overview())
+    active = versions_of(app, (row["active_version_id"] for row in page.items))
     return render(
         request,
         "prompts/roles.html",
@@ -39,30 +39,26 @@ def list_roles(request: Request, app: Wiring, key: Caller, cursor: Offset = 0) -
 
 
 @router.get("/roles/{role}")
-def show_role(request: Request, app: Wiring, key: Editor, role: str, cursor: str = "") -> Response:
-    found = app.registry.list(role, limit=WANTED, before=cursor or None)
-    page = paging.by_cursor(found, cursor, lambda version: version.id)
+def show_role(request: Request, app: Wiring, key: Editor, role: str, paging: Paging) -> Response:
+    page = paging.by_key(partial(app.registry.list, role), lambda version: version.id)
     active = app.registry.active(role)
     return render(
         request,
         "prompts/lineage.html",
         role=role,
         page=page,
-        nodes=tree(page.rows),
+        nodes=tree(page.items),
         active=active,
         activations=app.registry.history(role, limit=1),
         can_roll_back=_can_roll_back(app, role),
-        scores=app.evals().latest(versions=[one.id for one in (*page.rows, active) if one]),
+        scores=app.evals().latest(versions=[one.id for one in (*page.items, active) if one]),
     )
 
 
 @router.get("/roles/{role}/history")
-def show_history(
-    request: Request, app: Wiring, key: Editor, role: str, cursor: Offset = 0
-) -> Response:
-    found = app.registry.history(role, limit=WANTED, before=cursor or None)
-    page = paging.by_cursor(found, cursor, lambda line: line.number)
-    versions = versions_of(app, (line.version_id for line in page.rows))
+def show_history(request: Request, app: Wiring, key: Editor, role: str, paging: Paging) -> Response:
+    page = paging.by_number(partial(app.registry.history, role), lambda line: line.number)
+    versions = versions_of(app, (line.version_id for line in page.items))
     return render(request, "prompts/history.html", role=role, page=page, versions=versions)
 
 

@@ -32,6 +32,7 @@ _HEADERS = {
 
 Text = Annotated[str, Form(), AfterValidator(lambda text: text.replace("\r\n", "\n"))]
 """A form's field, without the carriage returns that a browser adds."""
+Ticked = Annotated[bool, Form()]
 
 
 def page_router(prefix: str) -> APIRouter:
@@ -77,10 +78,10 @@ def redirect(request: Request, to: str, notice: str = "") -> Response:
     return response
 
 
-def on_this_site(address: str, otherwise: str = "/prompts") -> str:
+def on_this_site(address: str) -> str:
     """An address from a query or a form, unless it could lead to another site."""
     plain = address.isprintable() and "\\" not in address
-    return address if plain and address.startswith("/") and address[1:2] != "/" else otherwise
+    return address if plain and address.startswith("/") and address[1:2] != "/" else "/prompts"
 
 
 def _is_scripted(request: Request) -> bool:

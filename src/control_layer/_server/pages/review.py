@@ -1,26 +1,24 @@
 """One document or question beside its text, and what a person decides about it."""
 
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Any
 
-from fastapi import Form, Request, Response, UploadFile
+from fastapi import Request, Response, UploadFile
 
 from control_layer._app import App
-from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._core.errors import NotFoundError
 from control_layer._server import work
 from control_layer._server.dependencies import Editor, Wiring
 from control_layer._server.pages import change_cards, change_form
-from control_layer._server.pages.change_cards import Card, plainly
+from control_layer._server.pages.change_cards import Card
 from control_layer._server.pages.golden import if_the_id_is_taken
-from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
+from control_layer._server.pages.rendering import Text, Ticked, page_router, redirect, render, url
 from control_layer.contracts import Change, Document
-from control_layer.contracts._provenance import Provenance, question_named
+from control_layer.contracts._provenance import Provenance
+from control_layer.contracts._wording import DoubtError
 from control_layer.prompts._labels import labels
 
 router = page_router("")
-
-Ticked = Annotated[bool, Form()]
-_FORCE_WOULD_DO = " Correct the ops, or use --force if they are right."
 
 
 @router.get("/documents/{id}")
@@ -42,7 +40,7 @@ def show_document(request: Request, app: Wiring, key: Editor, id: str) -> Respon
         request,
         "contracts/review.html",
         **_beside_text(document, text, cards),
-        reasons=list(map(plainly, outcome.reasons)),
+        reasons=outcome.reasons,
         effect=_effect(provenance, outcome.changes) if document.status == "held" else None,
         versions=labels(app.registry, [document.prompt_version]),
         job=next((job for job in jobs if job.arguments["document_id"] == document.id), None),
@@ -76,7 +74,7 @@ def show_correction(request: Request, app: Wiring, key: Editor, id: str) -> Resp
         request,
         "contracts/correct.html",
         **_beside_text(document, text, change_cards.of_proposal(outcome, rows, text)),
-        reasons=list(map(plainly, outcome.reasons)),
+        reasons=outcome.reasons,
         mode=outcome.mode or "patch",
         rows=rows,
         changes=[change.model_dump() for change in changes],
@@ -95,8 +93,10 @@ def preview_correction(
     currency: Text = "",
 ) -> Response:
     document = app.ledger.document(id)
-    correction = _correction(app, document, changes, mode, currency)
-    return _preview(request, Provenance(app.ledger, document.contract), correction)
+    provenance = Provenance(app.ledger, document.contract)
+    planned = provenance.plan(_correction(app, document, changes, mode, currency))
+    cards, effect = change_cards.of_changes(planned), _effect(provenance, planned)
+    return render(request, "contracts/preview.html", cards=cards, effect=effect)
 
 
 @router.post("/documents/{id}/approve")
@@ -114,12 +114,10 @@ def approve_document(
 ) -> Response:
     document = app.ledger.document(id)
     correction = None if changes is None else _correction(app, document, changes, mode, currency)
-
     if correction and not correction["ops"] and not force:
-        doubts = "No change is entered, so the document would count as changing no service."
-        return render(request, "contracts/doubts.html", doubts=doubts)
-
-    def approve() -> Response:
+        said = "No change is entered, so the document would count as changing no service."
+        return _offer_to_force(request, said)
+    try:
         outcome = app.ledger.approve(
             document.id,
             correction,
@@ -129,10 +127,10 @@ def approve_document(
             note=note,
             by=key.name,
         )
-        said = "The specification is updated." if outcome.changes else "No service has changed."
-        return redirect(request, _page_of(document.id), f"Approved. {said}")
-
-    return _in_plain_words(request, approve)
+    except DoubtError as doubts:
+        return _offer_to_force(request, str(doubts))
+    said = "The specification is updated." if outcome.changes else "No service has changed."
+    return redirect(request, _page_of(document.id), f"Approved. {said}")
 
 
 @router.post("/documents/{id}/reject")
@@ -160,7 +158,7 @@ def add_to_golden_set(request: Request, app: Wiring, key: Editor, id: str) -> Re
 
 @router.get("/questions/{id}")
 def show_question(request: Request, app: Wiring, key: Editor, id: str) -> Response:
-    question = question_named(app.ledger, id)
+    question = app.ledger.question(id)
     if question.status != "open":
         said = f"This question is {question.status}."
         return redirect(request, _page_of(question.document_id), said)
@@ -195,14 +193,13 @@ def resolve_question(
     note: Text = "",
     force: Ticked = False,
 ) -> Response:
-    contract = question_named(app.ledger, id).contract
+    contract = app.ledger.question(id).contract
     ops = change_form.read_ops(changes, app.ledger.show(contract).currency)
-
-    def resolve() -> Response:
+    try:
         outcome = app.ledger.resolve(id, ops, force=force, note=note, by=key.name)
-        return redirect(request, _page_of(outcome.document_id), "The question is resolved.")
-
-    return _in_plain_words(request, resolve)
+    except DoubtError as doubts:
+        return _offer_to_force(request, str(doubts))
+    return redirect(request, _page_of(outcome.document_id), "The question is resolved.")
 
 
 @router.post("/questions/{id}/dismiss")
@@ -240,24 +237,8 @@ def _effect(provenance: Provenance, changes: Sequence[Change]) -> dict[str, Any]
     }
 
 
-def _preview(request: Request, provenance: Provenance, proposal: dict[str, Any]) -> Response:
-    def preview() -> Response:
-        changes = provenance.plan(proposal)
-        cards, effect = change_cards.of_changes(changes), _effect(provenance, changes)
-        return render(request, "contracts/preview.html", cards=cards, effect=effect)
-
-    return _in_plain_words(request, preview)
-
-
-def _in_plain_words(request: Request, act: Callable[[], Response]) -> Response:
-    """A doubt that the person may overrule comes back with a box to tick."""
-    try:
-        return act()
-    except (ConfigurationError, ConflictError) as refusal:
-        if (said := str(refusal)).endswith(_FORCE_WOULD_DO):
-            doubts = plainly(said.removesuffix(_FORCE_WOULD_DO))
-            return render(request, "contracts/doubts.html", doubts=doubts)
-        raise type(refusal)(plainly(said)) from None
+def _offer_to_force(request: Request, doubts: str) -> Response:
+    return render(request, "contracts/doubts.html", doubts=doubts)
 
 
 def _is_golden(app: App, document: Document) -> bool:
