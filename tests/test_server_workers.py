@@ -174,6 +174,22 @@ def test_calls_go_on_through_an_outage_of_the_database(upstream, monkeypatch):
         database.remove()
 
 
+def workers_of(server):
+    parent = server.process.pid
+    children = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
+    return [int(pid) for pid in children if "spawn" in Path(f"/proc/{pid}/cmdline").read_text()]
+
+
+def test_a_worker_that_dies_while_it_is_being_pinged_is_replaced_at_once(upstream):
+    with Server(upstream, workers=2) as server:
+        first = workers_of(server)
+        os.kill(first[0], signal.SIGSTOP)
+        time.sleep(1.5)
+        os.kill(first[0], signal.SIGKILL)
+        # Its silence alone would be waited out for 30 s.
+        eventually(lambda: set(workers_of(server)) - set(first), seconds=20)
+
+
 def test_a_worker_that_dies_in_an_outage_of_the_database_is_replaced_after_it(
     upstream, monkeypatch
 ):
@@ -184,10 +200,8 @@ def test_a_worker_that_dies_in_an_outage_of_the_database_is_replaced_after_it(
             Api(server).post("/api/prompts", 201, role="orders", body="Ответь.")
             database.stop()
             try:
-                parent = server.process.pid
-                for child in Path(f"/proc/{parent}/task/{parent}/children").read_text().split():
-                    if "spawn_main" in Path(f"/proc/{child}/cmdline").read_text():
-                        os.kill(int(child), signal.SIGKILL)
+                for worker in workers_of(server):
+                    os.kill(worker, signal.SIGKILL)
                 eventually(lambda: "worker_not_started" in server.log)
             finally:
                 database.start()

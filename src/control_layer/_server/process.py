@@ -61,12 +61,20 @@ def run(factory: str, listener: socket.socket, settings: ServerSettings) -> None
         # prometheus-client reads this when it is first imported.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         if settings.workers > 1:
-            return Multiprocess(config, [listener]).run()
+            return _Supervisor(config, [listener]).run()
         server = uvicorn.Server(config)
         for number in (signal.SIGINT, signal.SIGTERM):
             # uvicorn raises the signal again once it has drained, which would skip the clean-up.
             signal.signal(number, server.handle_exit)
         return server.run([listener])
+
+
+class _Supervisor(Multiprocess):
+    def keep_subprocess_alive(self) -> None:
+        # With its end of the pipe open here too, a worker's death would pass for silence.
+        for worker in self.processes:
+            worker.child_conn.close()
+        super().keep_subprocess_alive()
 
 
 def _start_worker(factory: str) -> ASGIApp:
