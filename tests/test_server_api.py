@@ -157,7 +157,8 @@ def test_a_run_is_corrected_keeps_its_digits_and_is_audited(server, api, editor)
     assert (case["input"], case["expected"]["item"]) == ("тайна", "стойка")
     api.post("/api/golden/other/from-call", 400, audit_id=row["audit_id"])
     assert editor.get("/api/calls/stats", prompt_version=version["id"][:8])["calls"] == 1
-    editor.get("/api/calls", 400, outcome="bogus")
+    assert editor.get("/api/calls", 400, outcome="bogus")["error"]["param"] == "outcome"
+    editor.get("/api/calls/stats", 400, since="2026-02-01", until="2026-01-01")
     assert editor.every("/api/calls", outcome="refusal") == []
 
 
@@ -186,7 +187,19 @@ def test_a_misspelt_misplaced_or_repeated_parameter_changes_nothing(api):
     create(api, "stray")
     second = create(api, "stray", name="второй")
     assert refused("POST", "/api/prompts/stray/второй/activate?expect=0") == "expect"
-    assert api.get("/api/prompts/stray/второй") == second
+    assert api.get("/api/prompts/stray/второй").items() >= second.items()
+
+
+def test_an_example_is_an_object_or_a_pair_and_a_fault_in_one_is_placed(api):
+    wanted = [{"input": "а", "expected": "б"}, {"input": "в", "expected": "г"}]
+    assert create(api, "pairs", examples=[["а", "б"], wanted[1]])["examples"] == wanted
+    refused = api.post("/api/prompts", 400, role="pairs", body="б", examples=[{"input": "а"}])
+    assert refused["error"]["param"] == "examples.0.expected"
+
+
+def test_a_wrong_method_is_told_all_the_right_ones(api):
+    assert api.http.put("/api/prompts").headers["allow"] == "GET, POST"
+    assert api.http.put("/docs/static/start.js").headers["allow"] == "GET"
 
 
 def test_a_failed_run_is_a_packet_and_a_bad_request_an_error(server, api):
@@ -288,6 +301,7 @@ def test_golden_cases_are_imported_edited_and_removed(editor):
     assert [case["id"] for case in editor.every("/api/golden/golden", limit=1)] == ["1/а", "2"]
     editor("DELETE", "/api/golden/golden/cases/2")
     assert json.loads(editor.http.get("/api/golden/golden/export").text) == changed
+    editor.get("/api/golden/misspelt/export", 404)
     assert {"role": "golden", "cases": 1} in editor.every("/api/golden")
     assert editor.get("/api/removals")["items"][0]["content"]["id"] == "2"
 

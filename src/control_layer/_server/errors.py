@@ -33,7 +33,7 @@ _TYPES = {
 }
 _ROUTERS_REFUSALS = {
     404: "There is nothing at this address. Check its spelling.",
-    405: "This address does not take that method. /openapi.json lists those of each route.",
+    405: "This address does not take that method. See the Allow header.",
 }
 _MEANINGS: list[tuple[type[ControlLayerError], int, str]] = [
     (NotFoundError, 404, "not_found"),

@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 
 from control_layer._core.errors import ControlLayerError
@@ -29,7 +30,16 @@ def create_site() -> FastAPI:
 
 async def _respond(request: Request, error: Exception) -> Response:
     said = _explain(error) if isinstance(error, RequestValidationError) else as_api_error(error)
+    if said.status_code == 405:
+        said.headers = {"allow": ", ".join(_methods_at(request))}
     return await error_response(request, said)
+
+
+def _methods_at(request: Request) -> list[str]:
+    """The router itself names only those of the first route that fits."""
+    routes = iter_route_contexts(request.app.routes)
+    fitting = (route for route in routes if route.path_regex.match(request.scope["path"]))
+    return sorted({method for route in fitting for method in route.methods or ("GET",)})
 
 
 def _explain(error: RequestValidationError) -> ApiError:

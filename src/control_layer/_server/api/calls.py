@@ -14,6 +14,7 @@ from control_layer._server.api import shapes
 from control_layer._server.api.records import page_of
 from control_layer._server.api.routing import listed, router_for
 from control_layer._server.dependencies import Editor, Wiring
+from control_layer._server.errors import ApiError
 from control_layer._server.paging import Page, Paging
 from control_layer._server.responses import JsonResponse
 from control_layer._store.state import circuit_states, users_shut_out
@@ -40,6 +41,8 @@ class _Filter:
     prompt_version: Annotated[str | None, Query(description="An id, or a start of one.")] = None
 
     def selection(self, app: App) -> Selection:
+        if self.since and self.until and self.since >= self.until:
+            raise ApiError(400, "invalid_request", "since must come before until.", param="since")
         version = self.prompt_version
         # A whole id may be that of a version which has been deleted since.
         if version and version != "draft" and len(version) != _ID_LENGTH:
@@ -48,7 +51,9 @@ class _Filter:
 
 
 Filter = Annotated[_Filter, Depends()]
-Outcome = Literal["passed", "fallback", "cancelled", "failed"] | FailureMode | None
+_OUTCOMES = "passed", "fallback", "cancelled", "failed"
+FAILURES = [mode.value for mode in FailureMode if mode is not FailureMode.NONE]
+_Outcome: Any = Literal[*_OUTCOMES, *FAILURES]
 
 
 @router.get("", response_model=page_of(shapes.Call))
@@ -57,7 +62,7 @@ def list_calls(
     key: Editor,
     paging: Paging,
     wanted: Filter,
-    outcome: Outcome = None,
+    outcome: Annotated[_Outcome | None, Query(description="`failed` is any with no value.")] = None,
     user: Annotated[str | None, Query(description="A key's name.")] = None,
 ) -> Response:
     """Newest first."""

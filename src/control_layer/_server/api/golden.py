@@ -8,6 +8,7 @@ from fastapi import Form, Response, UploadFile
 from pydantic import Field
 
 from control_layer._app import App
+from control_layer._core.errors import NotFoundError
 from control_layer._core.reply import write_json
 from control_layer._jobs.text_files import read_text
 from control_layer._server.api import shapes
@@ -113,7 +114,9 @@ def add_case_from_call(app: Wiring, key: Admin, role: str, source: CaseFromCall)
 @router.get("/{role}/export", response_class=Response, responses=FILE)
 def export_cases(app: Wiring, key: Editor, role: str) -> Response:
     """As JSONL."""
-    lines = (f"{write_json(case.to_dict())}\n" for case in app.evals().golden.cases(role))
+    if not (cases := app.evals().golden.cases(role)):
+        raise NotFoundError(f"The role {role!r} has no golden cases. Check its spelling.")
+    lines = (f"{write_json(case.to_dict())}\n" for case in cases)
     return download("".join(lines).encode(), f"{role}.jsonl")
 
 

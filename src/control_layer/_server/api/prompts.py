@@ -4,7 +4,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Query, Response
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from control_layer._server.api import shapes
 from control_layer._server.api.records import page_of
@@ -20,10 +20,20 @@ router = router_for("/api/prompts", "Prompts")
 
 
 class NewExample(shapes.Example):
-    """Or a pair of the input, or the variables, and the expected reply."""
+    """Or, as in the library, a pair of the input or the variables, and the expected reply."""
 
 
-_Examples = Annotated[list[NewExample | tuple[str | dict[str, Any], Any]], Field(max_length=1000)]
+def _from_pair(example: object) -> object:
+    match example:
+        case [given, expected]:
+            field = "variables" if isinstance(given, dict) else "input"
+            return {field: given, "expected": expected}
+    return example
+
+
+_Examples = Annotated[
+    list[Annotated[NewExample, BeforeValidator(_from_pair)]], Field(max_length=1000)
+]
 
 
 class NewVersion(Body):
@@ -141,9 +151,11 @@ def lint_version(app: Wiring, key: Editor, id: str) -> Response:
 
 
 # Last, since it fits any path.
-@router.get("/{id:path}", response_model=shapes.Version)
+@router.get("/{id:path}", response_model=shapes.VersionWithLineage)
 def get_version(app: Wiring, key: Editor, id: str) -> Response:
-    return JsonResponse(app.registry.get(id).to_dict())
+    line = app.registry.lineage(id)
+    added = {"messages": line[0].messages(), "lineage": [version.id for version in line]}
+    return JsonResponse(line[0].to_dict() | added)
 
 
 def _created(version: Version) -> Response:

@@ -15,7 +15,9 @@ from control_layer._server.responses import JsonResponse
 
 Note = Annotated[str, Field(max_length=10_000)]
 ModelName = Annotated[str, Field(description="`default`, or an alias from the settings file.")]
-VersionName = Annotated[str, Field(description="An id, a unique start of one, or `ROLE/NAME`.")]
+VersionName = Annotated[
+    str, Field(description="An id, its start, `ROLE/NAME`, or `ROLE` for the active one.")
+]
 
 
 class Body(BaseModel):

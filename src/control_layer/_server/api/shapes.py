@@ -47,6 +47,13 @@ class ActiveVersion(Version):
     messages: list[Message]
 
 
+class VersionWithLineage(Version):
+    """`lineage` has its id, then its parent's, and so on."""
+
+    messages: list[Message]
+    lineage: list[str]
+
+
 class Role(TypedDict):
     role: str
     active_version_id: str | None

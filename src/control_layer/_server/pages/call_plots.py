@@ -13,6 +13,8 @@ from control_layer._server.pages.plots import Series, TimePlot
 from control_layer.prompts._labels import Switch
 
 _COLOURS = 4
+_LEAST_COUNT = 4
+"""So that an axis of counts has whole steps."""
 _INTERVALS = {1: ("minute", "%H:%M"), 60: ("hour", "%d %b %H:%M"), 1440: ("day", "%d %b")}
 
 
@@ -59,11 +61,11 @@ def of(points: Sequence[Point], activations: Sequence[Switch]) -> Plots:
     cost = line("Cost", lambda p: None if p.cost is None and p.calls else float(p.cost or 0))
     return Plots(
         interval,
-        pass_rate=plot(rates, show=lambda share: percent(share).replace(".0%", "%")),
-        failures=plot(failures) if failures else None,
+        pass_rate=plot(rates, show=lambda share: percent(share).replace(".0%", "%"), reach=1),
+        failures=plot(failures, reach=_LEAST_COUNT) if failures else None,
         latency=plot(latencies, show=duration),
         cost=plot([cost], show=dollars) if any(p.cost is not None for p in points) else None,
-        calls=plot([line("Calls", lambda p: p.calls)]),
+        calls=plot([line("Calls", lambda p: p.calls)], reach=_LEAST_COUNT),
     )
 
 

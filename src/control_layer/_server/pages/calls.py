@@ -10,8 +10,7 @@ from fastapi import Depends, Request, Response
 from control_layer._app import App
 from control_layer._audit.calls import CallRow, Selection
 from control_layer._core.errors import ConfigurationError
-from control_layer._core.results import FailureMode
-from control_layer._server.api.calls import circuits, page_of_calls, without_content
+from control_layer._server.api.calls import FAILURES, circuits, page_of_calls, without_content
 from control_layer._server.dependencies import Editor, Wiring
 from control_layer._server.pages import call_plots, call_steps
 from control_layer._server.pages.rendering import page_router, render
@@ -21,7 +20,6 @@ from control_layer.prompts._labels import labels, newest_labels, switches
 router = page_router("/calls")
 
 _PERIODS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24, "year": 365 * 24}
-_MODES = [mode.value for mode in FailureMode if mode is not FailureMode.NONE]
 _LATEST_CALLS = 6
 _MAX_MARKS = 50
 _MAX_CHOICES = 200
@@ -94,7 +92,9 @@ def list_calls(
         "calls/list.html",
         **_filters(app, wanted, page.items),
         page=page,
-        outcomes=dict.fromkeys(["", "passed", "fallback", "failed", *_MODES, "cancelled", outcome]),
+        outcomes=dict.fromkeys(
+            ["", "passed", "fallback", "failed", *FAILURES, "cancelled", outcome]
+        ),
         outcome=outcome,
         user=user,
     )

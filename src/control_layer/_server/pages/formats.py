@@ -31,7 +31,7 @@ def dollars(cost: float | Decimal | str | None) -> str:
     if cost is None:
         return _UNKNOWN
     amount = Decimal(cost)
-    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
+    return f"${amount:.4f}".removesuffix("00") if 0 < amount < 1 else f"${amount:,.2f}"
 
 
 def counted(count: int, noun: str) -> str:

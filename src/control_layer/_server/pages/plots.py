@@ -21,7 +21,9 @@ class Axis:
         low, high = min(0, *values), max(0, *values)
         rough = (high - low or 1) / _TICKS
         power = 10 ** math.floor(math.log10(rough))
-        step = next(power * m for m in (1, 2, 2.5, 5, 10) if power * m >= rough)
+        # Not in steps of two and a half, which a count cannot take.
+        multiples = (1, 2, 5, 10) if power == 1 else (1, 2, 2.5, 5, 10)
+        step = next(power * m for m in multiples if power * m >= rough)
         first = math.floor(round(low / step, 9))
         last = max(math.ceil(round(high / step, 9)), first + 1)
         return cls(first * step, last * step, [n * step for n in range(first, last + 1)])
@@ -46,11 +48,12 @@ class TimePlot:
         show: Callable[[float], str] = "{:,.10g}".format,
         dates: str = "%d %b %Y",
         marks: Sequence[tuple[datetime, str]] = (),
+        reach: float = 0,
     ) -> None:
-        """It needs one point at least. `marks` are upright lines, such as activations."""
+        """It needs a point. `marks` are upright lines, and the axis goes to `reach` at least."""
         points = [point for one in series for point in one.points]
         self.series, self.show, self.dates = series, show, dates
-        self.y = Axis.around(0, *(value for _, value in points if value is not None))
+        self.y = Axis.around(reach, *(value for _, value in points if value is not None))
         self._start, self._end = min(t for t, _ in points), max(t for t, _ in points)
         self.marks = [(self.x(t), name) for t, name in marks if self._start <= t <= self._end]
 
