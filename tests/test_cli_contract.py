@@ -104,6 +104,14 @@ def test_export_then_import(desk):
     assert [found["name"] for found in contract("list", "--json").json] == ["копия", "c"]
 
 
+def test_an_export_overwrites_a_file_only_when_told_to(desk):
+    Path("out.csv").write_text("моя работа", "utf-8")
+    assert "--replace" in contract("export", "c", "out.csv", status=1).stderr
+    assert Path("out.csv").read_text("utf-8") == "моя работа"
+    contract("export", "c", "out.csv", "--replace")
+    assert Path("out.csv").read_bytes() == desk.ledger.export("c", "csv")
+
+
 def test_refusals_and_wrong_usage():
     assert contract("show", "none", "--json", status=1).json["error"]["kind"] == "refused"
     assert "not a date" in contract("show", "c", "--as-of", "вчера", status=2).stderr

@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from control_layer._jobs.text_files import InputFileError
-from control_layer.contracts._files import read_specification, write_table
+from control_layer.contracts import _files
+from control_layer.contracts._files.export import write_table
 from control_layer.contracts._ops import FIELDS, Row
 
 HEADER = "name;quantity;unit;unit_price;billing\n"
@@ -50,6 +51,10 @@ Total;;;;;244,253.75;
 Б1;Монтаж;1;услуга;3000
 """,
 }
+
+
+def read_specification(data, filename):
+    return _files.read_specification(data, filename)[0]
 
 
 def read(text):

@@ -19,7 +19,7 @@ from control_layer import (
     ControlLayerError,
     NotFoundError,
 )
-from control_layer.contracts import Ledger
+from control_layer.contracts import ROLES, Ledger
 from control_layer.prompts import Registry
 
 CONTRACT, FIRST, SECOND, BANK_DETAILS, INDEXATION = VELTARIS
@@ -61,7 +61,7 @@ def test_the_date_is_stored_and_given_to_the_model():
     desk = Desk()
     dated = desk.send(CONTRACT, date="12.01.2026").document_id
     assert "<date>2026-01-12</date>" in desk.prompts[-1]
-    assert desk.ledger.golden_case(dated)["variables"]["date"] == "2026-01-12"
+    assert desk.ledger.golden_case(dated).variables["date"] == "2026-01-12"
     undated = desk.ledger.document(desk.applied(FIRST))
     assert undated.date == undated.received_at.astimezone().date()
 
@@ -207,6 +207,70 @@ def test_an_export_imports_as_the_same_rows(database_url, kind):
         desk.ledger.import_specification("c", file)
 
 
+def test_an_import_keeps_its_ids_unless_they_have_been_used():
+    desk = Desk()
+    desk.applied(*VELTARIS)
+    file = ("spec.csv", desk.ledger.export("c", "csv"))
+    imported = desk.ledger.import_specification("copy", file)
+    assert desk.rows(contract="copy") == INDEXATION.spec_after
+    assert "r4" not in [row["id"] for row in desk.rows(contract="copy")]
+    desk.ledger.undo(imported.document_id)
+    desk.ledger.import_specification("copy", file)
+    assert desk.rows(contract="copy")[0]["id"] == "r8"
+
+
+def test_a_history_is_exported_with_its_sources():
+    desk = Desk()
+    document_id = desk.applied(CONTRACT, FIRST)
+    event = desk.ledger.history("c")[-2]
+    lines = list(
+        csv.DictReader(io.StringIO(desk.ledger.export_history("c", "csv").decode("utf-8-sig")))
+    )
+    assert lines[-2] == {
+        "number": "6",
+        "effective_date": "2026-03-01",
+        "op": "UPDATE",
+        "row_id": "r1",
+        "name": CONTRACT.spec_after[0]["name"],
+        "quantity_before": "2",
+        "quantity_after": "4",
+        "unit_before": "шт.",
+        "unit_after": "шт.",
+        "unit_price_before": "85000.00",
+        "unit_price_after": "85000.00",
+        "billing_before": "monthly",
+        "billing_after": "monthly",
+        "source_quote": FIRST.reply["ops"][0]["source_quote"],
+        "document_id": document_id,
+        "prompt_version": event.prompt_version,
+        "model": "scripted",
+        "audit_id": event.audit_id,
+        "approved_by": "",
+        "reverses": "",
+        "recorded_at": f"{event.recorded_at:%FT%T}+00:00",
+    }
+
+
+def test_a_name_in_another_letter_case_starts_no_second_contract(database_url):
+    desk = Desk()
+    desk.send(CONTRACT, contract="ЦОД-14")
+    for dry_run in (False, True):
+        with pytest.raises(ConflictError, match="«ЦОД-14»"):
+            desk.send(FIRST, contract="цод-14", dry_run=dry_run)
+    with pytest.raises(ConflictError, match="«ЦОД-14»"):
+        desk.ledger.import_specification("Цод-14", ("s.csv", TABLE.encode()))
+    assert [found.name for found in desk.ledger.contracts()] == ["ЦОД-14"]
+
+
+def test_a_ledger_is_kept_where_its_registry_is():
+    url = "sqlite:///elsewhere.db"
+    Desk(registry=Registry(url, roles=ROLES)).applied(CONTRACT)
+    assert Desk(database_url=url).rows() == CONTRACT.spec_after
+    assert Ledger().contracts() == []
+    with pytest.raises(ConfigurationError, match="not both"):
+        Ledger(database_url=url, registry=Registry(roles=ROLES))
+
+
 def test_amounts_round_half_up_and_an_import_starts_on_its_date():
     ledger = Desk().ledger
     table = TABLE.replace(";3;", ";1,5;").encode("cp1251")
@@ -251,10 +315,10 @@ def test_a_document_that_does_not_fit_is_refused_and_never_cut():
     long = Paper("long.txt", CONTRACT.text + "Прочие условия договора.\n" * 5_000, CONTRACT.reply)
     outcome = desk.send(long)
     assert (outcome.status, desk.prompts, desk.rows()) == ("failed", [], [])
-    assert outcome.reasons[0].startswith("token_overflow")
+    assert outcome.reasons[0].startswith("The model gave no proposal (token overflow)")
     assert "never cut" in outcome.reasons[1]
     over = Desk(config=ControlLayerConfig(max_input_chars=100)).send(CONTRACT)
-    assert over.reasons[0].startswith("token_overflow")
+    assert over.reasons[0].startswith("The model gave no proposal (token overflow)")
 
 
 def test_an_unstorable_reply_is_kept_all_the_same(database_url):
@@ -272,6 +336,8 @@ def test_bad_input_is_named_and_stores_nothing():
         desk.send(CONTRACT, contract=" ")
     with pytest.raises(ConfigurationError, match="not a date"):
         desk.send(CONTRACT, date="31.02.2026")
+    with pytest.raises(ConfigurationError, match="one of: pending, applied, held"):
+        desk.ledger.documents(status="waiting")
     with pytest.raises(NotFoundError):
         desk.ledger.show("c")
     with pytest.raises(NotFoundError):

@@ -1,5 +1,6 @@
 """What holds a document, and what a person can do about it."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -34,15 +35,25 @@ def test_a_failed_check_is_fed_back(desk):
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
-        ({"target_id": "r99"}, "ops[0].target_id"),
-        ({"source_quote": "Добавить две стойки."}, "ops[0].source_quote"),
-        ({"fields": {"quantity": "9"}}, "A check failed"),
-        ({"effective_date": "2026-03-02"}, "A check failed"),
-        ({"confidence": 0.79}, "Low confidence"),
+        ({"target_id": "r99"}, "Change 1, service: "),
+        ({"source_quote": "Добавить две стойки."}, "Change 1, quote: "),
+        ({"fields": {"quantity": "9"}}, "Change 1, quantity: "),
+        ({"effective_date": "2026-03-02"}, "Change 1, date: "),
+        ({"confidence": 0.79}, "Change 1 has a low confidence: 0.79"),
     ],
 )
 def test_one_bad_op_holds_the_whole_document(desk, fault, said):
     assert said in reasons_for(desk, FIRST.but(**fault))
+
+
+def test_a_reason_speaks_to_a_person_and_a_correction_to_the_model(desk):
+    twice = Paper(FIRST.name, FIRST.text, FIRST.reply | {"ops": FIRST.reply["ops"][:1] * 2})
+    assert "Change 2: this repeats change 1." in desk.send(twice, dry_run=True).reasons
+    assert "ops[1]: this repeats ops[0]; give each op once" in desk.prompts[-1]
+    short = Paper(FIRST.name, FIRST.text, FIRST.reply | {"ops": FIRST.reply["ops"][:1]})
+    said = reasons_for(desk, short)
+    assert "no proposed change" in said
+    assert not re.search(r"\bops?\b|UNRESOLVED", said)
 
 
 def test_the_last_well_formed_proposal_is_kept(desk):
@@ -101,7 +112,9 @@ def restatement(*names):
 
 
 def test_a_doubtful_restatement_is_held(desk):
-    assert "A check failed" not in reasons_for(desk, restatement("Стойка"))
+    assert reasons_for(desk, restatement("Стойка")) == (
+        "The restatement drops 5 of 5 rows, and the document states no total that confirms it."
+    )
     names = [row["name"] for row in CONTRACT.spec_after]
     assert "name" in reasons_for(desk, restatement(*names, names[0]))
 
@@ -178,7 +191,7 @@ def test_ops_that_name_no_row_cannot_be_approved_but_can_be_corrected(database_u
     desk.ledger.approve(held, FIRST.reply)
     assert desk.rows() == FIRST.spec_after
     assert [event.confidence for event in desk.ledger.history("c")[-2:]] == [None, 0.95]
-    assert desk.ledger.golden_case(held)["expected"]["ops"][0]["target_id"] == "r1"
+    assert desk.ledger.golden_case(held).expected["ops"][0]["target_id"] == "r1"
 
 
 def test_a_rejected_document_changes_nothing_and_may_come_again(desk):
@@ -250,6 +263,33 @@ def test_a_question_waits_without_holding_the_other_ops(database_url):
 def test_another_version_of_an_applied_amendment_is_held(desk):
     desk.applied(racks(1, "2026-04-01", 6))
     assert "numbered 1 is already applied" in reasons_for(desk, racks(1, "2026-04-01", 7))
+
+
+def missing(desk, contract="c"):
+    return sorted(question.reason.split()[1] for question in desk.ledger.questions(contract))
+
+
+def test_a_skipped_amendment_is_a_question_until_it_comes(database_url, desk):
+    desk.applied(racks(1, "2026-03-01", 3))
+    paper = amendment(4, "исключить из Спецификации блок адресов IPv4", "2026-05-01", "r4")
+    trial, outcome = desk.send(paper, dry_run=True), desk.send(paper)
+    assert (outcome.status, outcome.reasons) == ("applied", trial.reasons)
+    assert outcome.reasons[0].startswith("Amendment 2 had not come before this one.")
+    assert missing(desk) == ["2", "3"]
+    assert desk.ledger.questions()[0].source_quote == "ДОПОЛНИТЕЛЬНОЕ СОГЛАШЕНИЕ № 4"
+    desk.applied(racks("02", "2026-04-01", 4), racks(5, "2026-06-01", 5))
+    assert missing(desk) == ["3"]
+    desk.ledger.undo(outcome.document_id)
+    assert missing(desk) == []
+
+
+def test_a_number_that_a_person_knows_of_is_no_gap(desk):
+    desk.ledger.reject(desk.held(racks(1, "2026-04-01", 4).unsure))
+    desk.applied(racks(2, "2026-05-01", 5), racks(245, "2026-06-01", 6))
+    desk.ledger.import_specification("copy", ("c.csv", desk.ledger.export("c", "csv")))
+    desk.send(racks(7, "2026-07-01", 7), contract="copy")
+    desk.send(racks(9, "2026-08-01", 8), contract="copy")
+    assert (missing(desk), missing(desk, "copy")) == ([], ["8"])
 
 
 def test_a_row_waits_for_an_earlier_document_that_is_held(desk):

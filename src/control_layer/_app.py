@@ -12,7 +12,6 @@ from control_layer._settings import Settings, load_settings
 from control_layer._store.keys import Keys
 from control_layer._store.removals import Removals
 from control_layer.contracts import ROLES, Ledger
-from control_layer.contracts._scoring import as_a_reply
 from control_layer.evals import Case, Evals
 from control_layer.evals._bench import Progress
 from control_layer.prompts import Registry, Version
@@ -95,11 +94,7 @@ class App:
 
     def case_from_document(self, document_id: str) -> tuple[str | None, Case]:
         """A reviewed document's role, and the case that it makes."""
-        ledger = self.ledger
-        case = ledger.golden_case(document_id)
-        return ledger.document(document_id).role, Case(
-            id=case["id"], variables=case["variables"], expected=as_a_reply(case["expected"])
-        )
+        return self.ledger.document(document_id).role, self.ledger.golden_case(document_id)
 
     def delete_version(self, version: str, *, by: str) -> Version:
         """With a record of who did it, like `remove_case`."""

@@ -4,12 +4,13 @@ import datetime
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from control_layer._cli import contract_report as report
 from control_layer._cli.output import JsonOption, print_json, print_note, print_text
+from control_layer._cli.saving import ReplaceFile, save
 from control_layer._core.errors import ConfigurationError, NotFoundError
 
 if TYPE_CHECKING:
@@ -144,13 +145,14 @@ def document(
     original: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Save the file as it was sent, to here.")
     ] = None,
+    replace: ReplaceFile = False,
     as_json: JsonOption = False,
 ) -> None:
     """Show a stored document. --json adds every request and raw reply."""
     ledger = _ledger()
     found, text = ledger.document(document_id), ledger.text(document_id)
     if original:
-        original.write_bytes(ledger.original(found.id))
+        save(original, ledger.original(found.id), replace=replace)
     if as_json:
         print_json(found.to_dict() | {"text": text, "calls": ledger.calls(found.id)})
     else:
@@ -246,23 +248,25 @@ def resolve(
 def export(
     contract: ContractName,
     file: Annotated[
-        Path | None, typer.Argument(metavar="FILE", dir_okay=False, help="Ends in .csv or .xlsx.")
-    ] = None,
-    output: Annotated[Path | None, typer.Option("--output", hidden=True)] = None,
+        Path, typer.Argument(metavar="FILE", dir_okay=False, help="Ends in .csv or .xlsx.")
+    ],
     as_of: AsOf = None,
     events: Annotated[bool, typer.Option("--history", help="The events, not the rows.")] = False,
+    replace: ReplaceFile = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write the specification, or its history, for a spreadsheet."""
-    if (file := file or output) is None or file.suffix.lower() not in (".csv", ".xlsx"):
+    if file.suffix.lower() not in (".csv", ".xlsx"):
         raise typer.BadParameter("give a FILE that ends in .csv or .xlsx.")
     if events and as_of:
         raise typer.BadParameter("--as-of does not go with --history.")
-    ledger, kind = _ledger(), file.suffix[1:].lower()
+    ledger = _ledger()
+    format: Literal["csv", "xlsx"] = "csv" if file.suffix.lower() == ".csv" else "xlsx"
     if events:
-        file.write_bytes(ledger.export_history(contract, kind))
+        table = ledger.export_history(contract, format)
     else:
-        file.write_bytes(ledger.export(contract, kind, as_of=as_of))
+        table = ledger.export(contract, format, as_of=as_of)
+    save(file, table, replace=replace)
     if as_json:
         print_json({"contract": contract, "file": str(file)})
     else:

@@ -14,8 +14,10 @@ from control_layer._store.database import Database
 from control_layer._store.tables.contracts import contracts, documents, events, originals, questions
 from control_layer.contracts import _stored
 from control_layer.contracts._checks import locate_quote
+from control_layer.contracts._gaps import gap_filled_by, gaps_before
+from control_layer.contracts._heading import amendment_title
 from control_layer.contracts._ops import Proposal
-from control_layer.contracts._records import Document, Event
+from control_layer.contracts._records import Document, Event, Specification
 from control_layer.contracts._spec import Change, Terms, spec_text
 from control_layer.contracts._timeline import Timeline
 
@@ -33,7 +35,7 @@ class Book:
         self.events = [e for e in recorded if e.reverses is None and e.number not in undone]
         self.timeline = Timeline(self.events)
         self.rows = self.timeline.rows()
-        self._next_number = max((event.row.number for event in recorded), default=0) + 1
+        self.next_number = max((event.row.number for event in recorded), default=0) + 1
         shown = ("id", "filename", "position", "restated_on", "currency", "vat_basis")
         self.applied = connection.execute(
             sa.select(*(documents.c[name] for name in shown))
@@ -64,8 +66,12 @@ class Book:
                 terms = Terms(document.currency, document.vat_basis).over(terms)
         return terms
 
+    def specification(self, day: date | None) -> Specification:
+        rows, terms = self.timeline.rows(day or date.max), self.terms(day or date.max)
+        return Specification(contract=self.contract, as_of=day, rows=rows, **terms._asdict())
+
     def plan(self, proposal: Proposal) -> list[Change]:
-        return self.timeline.plan(proposal, self._next_number)
+        return self.timeline.plan(proposal, self.next_number)
 
     def add(self, document: Document, fingerprint: str, text: str, data: bytes) -> None:
         if not _stored.contract_exists(self.connection, self.contract):
@@ -99,19 +105,17 @@ class Book:
         self.record(document, changes, document.decided_by)
         for op in proposal.ops:
             if op.op == "UNRESOLVED":
-                self.connection.execute(
-                    questions.insert().values(
-                        id=str(uuid.uuid4()),
-                        contract=self.contract,
-                        document_id=document.id,
-                        source_quote=op.source_quote,
-                        reason=op.reason,
-                        candidates=list(op.candidates),
-                        status="open",
-                        asked_at=now(),
-                        note="",
-                    )
-                )
+                self._ask(document, op.source_quote, op.reason, op.candidates)
+        text = _stored.text_of(self.connection, document.id)
+        for gap in gaps_before(self.connection, self.contract, text):
+            self._ask(document, amendment_title(text), gap, ())
+        if filled := gap_filled_by(text):
+            self.close(questions.c.reason == filled, {"status": "withdrawn", "decided_at": now()})
+
+    def close(self, which: sa.ColumnElement[bool], columns: dict[str, Any]) -> None:
+        """Those of the contract's open questions."""
+        ours = questions.c.contract == self.contract, questions.c.status == "open"
+        self.connection.execute(questions.update().where(which, *ours).values(columns))
 
     def record(
         self,
@@ -145,6 +149,21 @@ class Book:
         }
         self._append(document, change, evidence)
         return change
+
+    def _ask(self, document: Document, quote: str, reason: str, candidates: Sequence[str]) -> None:
+        self.connection.execute(
+            questions.insert().values(
+                id=str(uuid.uuid4()),
+                contract=self.contract,
+                document_id=document.id,
+                source_quote=quote,
+                reason=reason,
+                candidates=list(candidates),
+                status="open",
+                asked_at=now(),
+                note="",
+            )
+        )
 
     def _append(self, document: Document, change: Change, evidence: dict[str, Any]) -> None:
         origin = {

@@ -2,7 +2,9 @@
 
 import re
 
-_OPENING_CHARS = 1_000
+OPENING_CHARS = 1_000
+"""A title is looked for no further."""
+
 _TITLE_LINES = 3
 _AMENDMENT = re.compile(
     r"\W*(доп(олнительное|\.)\s*соглашение|дс\s*№|amendment|addendum|change\s+order"
@@ -28,7 +30,13 @@ def is_an_amendment(text: str) -> bool:
 
 
 def amendment_number(text: str) -> str | None:
-    return next((match[1] for match in map(_OWN_NUMBER.match, _title(text)) if match), None)
+    """So that 02 is 2."""
+    matches = filter(None, map(_OWN_NUMBER.match, _title(text)))
+    return next((re.sub(r"^0+(?=\d)", "", match[1]) for match in matches), None)
+
+
+def amendment_title(text: str) -> str:
+    return next(filter(_OWN_NUMBER.match, _title(text))).strip()
 
 
 def contract_numbers(text: str) -> dict[str, str]:
@@ -41,4 +49,4 @@ def contract_numbers(text: str) -> dict[str, str]:
 
 
 def _title(text: str) -> list[str]:
-    return [line for line in text[:_OPENING_CHARS].splitlines() if line.strip()][:_TITLE_LINES]
+    return [line for line in text[:OPENING_CHARS].splitlines() if line.strip()][:_TITLE_LINES]

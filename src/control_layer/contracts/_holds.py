@@ -14,6 +14,7 @@ from control_layer.contracts._ops import Proposal, Row
 from control_layer.contracts._reader import Reading
 from control_layer.contracts._records import Document
 from control_layer.contracts._spec import Change, Terms
+from control_layer.contracts._wording import change_named
 
 
 def of_the_reading(reading: Reading, settings: ContractSettings) -> Iterator[str]:
@@ -25,7 +26,7 @@ def of_the_reading(reading: Reading, settings: ContractSettings) -> Iterator[str
         # An UNRESOLVED op changes nothing, and waits for a person in any case.
         if op.op != "UNRESOLVED" and (op.confidence or 0) < settings.min_confidence:
             yield (
-                f"Low confidence in ops[{index}]: {op.confidence}, "
+                f"{change_named(index)} has a low confidence: {op.confidence}, "
                 f"and {settings.min_confidence} is needed."
             )
     if settings.review_all:
@@ -47,7 +48,7 @@ def of_the_document(
         if len({op.effective_date for op in proposal.ops if op.effective_date}) > 1:
             yield "The restated rows start on different dates; those left out end on the first."
         if any(op.op == "UNRESOLVED" for op in proposal.ops):
-            yield "The restatement leaves out rows, and one may be what an UNRESOLVED op means."
+            yield "The restatement leaves out rows, and one may be what a question is about."
     stated = stated_terms(text, book.terms()) if changes else Terms()
     for name, ours, theirs in zip(("currency", "VAT basis"), book.terms(), stated, strict=True):
         if ours and theirs and ours != theirs:
@@ -65,7 +66,7 @@ def _misfiling(book: Book, text: str) -> Iterator[str]:
         if is_an_amendment(text):
             yield "It is an amendment, and this contract has no specification to amend."
         return
-    texts = {it.id: _stored.text_of(book.connection, it.id) for it in book.applied}
+    texts = _stored.openings(book.connection, book.contract, ["applied"])
     if number := amendment_number(text):
         for twin in (id_ for id_, it in texts.items() if amendment_number(it) == number):
             yield (
@@ -130,6 +131,6 @@ def staleness(book: Book, proposal: Proposal, read_against: Sequence[Row]) -> It
             for name in dict.fromkeys([*op.fields, "unit", "billing"]):
                 if getattr(old, name) != getattr(new, name):
                     yield (
-                        f"The {name} of {new.id} was {getattr(old, name)} when the document "
-                        f"was read, and is now {getattr(new, name)}."
+                        f"The {name.replace('_', ' ')} of {new.id} was {getattr(old, name)} when "
+                        f"the document was read, and is now {getattr(new, name)}."
                     )

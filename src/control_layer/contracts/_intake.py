@@ -13,12 +13,14 @@ from control_layer._store.tables.contracts import calls
 from control_layer.contracts import _holds, _stored
 from control_layer.contracts._book import Book, locked
 from control_layer.contracts._checks import check_structure, stated_terms
-from control_layer.contracts._files import price_title, read_document, read_specification
+from control_layer.contracts._files import read_document, read_specification
+from control_layer.contracts._gaps import gaps_before
 from control_layer.contracts._likeness import fingerprint
 from control_layer.contracts._ops import FIELDS, Op, Proposal, Row
-from control_layer.contracts._reader import Reader, Reading, check_failed, variables_of
-from control_layer.contracts._records import Document, Outcome, outcome_of
+from control_layer.contracts._reader import Reader, Reading, variables_of
+from control_layer.contracts._records import Document, DocumentStatus, Outcome, outcome_of
 from control_layer.contracts._spec import Change, Terms, spec_text
+from control_layer.contracts._wording import failed_check
 
 _READINGS = 5
 _KEPT_MOVING = "Other documents kept changing the specification while this one was read."
@@ -54,6 +56,7 @@ class Intake:
     def receive(self, sent: Sent) -> Document:
         document, text = sent.document(), read_document(sent.data, sent.filename)
         with locked(self.database, document.contract) as book:
+            _stored.refuse_namesake(book.connection, book.contract)
             twin = _stored.standing_twin(book.connection, book.contract, fingerprint(text))
             if twin is not None:
                 redated = twin.status == "pending" and sent.day not in (None, twin.date)
@@ -80,6 +83,7 @@ class Intake:
     def rehearse(self, sent: Sent) -> Outcome:
         document, text = sent.document(), read_document(sent.data, sent.filename)
         with self.database.read() as connection:
+            _stored.refuse_namesake(connection, document.contract)
             twin = _stored.standing_twin(connection, document.contract, fingerprint(text))
             book = Book(connection, document.contract)
         if twin is not None and twin.status in ("applied", "held"):
@@ -91,8 +95,9 @@ class Intake:
 
     def open_with(self, sent: Sent, terms: Terms, *, dry_run: bool) -> Outcome:
         """Take a table as the opening state. No model reads it."""
-        document, rows = sent.document(), read_specification(sent.data, sent.filename)
-        terms = terms.over(stated_terms(price_title(sent.data, sent.filename), Terms()))
+        document = sent.document()
+        rows, price_title = read_specification(sent.data, sent.filename)
+        terms = terms.over(stated_terms(price_title, Terms()))
         proposal = Proposal("patch", tuple(_adding(row, sent.day or date.min) for row in rows))
         document = replace(
             document,
@@ -103,6 +108,7 @@ class Intake:
         )
         mark = f"import:{fingerprint(spec_text(rows))}"
         with locked(self.database, document.contract) as book:
+            _stored.refuse_namesake(book.connection, book.contract)
             if twin := _stored.standing_twin(book.connection, book.contract, mark):
                 return replace(_seen_before(twin), dry_run=dry_run)
             if book.applied:
@@ -110,7 +116,11 @@ class Intake:
                     f"{book.contract} already has a specification, and an import is an opening "
                     "state. Import it under a new name, or undo the contract's documents."
                 )
-            outcome = outcome_of(document, book.plan(proposal))
+            changes = book.plan(proposal)
+            # The table's ids stand, unless an undone document has used one of them.
+            if rows[0].number >= book.next_number:
+                changes = [replace(it, after=row) for it, row in zip(changes, rows, strict=True)]
+            outcome = outcome_of(document, changes)
             if dry_run:
                 return replace(outcome, document_id=None, dry_run=True)
             book.add(document, mark, "", sent.data)
@@ -150,6 +160,8 @@ class Intake:
         self, book: Book, document: Document, reading: Reading
     ) -> tuple[Document, list[Change]]:
         proposal, changes = reading.proposal, []
+        text = reading.variables["document_text"]
+        status: DocumentStatus
         if proposal is None:
             status, reasons = "failed", reading.faults
         else:
@@ -157,12 +169,13 @@ class Intake:
             if _moved(book, reading):
                 reasons.append(_KEPT_MOVING)
             if problems := check_structure(proposal, book.rows):
-                reasons += map(check_failed, problems)
+                reasons += map(failed_check, problems)
             else:
                 changes = book.plan(proposal)
-                text = reading.variables["document_text"]
                 reasons += _holds.of_the_document(book, document, proposal, changes, text)
             status = "held" if reasons else "applied"
+            if book.applied:
+                reasons += gaps_before(book.connection, book.contract, text)
         judged = replace(
             document,
             status=status,

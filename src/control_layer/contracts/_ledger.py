@@ -11,25 +11,29 @@ import sqlalchemy as sa
 
 from control_layer import ControlLayerConfig
 from control_layer._core.errors import ConfigurationError, ConflictError
-from control_layer._jobs.text_files import MAX_FILE_BYTES
 from control_layer._settings import load_settings
-from control_layer._store.database import Database
 from control_layer._store.tables.contracts import calls, originals
 from control_layer.contracts import _export, _review, _stored
 from control_layer.contracts._book import Book, locked
+from control_layer.contracts._files import MAX_DOCUMENT_BYTES
+from control_layer.contracts._files.export import Format
 from control_layer.contracts._intake import Intake, Sent
 from control_layer.contracts._reader import Reader, variables_of
 from control_layer.contracts._records import (
     Contract,
     Document,
+    DocumentStatus,
     Event,
     Outcome,
     Question,
+    QuestionStatus,
     Specification,
 )
 from control_layer.contracts._review import Decision
 from control_layer.contracts._roles import ROLES
+from control_layer.contracts._scoring import as_a_reply
 from control_layer.contracts._spec import Terms
+from control_layer.evals import Case
 from control_layer.prompts import Registry
 
 Day = datetime.date | str | None
@@ -49,27 +53,26 @@ class Ledger:
         model: Any = None,
         *,
         database_url: str | None = None,
-        database_schema: str | None = None,
         registry: Registry | None = None,
         config: ControlLayerConfig | None = None,
         min_confidence: float | None = None,
         review_all: bool | None = None,
     ) -> None:
-        """`model` is what a layer takes. A `registry` has `ROLES` and is in the same database."""
+        """`model` is what a layer takes. The ledger is kept in its `registry`'s database."""
+        if registry is not None and database_url is not None:
+            raise ConfigurationError("Give a registry or a database_url, not both.")
         if min_confidence is not None and not 0 <= min_confidence <= 1:
             raise ConfigurationError("min_confidence is a number from 0 to 1.")
         given = {"min_confidence": min_confidence, "review_all": review_all}
         settings = load_settings().contracts.model_copy(
             update={name: value for name, value in given.items() if value is not None}
         )
-        self.registry = registry or Registry(
-            database_url, database_schema=database_schema, roles=ROLES
-        )
+        self.registry = registry or Registry(database_url, roles=ROLES)
         if any(self.registry.role(role.name) is not role for role in ROLES):
             raise ConfigurationError(
                 "This registry would skip the ledger's checks. Make it with Registry(roles=ROLES)."
             )
-        self._database = Database(database_url, database_schema)
+        self._database = self.registry._database
         self._intake = Intake(self._database, Reader(model, self.registry, config), settings)
 
     def apply(
@@ -115,12 +118,7 @@ class Ledger:
         """The specification on a date or, with none, after all events."""
         day = day_of(as_of)
         with self._database.read() as connection:
-            book = Book(connection, _stored.known_contract(connection, contract))
-        currency, vat_basis = book.terms(day or datetime.date.max)
-        rows = book.timeline.rows(day) if day else book.rows
-        return Specification(
-            contract=book.contract, as_of=day, currency=currency, vat_basis=vat_basis, rows=rows
-        )
+            return Book(connection, _stored.known_contract(connection, contract)).specification(day)
 
     def history(
         self, contract: str, *, limit: int | None = None, before: int | None = None
@@ -130,12 +128,12 @@ class Ledger:
             name = _stored.known_contract(connection, contract)
             return _stored.list_events(connection, name, limit, before)
 
-    def export(self, contract: str, kind: str, *, as_of: Day = None) -> bytes:
+    def export(self, contract: str, format: Format, *, as_of: Day = None) -> bytes:
         """The specification as a `csv` or `xlsx` file, which `import_specification` reads."""
-        return _export.specification_table(self.show(contract, as_of=as_of), kind)
+        return _export.specification_table(self.show(contract, as_of=as_of), format)
 
-    def export_history(self, contract: str, kind: str) -> bytes:
-        return _export.history_table(self.history(contract), kind)
+    def export_history(self, contract: str, format: Format) -> bytes:
+        return _export.history_table(self.history(contract), format)
 
     def contracts(self, *, limit: int | None = None, before: str | None = None) -> list[Contract]:
         with self._database.read() as connection:
@@ -145,7 +143,7 @@ class Ledger:
         self,
         contract: str | None = None,
         *,
-        status: str | None = None,
+        status: DocumentStatus | None = None,
         limit: int | None = None,
         before: str | None = None,
     ) -> list[Document]:
@@ -156,7 +154,7 @@ class Ledger:
         self,
         contract: str | None = None,
         *,
-        status: str | None = "open",
+        status: QuestionStatus | None = "open",
         limit: int | None = None,
         before: str | None = None,
     ) -> list[Question]:
@@ -166,6 +164,10 @@ class Ledger:
     def document(self, document_id: str) -> Document:
         with self._database.read() as connection:
             return _stored.document(connection, document_id)
+
+    def question(self, question_id: str) -> Question:
+        with self._database.read() as connection:
+            return _stored.question(connection, question_id)
 
     def text(self, document_id: str) -> str:
         """What the model read, and what a quote's position counts in. Empty for an import."""
@@ -179,22 +181,20 @@ class Ledger:
 
     def calls(self, document_id: str) -> list[dict[str, Any]]:
         """Each time the model was asked: the variables, and every request with its raw reply."""
-        query = calls.select().where(calls.c.document_id == self.document(document_id).id)
+        shown = calls.c["prompt_version", "audit_id", "variables", "attempts"]
+        query = sa.select(*shown).where(calls.c.document_id == self.document(document_id).id)
         with self._database.read() as connection:
             return [row._asdict() for row in connection.execute(query.order_by(calls.c.number))]
 
-    def golden_case(self, document_id: str) -> dict[str, Any]:
+    def golden_case(self, document_id: str) -> Case:
         """An applied document, with any correction, as a case for its `role`."""
         document = self.document(document_id)
         if document.status != "applied" or document.role is None or document.proposal is None:
             raise ConflictError("Only an applied document, and no import, can be a golden case.")
         with self._database.read() as connection:
             before = _stored.spec_before(connection, document.id)
-        return {
-            "id": document.id,
-            "variables": variables_of(before, self.text(document.id), document.date),
-            "expected": document.proposal.to_dict(),
-        }
+        variables = variables_of(before, self.text(document.id), document.date)
+        return Case(id=document.id, variables=variables, expected=as_a_reply(document.proposal))
 
     def review(self, document_id: str) -> Outcome:
         """What approving a held document would do today, with every doubt about it."""
@@ -255,8 +255,7 @@ class Ledger:
 
     @contextmanager
     def _answering(self, question_id: str) -> Iterator[tuple[Book, Question]]:
-        with self._database.read() as connection:
-            found = _stored.question(connection, question_id)
+        found = self.question(question_id)
         with locked(self._database, found.contract) as book:
             yield book, _stored.question(book.connection, found.id)
 
@@ -266,7 +265,7 @@ def _sent(contract: str, file: File, day: Day, by: str | None) -> Sent:
         return Sent(contract, file[1], file[0], day_of(day), by)
     with Path(file).open("rb") as opened:
         # Enough to be refused for its size, and never all of an endless file.
-        return Sent(contract, opened.read(MAX_FILE_BYTES + 1), Path(file).name, day_of(day), by)
+        return Sent(contract, opened.read(MAX_DOCUMENT_BYTES + 1), Path(file).name, day_of(day), by)
 
 
 def day_of(given: Day) -> datetime.date | None:

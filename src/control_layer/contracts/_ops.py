@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import date
 from decimal import ROUND_HALF_UP, Context, Decimal
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
-MODES = ("patch", "full_replace")
-KINDS = ("ADD", "UPDATE", "DELETE", "UNRESOLVED")
-BILLINGS = ("monthly", "one_time")
+Mode = Literal["patch", "full_replace"]
+Kind = Literal["ADD", "UPDATE", "DELETE", "UNRESOLVED"]
+Billing = Literal["monthly", "one_time"]
+
+MODES, KINDS, BILLINGS = get_args(Mode), get_args(Kind), get_args(Billing)
 FIELDS = ("name", "quantity", "unit", "unit_price", "billing")
 MAX_OPS = 5_000
 
@@ -18,8 +20,8 @@ EXACT = Context(prec=80, rounding=ROUND_HALF_UP)
 
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,18})?")
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_ID = re.compile(r"r[1-9][0-9]{0,8}")
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+ROW_ID = re.compile(r"r[1-9][0-9]{0,8}")
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def money(amount: Decimal) -> Decimal:
@@ -37,7 +39,7 @@ class Row:
     quantity: Decimal
     unit: str
     unit_price: Decimal
-    billing: str
+    billing: Billing
 
     @property
     def number(self) -> int:
@@ -49,7 +51,7 @@ class Row:
 
     @classmethod
     def from_dict(cls, data: Any) -> Self:
-        if not (isinstance(data, Mapping) and _ID.fullmatch(str(data.get("id")))):
+        if not (isinstance(data, Mapping) and ROW_ID.fullmatch(str(data.get("id")))):
             raise ValueError("a row is an object with an id such as r1")
         return cls(data["id"], **_whole(_fields({k: v for k, v in data.items() if k != "id"})))
 
@@ -59,8 +61,9 @@ class Row:
 
 @dataclass(frozen=True)
 class Op:
-    op: str
+    op: Kind
     source_quote: str
+    _: KW_ONLY
     confidence: float | None = None
     """None where no model gave one, as in a label or a person's correction."""
     target_id: str | None = None
@@ -82,7 +85,7 @@ class Op:
             return cls(
                 kind,
                 quote,
-                confidence,
+                confidence=confidence,
                 reason=_text("reason", data.get("reason") or "Not stated."),
                 candidates=tuple(_text("a candidate", name) for name in candidates),
             )
@@ -90,9 +93,13 @@ class Op:
             raise ValueError("an ADD has no target_id; to change a listed row, use UPDATE")
         target = None if kind == "ADD" else _text("target_id", data.get("target_id"))
         fields = {} if kind == "DELETE" else _fields(data.get("fields"))
-        day = _day(data.get("effective_date"))
         return cls(
-            kind, quote, confidence, target, _whole(fields) if kind == "ADD" else fields, day
+            kind,
+            quote,
+            confidence=confidence,
+            target_id=target,
+            effective_date=_day(data.get("effective_date")),
+            fields=_whole(fields) if kind == "ADD" else fields,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -111,7 +118,7 @@ class Op:
 
 @dataclass(frozen=True)
 class Proposal:
-    mode: str
+    mode: Mode
     ops: tuple[Op, ...]
 
     @classmethod
@@ -166,7 +173,7 @@ def _written(fields: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _text(name: str, value: Any) -> str:
-    if not isinstance(value, str) or not value.strip() or _UNSTORABLE.search(value):
+    if not isinstance(value, str) or not value.strip() or UNSTORABLE.search(value):
         raise ValueError(f"{name} is required, as plain text")
     return value
 

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from control_layer._core.errors import ConflictError
-from control_layer._store.tables.contracts import contracts, documents
+from control_layer._store.tables.contracts import documents
 from control_layer.contracts import _review, _stored
 from control_layer.contracts._book import Book
 from control_layer.contracts._ledger import Ledger
 from control_layer.contracts._ops import FIELDS
-from control_layer.contracts._records import Event, Question, Specification
+from control_layer.contracts._records import Event, Specification
 from control_layer.contracts._spec import Change, Terms, total
 from control_layer.contracts._timeline import Timeline
 
@@ -34,9 +33,7 @@ class Provenance:
             self.book = Book(connection, _stored.known_contract(connection, contract))
 
     def specification(self, day: date | None) -> Specification:
-        book, when = self.book, day or date.max
-        rows, terms = book.timeline.rows(when), book.terms(when)
-        return Specification(contract=book.contract, as_of=day, rows=rows, **terms._asdict())
+        return self.book.specification(day)
 
     def sources(self, day: date) -> dict[str, dict[str, Event]]:
         """By row and field, the event that set the value of that day. `amount` has one too."""
@@ -67,12 +64,7 @@ class Provenance:
 
     def plan(self, proposal: Mapping[str, Any]) -> list[Change]:
         """What a person's ops would record. Unsound ones are refused, as an approval does."""
-        return _review._sound_changes(self.book, _review._parsed(proposal))
-
-
-def question_named(ledger: Ledger, reference: str) -> Question:
-    with ledger._database.read() as connection:
-        return _stored.question(connection, reference)
+        return _review.sound_changes(self.book, _review.parsed(proposal))
 
 
 def count_documents(
@@ -86,17 +78,3 @@ def count_documents(
     )
     with ledger._database.read() as connection:
         return {row[0]: row[1] for row in connection.execute(query)}
-
-
-def refuse_namesake(ledger: Ledger, given: str) -> None:
-    """A slip of the Shift key must not start a second contract."""
-    name = _stored.contract_name(given)
-    with ledger._database.read() as connection:
-        if _stored.contract_exists(connection, name):
-            return
-        known = connection.scalars(sa.select(contracts.c.name)).all()
-    if twin := next((it for it in known if it.casefold() == name.casefold()), None):
-        raise ConflictError(
-            f"There is a contract «{twin}». Write its name just so, or, to start a new one, "
-            "give a name that differs by more than letter case."
-        )

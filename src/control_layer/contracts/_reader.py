@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from control_layer import ControlLayer, ControlLayerConfig, ControlPacket, FailureMode
+from control_layer import ControlLayer, ControlLayerConfig, ControlPacket, FailureMode, Problem
 from control_layer.contracts._ops import Proposal
+from control_layer.contracts._wording import failed_check
 from control_layer.prompts import Registry
 
 _NEEDS_ROOM = (
@@ -58,10 +59,11 @@ class Reader:
             except ValueError:
                 continue
             verdict = step.validation
-            problems = () if verdict.passed else verdict.problems or [verdict.message]
-            faults = list(map(check_failed, problems))
+            problems = () if verdict.passed else verdict.problems or [Problem(verdict.message)]
+            faults = list(map(failed_check, problems))
             return Reading(role, variables, packet, proposal, faults, step.model)
-        faults = [f"{packet.failure_mode}: {packet.validation.message}"]
+        cause = packet.failure_mode.replace("_", " ")
+        faults = [f"The model gave no proposal ({cause}): «{packet.validation.message}»"]
         if packet.failure_mode is FailureMode.TOKEN_OVERFLOW:
             faults.append(_NEEDS_ROOM)
         return Reading(role, variables, packet, None, faults, packet.trace[-1].model)
@@ -73,7 +75,3 @@ class Reader:
                     self._model, prompt=self._registry.prompt(role), config=self._config
                 )
             return self._layers[role]
-
-
-def check_failed(problem: object) -> str:
-    return f"A check failed: {problem}"

@@ -3,10 +3,13 @@
 import datetime
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
-from control_layer.contracts._ops import Op, Proposal, Row
+from control_layer.contracts._ops import Mode, Op, Proposal, Row
 from control_layer.contracts._spec import Change, total
+
+DocumentStatus = Literal["pending", "applied", "held", "failed", "rejected", "undone", "resent"]
+QuestionStatus = Literal["open", "resolved", "dismissed", "withdrawn"]
 
 
 class _Record:
@@ -79,7 +82,7 @@ class Document(_Record):
     contract: str
     filename: str
     date: datetime.date
-    status: str = "pending"
+    status: DocumentStatus = "pending"
     """Then `applied`, `held` or `failed`; later perhaps `rejected`, `undone` or `resent`."""
     role: str | None = None
     """`extract` or `diff`. None for an import, and until it is read."""
@@ -95,13 +98,10 @@ class Document(_Record):
     decided_by: str | None = None
     note: str = ""
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"document_id": self.id} | super().to_dict()
-
 
 @dataclass(frozen=True, kw_only=True)
 class Question(_Record):
-    """An UNRESOLVED op of an applied document."""
+    """An UNRESOLVED op of an applied document, or an amendment number that it skips."""
 
     id: str
     contract: str
@@ -109,8 +109,8 @@ class Question(_Record):
     source_quote: str
     reason: str
     candidates: list[str]
-    status: str
-    """`open`, `resolved`, `dismissed`, or `withdrawn` with its document."""
+    status: QuestionStatus
+    """It is `withdrawn` when its document is undone, or the skipped amendment is applied."""
     asked_at: datetime.datetime
     decided_at: datetime.datetime | None
     decided_by: str | None
@@ -121,14 +121,15 @@ class Question(_Record):
 class Outcome(_Record):
     """What became of a document or, in a dry run or a review, what would."""
 
-    status: str
+    status: Literal[DocumentStatus, "duplicate", "resolved", "dismissed"]
     document_id: str | None
     contract: str
-    mode: str | None = None
+    mode: Mode | None = None
     ops: tuple[Op, ...] = ()
     changes: list[Change] = field(default_factory=list)
     """What was recorded. For a held document, what approving it would record."""
     reasons: list[str] = field(default_factory=list)
+    """Why it was not applied, and any remark. They are for people, and their words may change."""
     dry_run: bool = False
 
 
@@ -151,8 +152,6 @@ def _data(value: Any) -> Any:
             return value.isoformat()
         case list() | tuple():
             return [_data(item) for item in value]
-        case Row() | Change():
-            return value.to_dict()
-        case Op() | Proposal():
+        case Row() | Change() | Op() | Proposal():
             return value.to_dict()
     return value

@@ -12,9 +12,15 @@ from control_layer.contracts import _holds, _stored
 from control_layer.contracts._book import Book
 from control_layer.contracts._checks import check_proposal, check_structure, stated_terms
 from control_layer.contracts._ops import Proposal
-from control_layer.contracts._reader import check_failed
 from control_layer.contracts._records import Document, Outcome, Question, outcome_of
 from control_layer.contracts._spec import Change, Terms, parse_spec
+from control_layer.contracts._wording import (
+    DoubtError,
+    failed_check,
+    for_a_person,
+    is_failed_check,
+    mistake,
+)
 
 _MAX_NOTE_CHARS = 10_000
 
@@ -39,13 +45,13 @@ def preview(book: Book, document: Document) -> Outcome:
     if document.status != "held" or proposal is None:
         return outcome_of(document, [e for e in book.events if e.document_id == document.id])
     if problems := check_structure(proposal, book.rows):
-        changes, doubts = [], list(map(check_failed, problems))
+        changes, doubts = [], list(map(failed_check, problems))
     else:
         changes = book.plan(proposal)
         doubts = _doubts_now(book, document, proposal, changes)
     # A check that failed on an earlier specification would now ask for a wrong value.
     moved = parse_spec(_stored.spec_before(book.connection, document.id)) != book.rows
-    standing = (it for it in document.reasons if not (moved and it.startswith(check_failed(""))))
+    standing = (it for it in document.reasons if not (moved and is_failed_check(it)))
     reasons = list(dict.fromkeys([*standing, *doubts]))
     return replace(outcome_of(document, changes), reasons=reasons)
 
@@ -57,9 +63,9 @@ def approve(
     proposal = document.proposal if correction is None else _corrected(document, correction)
     if proposal is None:
         raise ConflictError(
-            "The model gave no proposal for this document. Send it again, or give the ops (--ops)."
+            "The model gave no proposal for this document. Send it again, or give its changes."
         )
-    changes = _sound_changes(book, proposal)
+    changes = sound_changes(book, proposal)
     corrected = proposal != document.proposal
     doubts = (_doubts_of_correction if corrected else _doubts_now)(
         book, document, proposal, changes
@@ -93,11 +99,7 @@ def undo(book: Book, document: Document, decision: Decision) -> Outcome:
     changes = [book.reverse(document, event, author(decision.by)) for event in reversed(own)]
     undone = replace(document, **decision.columns("undone"))
     book.save(undone)
-    book.connection.execute(
-        questions.update()
-        .where(questions.c.document_id == document.id, questions.c.status == "open")
-        .values(decision.columns("withdrawn"))
-    )
+    book.close(questions.c.document_id == document.id, decision.columns("withdrawn"))
     return replace(outcome_of(undone, changes), reasons=[])
 
 
@@ -107,16 +109,18 @@ def resolve(
     _close(book, question, decision.columns("resolved"))
     quote = {"source_quote": question.source_quote, "confidence": None}
     if not isinstance(ops, list | tuple):
-        raise ConfigurationError("An answer is a list of ops.")
+        raise ConfigurationError("An answer is a list of changes.")
     quoted = [{**op, **quote} if isinstance(op, Mapping) else op for op in ops]
-    proposal = _parsed({"mode": "patch", "ops": quoted})
-    changes = _sound_changes(book, proposal)
+    proposal = parsed({"mode": "patch", "ops": quoted})
+    changes = sound_changes(book, proposal)
     if not changes or any(op.op == "UNRESOLVED" for op in proposal.ops):
-        raise ConfigurationError("Answer with ops that change something, or dismiss the question.")
+        raise ConfigurationError("This answer changes nothing. Mend it, or dismiss the question.")
     _refuse(_holds.backdating(book, changes), decision)
     document = _stored.document(book.connection, question.document_id)
     book.record(document, changes, author(decision.by), question.id)
-    return outcome_of(replace(document, status="resolved", proposal=proposal, reasons=[]), changes)
+    return replace(
+        outcome_of(replace(document, proposal=proposal, reasons=[]), changes), status="resolved"
+    )
 
 
 def dismiss(book: Book, question: Question, decision: Decision) -> Outcome:
@@ -127,7 +131,7 @@ def dismiss(book: Book, question: Question, decision: Decision) -> Outcome:
 def _close(book: Book, question: Question, columns: dict[str, Any]) -> None:
     if question.status != "open":
         raise ConflictError(f"The question {question.id[:8]} is already {question.status}.")
-    book.connection.execute(questions.update().where(questions.c.id == question.id).values(columns))
+    book.close(questions.c.id == question.id, columns)
 
 
 def _require(document: Document, statuses: Sequence[str], done: str) -> None:
@@ -138,24 +142,28 @@ def _require(document: Document, statuses: Sequence[str], done: str) -> None:
         )
 
 
-def _parsed(data: Any) -> Proposal:
+def parsed(data: Any) -> Proposal:
     try:
         return Proposal.from_dict(data)
     except ValueError as error:
-        raise ConfigurationError(f"These ops cannot be read: {error}.") from None
+        raise ConfigurationError(
+            f"These changes cannot be read: {for_a_person(str(error))}."
+        ) from None
 
 
 def _corrected(document: Document, data: Any) -> Proposal:
     """The model's confidence stays only on the ops that are still the model's."""
-    proposal = _parsed(data)
+    proposal = parsed(data)
     proposed = document.proposal.ops if document.proposal else ()
     ops = (op if op in proposed else replace(op, confidence=None) for op in proposal.ops)
     return replace(proposal, ops=tuple(ops))
 
 
-def _sound_changes(book: Book, proposal: Proposal) -> list[Change]:
+def sound_changes(book: Book, proposal: Proposal) -> list[Change]:
     if problems := check_structure(proposal, book.rows):
-        raise ConflictError(f"These ops cannot be applied: {'; '.join(map(str, problems[:10]))}")
+        raise ConflictError(
+            f"These changes cannot be applied. {' '.join(map(mistake, problems[:10]))}"
+        )
     return book.plan(proposal)
 
 
@@ -168,7 +176,7 @@ def _doubts_now(
     return [
         *_holds.staleness(book, proposal, read_against),
         *map(
-            check_failed,
+            failed_check,
             check_proposal(proposal, book.rows, book.terms(), text, document.date) if moved else (),
         ),
         *_holds.of_the_document(book, document, proposal, changes, text),
@@ -187,10 +195,7 @@ def _doubts_of_correction(
 
 def _refuse(doubts: Iterable[str], decision: Decision) -> None:
     if not decision.force and (said := " ".join(dict.fromkeys(doubts))):
-        raise ConflictError(
-            f"Checked against today's specification: {said.rstrip('.')}. "
-            "Correct the ops, or use --force if they are right."
-        )
+        raise DoubtError(f"{said} Correct the changes or, if they are right, force them.")
 
 
 def _built_upon(book: Book, document: Document) -> list[str]:

@@ -123,14 +123,16 @@ def _case(path: Path, label: Any, rows: list[Row], terms: Terms) -> Case:
     return Case(
         id=f"{path.parent.resolve().name}/{stem}",
         variables={"spec_current": spec_text(rows, terms), "document_text": text, "date": day},
-        expected=as_a_reply(proposal.to_dict()),
+        expected=as_a_reply(proposal),
     )
 
 
-def as_a_reply(proposal: dict[str, Any]) -> dict[str, Any]:
+def as_a_reply(proposal: Proposal) -> dict[str, Any]:
     """With the confidence that a reply must have, so that a case can serve as an example."""
-    return proposal | {
-        "ops": [{**op, "confidence": op.get("confidence", 0.95)} for op in proposal["ops"]]
+    ops = map(Op.to_dict, proposal.ops)
+    return {
+        "mode": proposal.mode,
+        "ops": [op | {"confidence": op.get("confidence", 0.95)} for op in ops],
     }
 
 

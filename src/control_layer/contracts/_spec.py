@@ -5,10 +5,10 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from datetime import date
 from decimal import Decimal, localcontext
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from control_layer.contracts._ops import EXACT, Op, Proposal, Row, money
 
@@ -31,13 +31,15 @@ class Change:
     before: Row | None
     after: Row | None
     effective_date: date
+    """`date.min`, and null in JSON, for an import that was given no date and has always held."""
+    _: KW_ONLY
     source: Op | None = None
-    """None where no op names the row, as when a restatement leaves it out."""
+    """None in an event, and where no op names the row, as when a restatement leaves it out."""
     fields: tuple[str, ...] = ()
     """What an UPDATE sets. Its other fields are only as they stood on that date."""
 
     @property
-    def op(self) -> str:
+    def op(self) -> Literal["ADD", "UPDATE", "DELETE"]:
         return "ADD" if self.before is None else "DELETE" if self.after is None else "UPDATE"
 
     @property
@@ -47,8 +49,7 @@ class Change:
         return row
 
     @property
-    def dated(self) -> date | None:
-        """None for an opening state that was given no date, and so has always held."""
+    def _dated(self) -> date | None:
         return None if self.effective_date == date.min else self.effective_date
 
     def to_dict(self) -> dict[str, Any]:
@@ -58,7 +59,7 @@ class Change:
             "before": self.before and self.before.to_dict(),
             "after": self.after and self.after.to_dict(),
             "fields": list(self.fields),
-            "effective_date": self.dated and self.dated.isoformat(),
+            "effective_date": self._dated and self._dated.isoformat(),
         }
 
 
@@ -134,10 +135,10 @@ def _patched(rows: Sequence[Row], ops: Sequence[Op], ids: Iterator[str]) -> Iter
         elif op.op == "UPDATE":
             after = _updated(before, op)
         else:
-            yield Change(before, None, _date(op), op)
+            yield Change(before, None, _date(op), source=op)
             continue
         current[after.id] = after
-        yield Change(before, after, _date(op), op)
+        yield Change(before, after, _date(op), source=op)
 
 
 def _restated(rows: Sequence[Row], ops: Sequence[Op], ids: Iterator[str]) -> Iterator[Change]:
@@ -151,9 +152,9 @@ def _restated(rows: Sequence[Row], ops: Sequence[Op], ids: Iterator[str]) -> Ite
         if namesakes := unlisted.get(name_key(op.fields["name"])):
             before = namesakes.pop(0)
             kept.add(before.id)
-            yield Change(before, _updated(before, op), _date(op), op)
+            yield Change(before, _updated(before, op), _date(op), source=op)
         else:
-            yield Change(None, Row(next(ids), **_rounded(op)), _date(op), op)
+            yield Change(None, Row(next(ids), **_rounded(op)), _date(op), source=op)
     # The old wording ends when the new one begins.
     start = min(map(_date, ops))
     yield from (Change(row, None, start) for row in rows if row.id not in kept)

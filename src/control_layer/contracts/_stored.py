@@ -2,15 +2,24 @@
 
 import dataclasses
 import unicodedata
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, get_args
 
 import sqlalchemy as sa
 
-from control_layer._core.errors import ConfigurationError, NotFoundError
+from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
 from control_layer._store.columns import id_starts_with
 from control_layer._store.tables.contracts import contracts, documents, events, originals, questions
+from control_layer.contracts._heading import OPENING_CHARS
 from control_layer.contracts._ops import Proposal, Row
-from control_layer.contracts._records import Contract, Document, Event, Question
+from control_layer.contracts._records import (
+    Contract,
+    Document,
+    DocumentStatus,
+    Event,
+    Question,
+    QuestionStatus,
+)
 
 _MAX_NAME_CHARS = 200
 _DOCUMENT = sa.select(*(documents.c[field.name] for field in dataclasses.fields(Document)))
@@ -31,8 +40,21 @@ def contract_exists(connection: sa.Connection, name: str) -> bool:
 
 def known_contract(connection: sa.Connection, given: str) -> str:
     if not contract_exists(connection, name := contract_name(given)):
-        raise NotFoundError(f"There is no contract {name!r}. See: control-layer contract list")
+        raise NotFoundError(f"There is no contract {name!r}. Look it up in the list of contracts.")
     return name
+
+
+def refuse_namesake(connection: sa.Connection, name: str) -> None:
+    """A slip of the Shift key must not start a second contract."""
+    if contract_exists(connection, name):
+        return
+    # SQLite folds the case of Latin letters only.
+    known = connection.scalars(sa.select(contracts.c.name)).all()
+    if twin := next((it for it in known if it.casefold() == name.casefold()), None):
+        raise ConflictError(
+            f"There is a contract «{twin}». Write its name just so, or, to start a new one, "
+            "give a name that differs by more than letter case."
+        )
 
 
 def list_contracts(
@@ -87,6 +109,17 @@ def text_of(connection: sa.Connection, document_id: str) -> str:
     return str(connection.scalar(query))
 
 
+def openings(connection: sa.Connection, contract: str, statuses: Sequence[str]) -> dict[str, str]:
+    """The start of each document's text, by id, oldest first."""
+    query = (
+        sa.select(documents.c.id, sa.func.substr(originals.c.text, 1, OPENING_CHARS))
+        .join_from(documents, originals)
+        .where(documents.c.contract == contract, documents.c.status.in_(statuses))
+        .order_by(documents.c.received_at)
+    )
+    return {row[0]: row[1] for row in connection.execute(query)}
+
+
 def spec_before(connection: sa.Connection, document_id: str) -> str:
     """The specification that the document's proposal is about."""
     return str(
@@ -133,7 +166,7 @@ def _one(
             f"More than one {kind}'s id starts with {reference!r}. Give more of it."
         )
     if not found:
-        raise NotFoundError(f"There is no {kind} {reference!r}. See: control-layer contract review")
+        raise NotFoundError(f"There is no {kind} {reference!r}. Give its id, or the start of it.")
     return found[0]
 
 
@@ -146,6 +179,9 @@ def _narrowed(
 ) -> sa.Select[Any]:
     if contract is not None:
         query = query.where(table.c.contract == known_contract(connection, contract))
+    known = get_args(DocumentStatus if table is documents else QuestionStatus)
+    if status not in (None, *known):
+        raise ConfigurationError(f"There is no status {status!r}. Give one of: {', '.join(known)}.")
     return query if status is None else query.where(table.c.status == status)
 
 

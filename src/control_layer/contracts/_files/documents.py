@@ -1,6 +1,5 @@
 """A document's text, from whichever format it was saved in."""
 
-import re
 import unicodedata
 from io import BytesIO
 
@@ -13,10 +12,9 @@ from control_layer.contracts._files.kinds import (
     require_documents_extra,
 )
 from control_layer.contracts._files.layout import PICTURE
+from control_layer.contracts._ops import UNSTORABLE
 
 MAX_DOCUMENT_CHARS = 2_000_000
-
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def read_document(data: bytes, filename: str) -> str:
@@ -27,7 +25,7 @@ def read_document(data: bytes, filename: str) -> str:
     else:
         require_documents_extra()
         with reading(filename):
-            text = _UNSTORABLE.sub("\ufffd", _formatted_text(kind, data, filename))
+            text = UNSTORABLE.sub("\ufffd", _formatted_text(kind, data, filename))
     if len(text) > MAX_DOCUMENT_CHARS:
         raise InputFileError(
             f"{filename} is longer than the limit of {MAX_DOCUMENT_CHARS:,} characters."

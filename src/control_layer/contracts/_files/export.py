@@ -8,9 +8,11 @@ from decimal import Decimal
 from io import BytesIO, StringIO
 from typing import Any, Literal
 
+from control_layer._core.errors import ConfigurationError
 from control_layer._jobs.text_files import InputFileError
 from control_layer.contracts._files.kinds import require_documents_extra
 
+Format = Literal["csv", "xlsx"]
 Value = str | Decimal | date | None
 
 _MAX_CELL_CHARS = 32_767
@@ -20,10 +22,10 @@ _FORMULA_START = r"""(^|[;\t\r\n])%s(?=[ '"]{0,99}[=+\-@])"""
 _NOT_FOR_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
-def write_table(
-    header: Sequence[str], rows: Iterable[Sequence[Value]], kind: Literal["csv", "xlsx"]
-) -> bytes:
-    return (_xlsx if kind == "xlsx" else _csv)([header, *rows])
+def write_table(header: Sequence[str], rows: Iterable[Sequence[Value]], format: Format) -> bytes:
+    if format not in ("csv", "xlsx"):
+        raise ConfigurationError(f"An export is csv or xlsx, not {format!r}.")
+    return (_xlsx if format == "xlsx" else _csv)([header, *rows])
 
 
 def unguarded(cell: str) -> str:
@@ -66,8 +68,6 @@ def _xlsx(rows: list[Sequence[Value]]) -> bytes:
 def _fill(cell: Any, value: Value) -> None:
     if isinstance(value, Decimal) and len(value.as_tuple().digits) > _MAX_DIGITS:
         value = f"{value:f}"  # As a number, Excel would round it.
-    elif isinstance(value, date) and getattr(value, "tzinfo", None):
-        value = value.isoformat()  # Excel has no time zones.
     if isinstance(value, str):
         text = _NOT_FOR_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
         if len(text) > _MAX_CELL_CHARS:

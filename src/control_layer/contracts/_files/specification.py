@@ -16,12 +16,11 @@ from control_layer.contracts._files.export import unguarded
 from control_layer.contracts._files.headings import KNOWN_TITLES, billing_in, columns_of
 from control_layer.contracts._files.kinds import kind_of, reading, require_documents_extra
 from control_layer.contracts._files.layout import TOTAL
-from control_layer.contracts._ops import FIELDS, MAX_OPS, Row, money
+from control_layer.contracts._ops import FIELDS, MAX_OPS, ROW_ID, Row, money
 
 if TYPE_CHECKING:
     from control_layer.contracts._files.workbook import Cell, Sheet
 
-_ID = re.compile(r"[rR][1-9][0-9]{0,8}")
 _CURRENCIES = {"RUB": r"\bр|\dр|₽|ru[br]", "USD": r"\$|usd", "EUR": r"€|eur", "GBP": r"£|gbp"}
 _SECTION = re.compile(r"(?i)(раздел|section)\b")
 
@@ -39,8 +38,11 @@ class _Entry:
     price_title: str
 
 
-def read_specification(data: bytes, filename: str) -> list[Row]:
-    """Every service in the file, or an `InputFileError` that names the first doubtful cell."""
+def read_specification(data: bytes, filename: str) -> tuple[list[Row], str]:
+    """Every service, and the heading of the prices, which may name their currency and VAT basis.
+
+    Or an `InputFileError` that names the first doubtful cell.
+    """
     entries = _read_entries(data, filename)
     services = list(_services(entries))
     if not services:
@@ -59,12 +61,7 @@ def read_specification(data: bytes, filename: str) -> list[Row]:
     )
     ids = _ids([entry for entry, _ in services])
     rows = [_row(id_, *service, proven) for id_, service in zip(ids, services, strict=True)]
-    return sorted(rows, key=lambda row: row.number)
-
-
-def price_title(data: bytes, filename: str) -> str:
-    """The heading of the prices, which may name their currency and VAT basis."""
-    return _read_entries(data, filename)[0].price_title.replace("_", " ")
+    return sorted(rows, key=lambda row: row.number), entries[0].price_title.replace("_", " ")
 
 
 def _read_entries(data: bytes, filename: str) -> list[_Entry]:
@@ -121,18 +118,13 @@ def _entries(table: Table, name: str, sheet: "Sheet | None") -> Iterator[_Entry]
             raise InputFileError(f"{where}: {record.problem}.")
         texts = {field: record.fields[column] for field, column in columns.items()}
         filled = list(filter(None, record.fields.values()))
+        cells = {}
         if sheet:
             row = sheet.rows[record.line]
             cells = {field: row[table.columns.index(column)] for field, column in columns.items()}
-            yield _Entry(where, texts, cells, filled, columns["unit_price"])
         else:
-            yield _Entry(
-                where,
-                {k: unguarded(text) for k, text in texts.items()},
-                {},
-                filled,
-                columns["unit_price"],
-            )
+            texts = {field: unguarded(text) for field, text in texts.items()}
+        yield _Entry(where, texts, cells, filled, columns["unit_price"])
 
 
 def _services(entries: list[_Entry]) -> Iterator[tuple[_Entry, str | None]]:
@@ -162,12 +154,12 @@ def _services(entries: list[_Entry]) -> Iterator[tuple[_Entry, str | None]]:
 
 def _ids(entries: list[_Entry]) -> list[str]:
     """The file's own, if they are ids of the ledger's kind. Other codes mean nothing to it."""
-    if not any(_ID.fullmatch(entry.texts.get("id", "")) for entry in entries):
+    if not any(ROW_ID.fullmatch(entry.texts.get("id", "").lower()) for entry in entries):
         return [f"r{number}" for number in range(1, len(entries) + 1)]
     ids: dict[str, None] = {}
     for entry in entries:
         given = entry.texts["id"].lower()
-        if not _ID.fullmatch(given) or given in ids:
+        if not ROW_ID.fullmatch(given) or given in ids:
             raise InputFileError(
                 f"{entry.where}: the id {given[:40]!r} is repeated or is not like r1. "
                 "Give every row its own, or remove the column."

@@ -1,0 +1,39 @@
+"""An amendment whose number skips one. It is applied, and a person is asked about the other."""
+
+import sqlalchemy as sa
+
+from control_layer.contracts import _stored
+from control_layer.contracts._heading import amendment_number
+
+# After a longer jump, the numbers are taken to run across all of a provider's contracts.
+_MAX_SKIPPED = 10
+_KNOWN_OF = ("pending", "applied", "held", "failed", "rejected")
+
+
+def gaps_before(connection: sa.Connection, contract: str, text: str) -> list[str]:
+    """A remark for each number between this amendment's and the one before it that has come."""
+    if (own := _number(text)) is None:
+        return []
+    openings = _stored.openings(connection, contract, _KNOWN_OF).values()
+    earlier = [number for number in map(_number, openings) if number is not None and number < own]
+    # An import has no text, and stands for any number of amendments.
+    if not earlier and not all(openings):
+        return []
+    skipped = range(max(earlier, default=0) + 1, own)
+    return list(map(_remark, skipped)) if len(skipped[: _MAX_SKIPPED + 1]) <= _MAX_SKIPPED else []
+
+
+def gap_filled_by(text: str) -> str | None:
+    return None if (own := _number(text)) is None else _remark(own)
+
+
+def _remark(number: int) -> str:
+    return (
+        f"Amendment {number} had not come before this one. If it exists, undo this one "
+        "and send them in order; if not, dismiss the question."
+    )
+
+
+def _number(text: str) -> int | None:
+    written = amendment_number(text)
+    return int(written) if written and written.isdecimal() else None
