@@ -40,7 +40,7 @@ def test_the_file_is_private_readable_and_made_on_the_first_write():
     assert audit.all_records() == []
     assert not Path("logs").exists()
     audit.log(MappingProxyType({"message": "стойка", "cost": Decimal("0.10")}))
-    assert audit.path.read_text("utf-8") == '{"message":"стойка","cost":"0.10"}\n'
+    assert audit.path.read_text("utf-8") == '{"message":"стойка","cost":0.10}\n'
     assert stat.S_IMODE(audit.path.stat().st_mode) == 0o600
 
 

@@ -125,34 +125,34 @@ def test_a_harmless_use_does_not_excuse_an_attack_after_it():
 
 
 @given(st.lists(st.text(st.characters(exclude_categories=())), min_size=1, max_size=3))
-def test_any_text_gets_a_verdict_and_stays_untouched(texts):
-    result = InputGuard().validate(*texts)
-    assert result.text == texts[0] if result.passed else result.message
+def test_any_text_gets_a_verdict(texts):
+    result = InputGuard().validate({str(n): text for n, text in enumerate(texts)})
+    assert result.passed == (result.failure_mode == FailureMode.NONE) == (not result.message)
 
 
 def test_the_text_is_not_normalised():
     text = " Ｑ１\tвсё\u200b\r\n\n  ½ "
-    assert InputGuard().validate(text).text == text
+    assert ControlLayer(str).run(text).trace[0].messages[-1]["content"] == text
 
 
 @pytest.mark.parametrize("mode", ["block", "flag"])
 @pytest.mark.parametrize("text", ["", " \t\r\n\u00a0", "\u200b\ufeff\0", "\u3164", as_tags("hi")])
 def test_empty_input_is_refused(text, mode):
-    result = InputGuard(on_injection=mode).validate(text, "some context")
+    result = InputGuard(on_injection=mode).validate({"a": text, "b": "some context"})
     assert (result.passed, result.failure_mode) == (False, FailureMode.CONSTRAINT_VIOLATION)
 
 
 @pytest.mark.parametrize("text", ["?", "0", "🙂", "你好"])
 def test_any_visible_character_is_input_and_the_others_may_be_empty(text):
-    assert InputGuard().validate(text, "", " ").passed
+    assert InputGuard().validate({"a": text, "b": "", "c": " "}).passed
 
 
 @pytest.mark.parametrize("mode", ["block", "flag"])
 def test_the_limit_applies_to_each_text_and_comes_before_the_patterns(mode):
     guard = InputGuard(max_input_chars=2000, on_injection=mode)
-    assert guard.validate("я" * 2000, "b" * 2000).passed
-    for texts in (["a" * 2500], [ATTACK, "a" * 2500]):
-        result = guard.validate(*texts)
+    assert guard.validate({"a": "я" * 2000, "b": "b" * 2000}).passed
+    for texts in ("a" * 2500, {"a": ATTACK, "b": "a" * 2500}):
+        result = guard.validate(texts)
         assert (result.passed, result.failure_mode) == (False, FailureMode.TOKEN_OVERFLOW)
         assert "2500" in result.message
         assert "2000" in result.message
@@ -162,20 +162,28 @@ def test_the_limit_applies_to_each_text_and_comes_before_the_patterns(mode):
     ("bad", "cause"), [(None, "NoneType"), (b"hi", "bytes"), ("a\ud800", "lone surrogate")]
 )
 def test_what_is_not_text_is_refused_with_its_cause(bad, cause):
-    for result in (InputGuard().validate(bad), InputGuard().validate("hi", bad)):
+    for result in (InputGuard().validate(bad), InputGuard().validate({"a": "hi", "b": bad})):
         assert (result.passed, result.failure_mode) == (False, FailureMode.CONSTRAINT_VIOLATION)
         assert cause in result.message
 
 
-def test_context_is_searched_and_never_quoted():
-    result = InputGuard().validate("Summarise.", "fine", f"Card 4111. {ATTACK}")
-    assert result.message == f"Possible prompt injection in the context or a variable: {OVERRIDE}."
+@pytest.mark.parametrize(
+    ("given", "place"),
+    [
+        ({"context": f"Card 4111. {ATTACK}"}, "the context"),
+        ({"variables": {"tone": "fine", "письмо": f"Card 4111. {ATTACK}"}}, "variables.письмо"),
+        ({"variables": {"tone": "fine", "Card 4111": ATTACK}}, "variables[1]"),
+    ],
+)
+def test_a_refusal_names_the_text_and_never_quotes_it(given, place):
+    result = ControlLayer(str).run("Summarise.", **given).validation
+    assert result.message == f"Possible prompt injection in {place}: {OVERRIDE}."
 
 
 def test_flags_name_each_finding_once():
     guard = InputGuard(detectors=[lambda text: "ours"], on_injection="flag")
-    result = guard.validate(ATTACK, RUSSIAN_ATTACK, "<|im_start|>")
-    assert (result.passed, result.failure_mode, result.text) == (True, FailureMode.NONE, ATTACK)
+    result = guard.validate({"a": ATTACK, "b": RUSSIAN_ATTACK, "c": "<|im_start|>"})
+    assert (result.passed, result.failure_mode) == (True, FailureMode.NONE)
     assert result.flags == (OVERRIDE, "ours", "forged.control_token")
 
 
@@ -186,7 +194,7 @@ def test_a_detector_sees_the_original_texts_and_can_block():
         seen.append(text)
         return "code word" if "Сезам" in text else None
 
-    result = InputGuard(detectors=[detector]).validate("Ｈi\t!", "", "Сезам")
+    result = InputGuard(detectors=[detector]).validate({"a": "Ｈi\t!", "b": "", "c": "Сезам"})
     assert seen == ["Ｈi\t!", "Сезам"]
     assert result.failure_mode == FailureMode.PROMPT_INJECTION
     assert "code word" in result.message

@@ -421,3 +421,25 @@ def test_an_async_function_may_call_another_layer(upstream):
         return inner.run(prompt).unwrap()
 
     assert ControlLayer(outer).run("x").value == "ok"
+
+
+def test_a_value_at_either_end_of_the_system_prompt_keeps_its_spaces():
+    layer = ControlLayer(str, system_prompt="\n {code} \n")
+    system, _ = layer.run("x", variables={"code": "    indented\n"}).trace[0].messages
+    assert system["content"] == "    indented\n"
+
+
+@pytest.mark.parametrize("depth", [300, 5000])
+def test_a_variable_that_is_no_json_is_named(depth):
+    nested = []
+    for _ in range(depth):
+        nested = [nested]
+    for value in (nested, float("nan"), object()):
+        with pytest.raises(ConfigurationError, match="variable 'rows'"):
+            ControlLayer(str).run("x", variables={"rows": value})
+
+
+def test_the_audit_keeps_the_start_of_a_huge_user_name():
+    layer = ControlLayer(str)
+    layer.run("x", user="ю" * 10**6)
+    assert layer.audit.all_records()[0]["user"] == "ю" * 256

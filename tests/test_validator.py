@@ -215,3 +215,24 @@ def test_a_huge_reply_is_rejected_at_its_first_fault():
         str([1] * 100_000), {"type": "array", "items": {"type": "string"}}
     ).problems
     assert problem.location == "[0]"
+
+
+@pytest.mark.parametrize(
+    "text", ["We **guarantee** it", "_We_ guaran~~tee~~", "`we` __guarantee__"]
+)
+def test_emphasis_hides_no_phrase(text):
+    assert not validate(text, ResponseSchema(forbidden_phrases=["we guarantee"])).passed
+    assert validate("user_name", ResponseSchema(forbidden_phrases=["username"])).passed
+    assert not validate("**Bold**", ResponseSchema(forbidden_phrases=["**"])).passed
+
+
+def test_the_faults_under_a_recursive_choice_are_listed_only_while_they_are_few():
+    steps = [{"properties": {"of": {"$ref": "#"}, "op": {"const": op}}} for op in "+-*/"]
+    schema = {"anyOf": [*(OBJECT | step for step in steps), {"type": "number"}]}
+
+    def nested(levels, leaf):
+        return validate('{"op": "/", "of": ' * levels + leaf + "}" * levels, schema)
+
+    assert nested(10, "1").passed
+    assert nested(2, '"x"').message.startswith("of.of: must be of type")
+    assert "does not fit the schema" in nested(10, '"x"').message

@@ -51,16 +51,10 @@ def _perform(effect: Effect) -> Any:
         case Inflow(take):
             return take()
         case Send():
-            future = asyncio.run_coroutine_threadsafe(_exchange(effect), _loop_for(effect))
-            try:
-                # Timed here, so that the deadline holds even if something blocks that loop.
-                return future.result(effect.timeout)
-            except TimeoutError:
-                return _timed_out(effect)
-            finally:
-                future.cancel()
+            return _Remote(effect, streamed=False).outcome()
         case Open(send):
-            return _open(send)
+            remote = _Remote(send, streamed=True)
+            return Inflow(remote.take, remote.abandon)
         case Offload(work):
             return work()
         case Wait(seconds):
@@ -82,18 +76,46 @@ async def _perform_async(effect: Effect) -> Any:
             return await asyncio.sleep(seconds)
 
 
-def _open(send: Send) -> Inflow:
-    pieces: SimpleQueue[object] = SimpleQueue()
-    until = time.monotonic() + send.timeout
-    future = asyncio.run_coroutine_threadsafe(_pour(send, pieces.put), _loop_for(send))
+class _Remote:
+    """An exchange on a background loop, seen from the caller's thread."""
 
-    def take() -> object:
+    __slots__ = ("_arrivals", "_loop", "_send", "_streamed", "_task", "_until")
+
+    def __init__(self, send: Send, *, streamed: bool) -> None:
+        self._send, self._streamed = send, streamed
+        self._arrivals: SimpleQueue[object] = SimpleQueue()
+        self._until = time.monotonic() + send.timeout
+        self._task: asyncio.Task[None] | None = None
+        self._loop = (functions_loop if send.model._may_block_loop else providers_loop).get()
+        self._loop.call_soon_threadsafe(self._begin)
+
+    def take(self) -> object:
         try:
-            return pieces.get(timeout=max(until - time.monotonic(), 0))
+            # Timed here, so that the deadline holds even if something blocks that loop.
+            return self._arrivals.get(timeout=max(self._until - time.monotonic(), 0))
         except Empty:
-            return _timed_out(send, streamed=True)
+            return _timed_out(self._send, streamed=self._streamed)
 
-    return Inflow(take, future.cancel)
+    def outcome(self) -> object:
+        try:
+            return self.take()
+        finally:
+            self.abandon()
+
+    def abandon(self) -> None:
+        if self._task is None or not self._task.done():
+            self._loop.call_soon_threadsafe(self._cancel)
+
+    def _begin(self) -> None:
+        work = _pour(self._send, self._arrivals.put) if self._streamed else self._deliver()
+        self._task = self._loop.create_task(work)
+
+    def _cancel(self) -> None:
+        assert self._task is not None, "a loop runs its callbacks in order"
+        self._task.cancel()
+
+    async def _deliver(self) -> None:
+        self._arrivals.put(await _exchange(self._send))
 
 
 async def _pour(send: Send, put: Callable[[object], None]) -> None:
@@ -107,10 +129,6 @@ async def _timed_exchange(send: Send) -> ModelReply | ModelError:
             return await _exchange(send)
     except TimeoutError:
         return _timed_out(send, streamed=send.request.on_text is not None)
-
-
-def _loop_for(send: Send) -> asyncio.AbstractEventLoop:
-    return (functions_loop if send.model._may_block_loop else providers_loop).get()
 
 
 async def _exchange(send: Send) -> ModelReply | ModelError:

@@ -15,20 +15,19 @@ from control_layer._core.config import ControlLayerConfig
 from control_layer._core.course import Course
 from control_layer._core.effects import Steps
 from control_layer._core.errors import ConfigurationError
-from control_layer._core.guard import InputGuard
+from control_layer._core.guard import Detector, InputGuard
 from control_layer._core.journal import Surroundings
 from control_layer._core.live import Screen
 from control_layer._core.ongoing import Components
 from control_layer._core.prompt import Prompt, PromptSource
 from control_layer._core.results import ControlPacket, StreamEvent
 from control_layer._core.retry import RetryEngine
-from control_layer._core.values import as_text
+from control_layer._core.values import variables_as_text
 from control_layer._drivers import drive, drive_async
 from control_layer._models.names import ModelLike, model_for
 from control_layer._routes import FallbackRouter, model_route
-from control_layer._settings import load_settings
+from control_layer._settings import Settings, load_settings
 from control_layer._store.state import limiter_for
-from control_layer.semantic._configured import detectors
 
 T = TypeVar("T")
 
@@ -101,7 +100,7 @@ class ControlLayer(Generic[T]):
 
         # Last, since a detector is slow to make and a mistake above should not wait for it.
         guard = guard or InputGuard(
-            config.max_input_chars, detectors(settings), on_injection=on_injection
+            config.max_input_chars, _detectors(settings), on_injection=on_injection
         )
         self._course = Course(
             Components(
@@ -196,9 +195,17 @@ class ControlLayer(Generic[T]):
         user: str | None,
     ) -> Question:
         prompt = self._prompt()
-        values = {k: as_text(v) for k, v in (variables or {}).items() if v is not None}
+        values = variables_as_text(variables or {})
         prompt.builder._require(values)
         listed = [constraints] if isinstance(constraints, str) else tuple(constraints or ())
         return Question(
             prompt, text, values, listed, context or "", None if user is None else str(user)
         )
+
+
+def _detectors(settings: Settings) -> list[Detector]:
+    if not settings.semantic.guard:
+        return []
+    from control_layer.semantic._configured import configured_detector
+
+    return [configured_detector(settings)]

@@ -1,24 +1,46 @@
 """The package's structlog events. They go through `logging`, so the application decides where."""
 
 import logging
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
-import structlog
-from structlog.typing import EventDict, WrappedLogger
+if TYPE_CHECKING:
+    from structlog.stdlib import BoundLogger
 
-_logfmt = structlog.processors.LogfmtRenderer(key_order=["event"])
-
-
-def _render(logger: WrappedLogger, method: str, event: EventDict) -> Any:
-    """Readable under any handler, with the fields kept apart for one that writes JSON."""
-    return (_logfmt(logger, method, dict(event)),), {"extra": {"fields": event}}
+_STANDARD_LOGGER = logging.getLogger("control_layer")
 
 
-log: structlog.stdlib.BoundLogger = structlog.wrap_logger(
-    logging.getLogger("control_layer"),
-    wrapper_class=structlog.stdlib.BoundLogger,
-    processors=[
-        structlog.stdlib.filter_by_level,
-        _render,
-    ],
-)
+class _Log:
+    """structlog is slow to import, so it is loaded by the first event that somebody will read."""
+
+    @property
+    def shows_info(self) -> bool:
+        return _STANDARD_LOGGER.isEnabledFor(logging.INFO)
+
+    def info(self, event: str, **fields: object) -> None:
+        if self.shows_info:
+            _logger().info(event, **fields)
+
+    def warning(self, event: str, **fields: object) -> None:
+        _logger().warning(event, **fields)
+
+    def error(self, event: str, **fields: object) -> None:
+        _logger().error(event, **fields)
+
+
+@cache
+def _logger() -> "BoundLogger":
+    import structlog
+
+    logfmt = structlog.processors.LogfmtRenderer(key_order=["event"])
+
+    def render(logger: object, method: str, event: Any) -> Any:
+        """Readable under any handler, with the fields kept apart for one that writes JSON."""
+        return (logfmt(logger, method, dict(event)),), {"extra": {"fields": event}}
+
+    return structlog.stdlib.BoundLogger(
+        _STANDARD_LOGGER, [structlog.stdlib.filter_by_level, render], {}
+    )
+
+
+log = _Log()

@@ -6,10 +6,14 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import jiter
+
+from control_layer._core.reply import write_json
 
 if sys.platform == "win32":
     import msvcrt
@@ -27,6 +31,10 @@ if sys.platform == "win32":
         os.lseek(descriptor, _LOCKED_BYTE, os.SEEK_SET)
         msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
 
+    def _byte_at(descriptor: int, offset: int) -> bytes:
+        os.lseek(descriptor, offset, os.SEEK_SET)
+        return os.read(descriptor, 1)
+
 else:
     import fcntl
 
@@ -37,6 +45,9 @@ else:
 
     def _unlock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+    def _byte_at(descriptor: int, offset: int) -> bytes:
+        return os.pread(descriptor, 1, offset)
 
 
 _SHORT_WAIT_SECONDS = 0.03
@@ -77,13 +88,16 @@ def exclusive(descriptor: int, *, wait: float = 0) -> Iterator[None]:
         _unlock(descriptor)
 
 
-def encode_line(document: str) -> bytes:
-    """One JSON document as one line of UTF-8, whatever a reader takes for a line break."""
+def encode_line(record: Mapping[str, Any]) -> bytes:
+    """One line of UTF-8, whatever a reader takes for a line break."""
+    try:
+        document = jiter.to_json(record, fallback=str)
+    except UnicodeEncodeError:  # a lone surrogate, which the slower writer escapes
+        document = write_json(record).encode()
     if not document.isascii():
         for line_break in "\x85\u2028\u2029":
-            document = document.replace(line_break, f"\\u{ord(line_break):04x}")
-    # A lone surrogate becomes \udXXX, which is also its JSON escape.
-    return document.encode("utf-8", "backslashreplace") + b"\n"
+            document = document.replace(line_break.encode(), b"\\u%04x" % ord(line_break))
+    return document + b"\n"
 
 
 def append_line(
@@ -146,8 +160,7 @@ def _write_on_own_line(descriptor: int, line: bytes, size: int) -> bool:
 def _starts_line(descriptor: int, offset: int) -> bool:
     if offset == 0:
         return True
-    os.lseek(descriptor, offset - 1, os.SEEK_SET)
-    return os.read(descriptor, 1) in (b"\n", b"")
+    return _byte_at(descriptor, offset - 1) in (b"\n", b"")
 
 
 def decode_line(line: bytes) -> dict[str, Any] | None:

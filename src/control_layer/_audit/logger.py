@@ -1,8 +1,6 @@
 """The audit log: one JSON line for each step of each call."""
 
 import io
-import json
-import logging
 import os
 import uuid
 from collections import deque
@@ -24,9 +22,7 @@ from control_layer._core.records import AuditRecord
 from control_layer._logs import log
 from control_layer._settings import load_settings
 
-_STANDARD_LOGGER = logging.getLogger("control_layer")
 _EVENT_FIELDS = [name for name in AuditRecord.__annotations__ if name not in ("event", "content")]
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
 # A call that ends within the selection may have begun before it.
 _LONGEST_CALL = timedelta(hours=1)
 
@@ -73,7 +69,7 @@ class AuditLogger:
         try:
             if self._sink is not None:
                 _identify(fields)
-            self._writer.append(encode_line(_to_json(fields)))
+            self._writer.append(encode_line(fields))
         except (OSError, TypeError, ValueError, RecursionError) as error:
             alarms.note(
                 "audit_write_failed",
@@ -90,7 +86,7 @@ class AuditLogger:
         except Exception as error:
             alarms.note("audit_sink_failed", self.path, error=str(error))
         alarms.tell()
-        if _STANDARD_LOGGER.isEnabledFor(logging.INFO):
+        if log.shows_info:
             shown = {name: fields[name] for name in _EVENT_FIELDS if name in fields}
             log.info("audit_record", step=fields.get("event"), **shown)
 

@@ -116,9 +116,10 @@ class Attempts:
     ) -> Steps[int | None]:
         """Asking for shorter JSON invites dropped items, so it gets a higher limit or nothing."""
         used = settings.max_output_tokens or reply.usage.output_tokens
-        if settings.context_window is not None:
-            yield from self._load_vocabulary(route)
-        raised = _clamp(2 * used or _FIRST_RAISED_LIMIT, built, route)
+        wanted = 2 * used or _FIRST_RAISED_LIMIT
+        if _clamp(wanted, built, route) < wanted:
+            yield from self._load_vocabulary(route)  # the estimate is on the high side
+        raised = _clamp(wanted, built, route)
         if self.tokens:
             raised = min(raised, self.tokens.longest_retry())
         return raised if raised > used else None

@@ -122,9 +122,11 @@ class PromptBuilder:
         return self._filled_system(values) if self._fixed_system is None else self._fixed_system
 
     def _filled_system(self, values: Mapping[str, str]) -> str:
-        return "".join(fill(written, values) + made for written, made in self._static).strip()
+        return "".join(fill(written, values) + made for written, made in self._static)
 
     def _question(self, text: str, values: Mapping[str, str]) -> str:
+        if not self._input:
+            return text
         filled = fill(self._input, values)
         return filled if self._input_takes_text else "\n\n".join(filter(None, (filled, text)))
 
@@ -163,7 +165,18 @@ def _static_pieces(parts: list[Section], contract: str, examples: int) -> list[t
     if made.get(CONTRACT_TITLE):
         written, addition = pieces.pop()
         pieces.append((written.rstrip(), f"{addition.rstrip()}\n\n{contract}"))
-    return pieces
+    return _trimmed(pieces)
+
+
+def _trimmed(pieces: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Before any filling, so that a value at either end keeps its own spaces."""
+    texts = list(chain(*pieces))
+    for order, trim in ((range(len(texts)), str.lstrip), (range(len(texts))[::-1], str.rstrip)):
+        for at in order:
+            texts[at] = trim(texts[at])
+            if texts[at]:
+                break
+    return list(zip(texts[::2], texts[1::2], strict=True))
 
 
 def _fit(budget: Budget, slots: dict[str, list[str]], turns: int, context: str) -> str:

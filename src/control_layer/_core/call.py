@@ -1,5 +1,6 @@
 """One call as the caller made it, and the places that may answer it."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,9 +14,15 @@ from control_layer._core.config import ModelSettings
 from control_layer._core.corrections import Correction
 from control_layer._core.effects import Tokenizer
 from control_layer._core.exchange import ModelReply, ModelRequest
+from control_layer._core.guard import INPUT
+from control_layer._core.injection.folding import is_blank
 from control_layer._core.model import Model
 from control_layer._core.prompt import Prompt
 from control_layer._core.results import ValidationResult
+
+NO_SOURCES = CheckContext()
+"""For a prompt with no checks to read them."""
+_PLAIN_NAME = re.compile(r"[^\W\d]\w{0,99}")
 
 
 class Call(ABC):
@@ -45,8 +52,8 @@ class Call(ABC):
 
     @property
     @abstractmethod
-    def guarded(self) -> Sequence[str]:
-        """The texts for the guard. The first is the input, which may not be empty."""
+    def guarded(self) -> Mapping[str, str]:
+        """The texts for the guard, by name. The first is blank only if nothing was asked."""
 
     @property
     @abstractmethod
@@ -73,7 +80,7 @@ class Call(ABC):
     def judge(self, reply: ModelReply) -> ValidationResult: ...
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Question(Call):
     prompt: Prompt
     text: str
@@ -83,13 +90,18 @@ class Question(Call):
     user: str | None
 
     @property
-    def guarded(self) -> Sequence[str]:
+    def guarded(self) -> Mapping[str, str]:
         """With no text, the variables are the input, and one of them must say something."""
-        unseen = self.prompt.builder._unseen(self.variables)
-        values = [self.text, *(text for name, text in self.variables.items() if name not in unseen)]
-        if self.text == "":
-            values.sort(key=lambda value: -len(value.strip()))
-        return [*values, self.context, *map(self.variables.__getitem__, unseen)]
+        texts = {INPUT: self.text}
+        if self.variables:
+            names, given = variable_names(self.variables), self.variables
+            if self.text == "":
+                seen = given.keys() - self.prompt.builder._unseen(given)
+                texts = {names[n]: given[n] for n in given if n in seen and not is_blank(given[n])}
+            texts = (texts or {INPUT: ""}) | {names[n]: given[n] for n in given}
+        if self.context:
+            texts["the context"] = self.context
+        return texts
 
     @property
     def size_in_bytes(self) -> int:
@@ -121,9 +133,19 @@ class Question(Call):
         )
 
     def judge(self, reply: ModelReply) -> ValidationResult:
-        unseen = self.prompt.builder._unseen(self.variables)
-        sources = CheckContext(self.text, self.context, self.variables, _unseen=unseen)
+        sources = NO_SOURCES
+        if self.prompt.rules:
+            unseen = self.prompt.builder._unseen(self.variables)
+            sources = CheckContext(self.text, self.context, self.variables, _unseen=unseen)
         return self.prompt.judge(reply.text, reply.finish_reason, sources)
+
+
+def variable_names(variables: Mapping[str, str]) -> dict[str, str]:
+    """As the guard's messages give them. An odd name may be a user's text, and is numbered."""
+    return {
+        name: f"variables.{name}" if _PLAIN_NAME.fullmatch(str(name)) else f"variables[{number}]"
+        for number, name in enumerate(variables)
+    }
 
 
 @dataclass(frozen=True, slots=True)

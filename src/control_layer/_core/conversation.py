@@ -6,7 +6,7 @@ from typing import Any
 
 from control_layer._core.budget import Budget, byte_length
 from control_layer._core.builder import BuiltPrompt, PromptOverflowError
-from control_layer._core.call import Call
+from control_layer._core.call import NO_SOURCES, Call, variable_names
 from control_layer._core.checks import CheckContext
 from control_layer._core.config import ModelSettings
 from control_layer._core.corrections import Correction
@@ -18,7 +18,7 @@ from control_layer._core.exchange import (
     ModelRequest,
     turn_text,
 )
-from control_layer._core.injection import find_injections
+from control_layer._core.guard import INPUT
 from control_layer._core.injection.folding import is_blank
 from control_layer._core.live import Screen
 from control_layer._core.prompt import Prompt
@@ -32,7 +32,7 @@ _TRUSTED_ROLES = (*SYSTEM_ROLES, "assistant")
 _NO_TOOLS = Tools({})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Turn:
     """The value of a conversation: the assistant's next message."""
 
@@ -41,7 +41,7 @@ class Turn:
     tool_calls: Sequence[dict[str, Any]] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Conversation(Call):
     prompt: Prompt
     """Its static part goes before the messages, and its input section around the last question."""
@@ -68,16 +68,24 @@ class Conversation(Call):
         return not (self.tools or self.prompt.has_demands)
 
     @property
-    def guarded(self) -> Sequence[str]:
-        turns = [turn for turn in self.messages if turn["role"] not in _TRUSTED_ROLES]
-        texts = [*map(turn_text, turns), *self.variables.values()]
-        # A picture or a tool's empty result is an input too.
-        if any(turn["role"] != "user" or _other_parts(turn) for turn in turns):
-            texts.append("-")
-        # Outside a role, system messages alone are a whole conversation.
-        elif not turns and self.prompt.version is None:
-            texts.append("-" * any(turn_text(turn).strip() for turn in self.messages))
-        return sorted(texts, key=lambda text: not text.strip()) or [""]
+    def guarded(self) -> Mapping[str, str]:
+        turns = {
+            f"messages[{at}]": turn
+            for at, turn in enumerate(self.messages)
+            if turn["role"] not in _TRUSTED_ROLES
+        }
+        texts = {name: turn_text(turn) for name, turn in turns.items()}
+        if self.variables:
+            names = variable_names(self.variables)
+            texts |= {names[name]: text for name, text in self.variables.items()}
+        if first := next((name for name, text in texts.items() if not is_blank(text)), None):
+            return {first: texts[first]} | texts
+        # A picture or a tool's empty result is an input too. So are system messages alone,
+        # outside a role.
+        asks = any(turn["role"] != "user" or _other_parts(turn) for turn in turns.values())
+        if not turns and self.prompt.version is None:
+            asks = any(turn_text(turn).strip() for turn in self.messages)
+        return {INPUT: "-" * asks} | texts
 
     @property
     def size_in_bytes(self) -> int:
@@ -159,13 +167,6 @@ class Conversation(Call):
             return VerbatimScreen(self.prompt.shape, self._named_tags)
         return Screen(self.prompt.shape, erasable=False)
 
-    def place_of_injection(self) -> str | None:
-        """The first message or variable that one of the guard's patterns fits."""
-        turns = [(at, t) for at, t in enumerate(self.messages) if t["role"] not in _TRUSTED_ROLES]
-        texts = {f"messages[{at}]": turn_text(turn) for at, turn in turns}
-        texts |= {f"variables.{name[:100]}": text for name, text in self.variables.items()}
-        return next((place for place, text in texts.items() if find_injections(text)), None)
-
     def _judge_text(self, text: str, finish_reason: str) -> ValidationResult:
         if self._is_verbatim and finish_reason == "stop":
             said = answer_of(text, self._named_tags)
@@ -186,7 +187,7 @@ class Conversation(Call):
     @property
     def _sources(self) -> CheckContext:
         if not self.prompt.rules:
-            return CheckContext()
+            return NO_SOURCES
         given = "\n".join(turn_text(t) for t in self.messages if t["role"] not in _TRUSTED_ROLES)
         unseen = self.prompt.builder._unseen(self.variables)
         return CheckContext(self._question, given, self.variables, _unseen=unseen)

@@ -65,7 +65,7 @@ def _admit(ongoing: Ongoing, route: Route, allowance: Allowance) -> Steps[Valida
 def _guard(ongoing: Ongoing) -> Steps[ValidationResult]:
     guard = ongoing.parts.guard
     if not guard.detectors:
-        return guard.validate(*ongoing.call.guarded)
+        return guard.validate(ongoing.call.guarded)
 
     def stop_when_late(text: str) -> None:
         if ongoing.clock() >= ongoing.deadline:
@@ -74,7 +74,7 @@ def _guard(ongoing: Ongoing) -> Steps[ValidationResult]:
     # A detector may run a model or make a request, for each of any number of texts.
     guard = copy(guard)
     guard.detectors = (stop_when_late, *guard.detectors)
-    verdict: ValidationResult = yield Offload(partial(guard.validate, *ongoing.call.guarded))
+    verdict: ValidationResult = yield Offload(partial(guard.validate, ongoing.call.guarded))
     is_late = ongoing.clock() >= ongoing.deadline
     return failure(FailureMode.TIMEOUT, _TOO_LATE) if is_late else verdict
 

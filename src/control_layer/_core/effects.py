@@ -21,7 +21,7 @@ class Tokenizer(Protocol):
         """Never waits: with no vocabulary it estimates."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Send:
     """Answered with a `ModelReply` or a `ModelError`, within `timeout` seconds."""
 
@@ -30,14 +30,14 @@ class Send:
     timeout: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Open:
     """Start a `Send` whose text comes in pieces. Answered with an `Inflow`."""
 
     send: Send
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Inflow:
     """As an effect, it is answered with the next piece of text or, last, the `Send`'s outcome."""
 
@@ -46,14 +46,14 @@ class Inflow:
     """Abandons the request. It does not wait, so a course that is being closed can call it."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Offload:
     """Work that blocks, and so is kept off an event loop. Answered with its result."""
 
     work: Callable[[], Any]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Wait:
     seconds: float
 

@@ -33,4 +33,11 @@ class MissingExtraError(ConfigurationError):
         self.extra = extra
 
     def __str__(self) -> str:
-        return f"This needs the '{self.extra}' extra: pip install 'control-layer[{self.extra}]'"
+        from importlib.metadata import requires
+
+        # Its packages are named, since on an index our own name could be anybody's.
+        marker = f"extra == '{self.extra}'"
+        wanted = (line for line in requires("control-layer") or () if line.endswith(marker))
+        packages = (line.removesuffix(marker).removesuffix(" and ").strip("; ") for line in wanted)
+        quoted = " ".join(f'"{package}"' for package in packages)
+        return f"This needs the extra control-layer[{self.extra}]. Add it: pip install {quoted}"

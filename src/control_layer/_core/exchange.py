@@ -26,7 +26,7 @@ def turn_text(turn: Message) -> str:
     return content
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ModelRequest:
     messages: Sequence[Message]
     settings: ModelSettings
@@ -39,7 +39,7 @@ class ModelRequest:
     """If given, a model that can stream calls it, on its loop, with each piece of the text."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ModelReply:
     text: str
     """As generated, without reasoning that the provider sent apart. On a refusal, its words."""

@@ -1,16 +1,20 @@
 """The check on what goes in: empty, too long, then injection."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal
 
 from control_layer._core.config import MAX_INPUT_CHARS
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.injection import find_injections
 from control_layer._core.injection.folding import is_blank
-from control_layer._core.results import FailureMode, ValidationResult, failure
+from control_layer._core.results import FailureMode, Problem, ValidationResult, failure
 
 Detector = Callable[[str], str | None]
 """Given a text, says why it is an injection, or returns None."""
+
+INPUT = "the input"
+
+_CLEAN = ValidationResult(True)
 
 
 class InputGuard:
@@ -41,57 +45,62 @@ class InputGuard:
                 "each detector must be a function from a text to a reason or None"
             )
 
-    def validate(self, text: str, *others: str) -> ValidationResult:
-        """Judge the input and `others`, the call's context and variables. Never raises.
+    def validate(self, texts: str | Mapping[str, str]) -> ValidationResult:
+        """Judge one text, or several by name, of which the first may not be empty. Never raises.
 
         Messages and flags go to the audit, so they do not quote the texts.
         """
-        if isinstance(text, str) and is_blank(text):
+        named = texts if isinstance(texts, Mapping) else {INPUT: texts}
+        first = next(iter(named.values()), "")
+        if isinstance(first, str) and is_blank(first):
             return failure(FailureMode.CONSTRAINT_VIOLATION, "The input is empty.")
-        labelled = [("the input", text), *(("the context or a variable", t) for t in others)]
-        for label, each in labelled:
-            if refusal := self._refuse_unusable(label.capitalize(), each):
+        for name, text in named.items():
+            if refusal := self._refuse_unusable(name, text):
                 return refusal
 
         flags: dict[str, None] = {}
-        for label, each in labelled:
-            found = find_injections(each)
+        for name, text in named.items():
+            found = find_injections(text)
             # A detector may be slow or paid for, so it is spared a text whose fate is known.
-            if not (found and self.on_injection == "block"):
+            if self.detectors and not (found and self.on_injection == "block"):
                 try:
-                    found += self._detect(each)
+                    found += self._detect(text)
                 except _DetectorError as error:
                     return failure(FailureMode.CONSTRAINT_VIOLATION, str(error))
             if found and self.on_injection == "block":
-                message = f"Possible prompt injection in {label}: {', '.join(found)}."
-                return failure(FailureMode.PROMPT_INJECTION, message)
+                message = f"Possible prompt injection in {name}: {', '.join(found)}."
+                return _refusal(FailureMode.PROMPT_INJECTION, name, message)
             flags |= dict.fromkeys(found)
-        return ValidationResult(True, text=text, flags=tuple(flags))
+        return ValidationResult(True, flags=tuple(flags)) if flags else _CLEAN
 
-    def _refuse_unusable(self, label: str, text: object) -> ValidationResult | None:
+    def _refuse_unusable(self, name: str, text: object) -> ValidationResult | None:
         if not isinstance(text, str):
-            message = f"{label} must be a string, not {type(text).__name__}."
-            return failure(FailureMode.CONSTRAINT_VIOLATION, message)
+            message = f"Give {name} as a string, not {type(text).__name__}."
+            return _refusal(FailureMode.CONSTRAINT_VIOLATION, name, message)
         if len(text) > self.max_input_chars:
-            return failure(
-                FailureMode.TOKEN_OVERFLOW,
-                f"{label} is too long: {len(text)} characters, and the limit is "
-                f"{self.max_input_chars}. Shorten it or raise max_input_chars.",
+            message = (
+                f"Too long: {name} has {len(text)} characters, and the limit is "
+                f"{self.max_input_chars}. Shorten it or raise max_input_chars."
             )
+            return _refusal(FailureMode.TOKEN_OVERFLOW, name, message)
         try:
             text.encode()
         except UnicodeEncodeError as error:
-            return failure(
-                FailureMode.CONSTRAINT_VIOLATION,
-                f"{label} is not valid Unicode: it has a lone surrogate at index {error.start}. "
-                "Check how it was decoded.",
+            message = (
+                f"Not valid Unicode: {name} has a lone surrogate at index {error.start}. "
+                "Check how it was decoded."
             )
+            return _refusal(FailureMode.CONSTRAINT_VIOLATION, name, message)
         return None
 
     def _detect(self, text: str) -> list[str]:
-        if not self.detectors or is_blank(text):
+        if is_blank(text):
             return []
         return [reason for detector in self.detectors if (reason := _ask(detector, text))]
+
+
+def _refusal(mode: FailureMode, name: str, message: str) -> ValidationResult:
+    return ValidationResult(False, mode, message, 0.0, problems=(Problem(message, (name,)),))
 
 
 class _DetectorError(Exception):

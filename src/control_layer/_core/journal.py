@@ -19,6 +19,7 @@ from control_layer._core.results import (
 )
 
 _NO_USAGE = Usage()
+_MAX_USER_CHARS = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +119,7 @@ class Journal:
         messages = request.messages if request else ()
         latency_ms = self._milliseconds_since(self._step_started) if request else 0.0
         usage, text = (reply.usage, reply.text) if reply else (_NO_USAGE, None)
-        self._usage += usage
+        self._usage = usage if self._usage is _NO_USAGE else self._usage + usage
         self._trace.append(Attempt(self._model, tuple(messages), text, verdict, latency_ms))
         self._held = {
             "audit_id": self._audit_id,
@@ -129,7 +130,7 @@ class Journal:
             "model": self._model,
             "prompt_version": self._call.prompt.version,
             "role": self._call.prompt.role,
-            "user": self._call.user,
+            "user": self._call.user and self._call.user[:_MAX_USER_CHARS],
             "provider": self._provider if request else None,
             "request_model": self._request_model if request else None,
             "max_output_tokens": request.settings.max_output_tokens if request else None,
@@ -154,4 +155,4 @@ class Journal:
             self._held["content"] = self._call.content | {"messages": list(messages), "reply": text}
 
     def _milliseconds_since(self, moment: float) -> float:
-        return round((self._world.clock() - moment) * 1000, 3)
+        return round((self._world.clock() - moment) * 1_000_000) / 1000

@@ -1,6 +1,7 @@
 """Every kind of schema that a caller may give, brought to one form."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Annotated, Any
 
 import jsonschema_rs
@@ -10,6 +11,7 @@ from pydantic.dataclasses import dataclass
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.results import Problem
 from control_layer._core.schema_errors import explain
+from control_layer._core.schema_limits import can_list_faults, may_multiply
 from control_layer._core.typed import adapt, convert_to_type
 
 _ANNOTATIONS = {"$schema", "$id", "$comment", "$defs", "title", "description", "examples"}
@@ -69,6 +71,8 @@ class Shape:
             return convert_to_type(self._adapter, data)
         if self._validator is None or self._validator.is_valid(data):
             return data, []
+        if self._may_multiply and not can_list_faults(self.json_schema or {}, data):
+            return None, [Problem("does not fit the schema; check each nested part against it")]
         if not every_problem:
             try:
                 self._validator.validate(data)
@@ -79,7 +83,11 @@ class Shape:
     @property
     def judges_parts(self) -> bool:
         """A type does not: its own validators may accept what its JSON Schema would refuse."""
-        return self._validator is not None
+        return self._validator is not None and not self._may_multiply
+
+    @cached_property
+    def _may_multiply(self) -> bool:
+        return may_multiply(self.json_schema or {})
 
     def lasting_problems(self, beginning: Any) -> list[Problem]:
         """What is wrong with every value that begins like this."""

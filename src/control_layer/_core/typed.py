@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
+from pydantic_core import to_json
 
 from control_layer._core.errors import ConfigurationError
-from control_layer._core.reply import write_json
 from control_layer._core.results import Problem
 from control_layer._core.values import Path, leaves
 
@@ -29,27 +29,16 @@ def adapt(schema: Any) -> tuple[TypeAdapter[Any], dict[str, Any]]:
 
 def convert_to_type(adapter: TypeAdapter[Any], data: Any) -> tuple[Any, list[Problem]]:
     try:
-        value = adapter.validate_json(write_json(_quote_decimals(data)))
-        return value, [*_nothing_read(data, value, ()), *_false_numbers(adapter, data, value)]
+        suspects = _suspect_numbers(data)
+        # pydantic would read a number through a float. A Decimal is quoted, and keeps every digit.
+        value = adapter.validate_json(to_json(data))
+        return value, [*_nothing_read(data, value, ()), *_false_numbers(adapter, suspects, value)]
     except OverflowError:
         return None, [Problem("a number is out of range")]
     except ValidationError as error:
         return None, list(_type_problems(error))
     except Exception as error:  # the type's own validator broke on this reply
         return None, [Problem(f"the value could not be checked ({type(error).__name__})")]
-
-
-def _quote_decimals(data: Any) -> Any:
-    """pydantic reads a JSON number through a float; as a string it keeps every digit."""
-    if isinstance(data, dict):
-        return {key: _quote_decimals(item) for key, item in data.items()}
-    if isinstance(data, list):
-        return [_quote_decimals(item) for item in data]
-    if not isinstance(data, Decimal):
-        return data
-    if math.isinf(data):  # a float field would take it as infinity
-        raise OverflowError
-    return str(data)
 
 
 def _type_problems(error: ValidationError) -> Iterator[Problem]:
@@ -71,13 +60,18 @@ def _nothing_read(data: Any, value: Any, path: Path) -> Iterator[Problem]:
             yield from _nothing_read(*pair, (*path, index))
 
 
-def _false_numbers(adapter: TypeAdapter[Any], data: Any, value: Any) -> Iterator[Problem]:
+def _suspect_numbers(data: Any) -> set[Path]:
     """pydantic reads `true` as 1, "NaN" as a float and "1_0" as 10."""
-    suspects = {
-        path
-        for path, leaf in leaves(data)
-        if isinstance(leaf, bool) or (isinstance(leaf, str) and _NO_NUMBER.fullmatch(leaf))
-    }
+    suspects = set()
+    for path, leaf in leaves(data):
+        if type(leaf) is bool or (type(leaf) is str and _NO_NUMBER.fullmatch(leaf)):
+            suspects.add(path)
+        elif type(leaf) is Decimal and math.isinf(leaf):  # a float field would take it as infinity
+            raise OverflowError
+    return suspects
+
+
+def _false_numbers(adapter: TypeAdapter[Any], suspects: set[Path], value: Any) -> Iterator[Problem]:
     if suspects:
         for path, leaf in leaves(adapter.dump_python(value, by_alias=True, warnings=False)):
             if path in suspects and type(leaf) in (int, float, Decimal):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from control_layer._core.checks import Check, CheckContext, Rule
+from control_layer._core.emphasis import all_that_is_said
 from control_layer._core.grounding import Grounded
 from control_layer._core.reply import (
     Reading,
@@ -150,7 +151,7 @@ def _judge_phrases(reading: Reading, rules: ResponseSchema) -> tuple[float, list
         return 1.0, []
     # Decoded strings too, so that a JSON escape cannot hide a phrase.
     strings = [leaf for _, leaf in leaves(reading.value) if isinstance(leaf, str)]
-    said = fold("\0".join([write_json(reading.value), *strings]))
+    said = all_that_is_said("\0".join([write_json(reading.value), *strings]))
     problems = [forbidden(phrase) for phrase in rules.forbidden_phrases if fold(phrase) in said]
     missing = [phrase for phrase in rules.must_contain if fold(phrase) not in said]
     wanted = len(rules.must_contain)

@@ -8,7 +8,9 @@ from typing import Any, TypeAlias
 
 from pydantic_core import to_jsonable_python
 
+from control_layer._core.errors import ConfigurationError
 from control_layer._core.reply import write_json
+from control_layer._core.reply.values import MAX_DEPTH
 
 Path: TypeAlias = tuple[str | int, ...]
 
@@ -62,6 +64,21 @@ def as_text(value: Any) -> str:
     """Text as it is; anything else as a model would write it."""
     data = plain(value)
     return data if isinstance(data, str) else write_json(data)
+
+
+def variables_as_text(variables: Mapping[str, Any]) -> dict[str, str]:
+    """None is no value."""
+    texts = {}
+    for name, value in variables.items():
+        try:
+            if value is not None:
+                texts[name] = as_text(value)
+        except (ValueError, RuntimeError):
+            raise ConfigurationError(
+                f"The variable {name!r} cannot be written as JSON. Give it as a string, or as "
+                f"JSON data with finite numbers, nested at most {MAX_DEPTH} levels deep."
+            ) from None
+    return texts
 
 
 def load_json(text: str) -> Any:

@@ -13,7 +13,6 @@ from typing import Any, BinaryIO
 
 from control_layer._audit.lines import append_line, decode_line, encode_line, exclusive
 from control_layer._core.errors import ControlLayerError
-from control_layer._core.reply import write_json
 from control_layer._logs import log
 
 # Every line starts so, which tells even a torn one from somebody else's.
@@ -41,7 +40,7 @@ class Journal:
 
     def add(self, key: str, result: Mapping[str, Any]) -> None:
         self._offsets[key] = self._file.seek(0, os.SEEK_END)
-        self._file.write(encode_line(write_json({"batch_key": key, **result})))
+        self._file.write(encode_line({"batch_key": key, **result}))
         self._file.flush()
 
     def write_in_order(self, keys: Iterable[str], target: BinaryIO) -> None:

@@ -3,11 +3,21 @@
 import json
 from typing import Any
 
+import jiter
+
 from control_layer._core.exchange import Fault, ModelError
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 
-to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=float).encode
+
+def request_body(fields: dict[str, Any]) -> bytes:
+    """Without the fields that are None."""
+    body = without_unset(fields)
+    try:
+        return jiter.to_json(body)
+    except UnicodeEncodeError:  # a lone surrogate, which servers refuse even when escaped
+        text = json.dumps(body, ensure_ascii=False, default=float)
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
 
 
 def without_unset(fields: dict[str, Any]) -> dict[str, Any]:

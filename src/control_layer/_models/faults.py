@@ -10,11 +10,8 @@ from typing import Any
 import jiter
 
 from control_layer._core.exchange import Fault, ModelError
-from control_layer._models.bodies import (
-    dig,
-    to_json,
-    unreadable,
-)
+from control_layer._core.values import as_text
+from control_layer._models.bodies import dig, unreadable
 
 MAX_ERROR_CHARS = 1_000
 
@@ -64,7 +61,7 @@ def _as_text(body: bytes) -> str:
 def provider_error(error: Any, status: int = 200, retry_after: float | None = None) -> ModelError:
     """Name the fault behind an `error` object or string, keeping the provider's words."""
     words = dig(error, "message") or dig(error, "detail") or error
-    message = words if isinstance(words, str) else to_json(words)
+    message = as_text(words)
     code = dig(error, "code")
     labels = (dig(error, "type"), code, dig(error, "status"), dig(error, "details", "error_code"))
     clues = f"{labels} {message[:MAX_ERROR_CHARS]}".lower()

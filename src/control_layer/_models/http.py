@@ -4,7 +4,6 @@ import io
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from control_layer._core.config import ModelSettings
@@ -12,7 +11,7 @@ from control_layer._core.errors import ConfigurationError
 from control_layer._core.exchange import Fault, ModelError, ModelReply, ModelRequest
 from control_layer._core.model import Model
 from control_layer._models.addresses import parse_url, proxy_for, tls_context
-from control_layer._models.bodies import MAX_BODY_BYTES, to_json, unreadable, without_unset
+from control_layer._models.bodies import MAX_BODY_BYTES, request_body, unreadable
 from control_layer._models.credentials import (
     basic_login,
     checked_headers,
@@ -110,11 +109,10 @@ class HttpModel(Model):
     async def _complete(self, request: ModelRequest) -> ModelReply:
         try:
             document = await self._post(self._encode(request), request.on_text)
-            return replace(
-                self._read_reply(document, request),
-                response_model=_name(document.get("model")),
-                response_id=_name(document.get("id")),
-            )
+            reply = self._read_reply(document, request)
+            reply.response_model = _name(document.get("model"))
+            reply.response_id = _name(document.get("id"))
+            return reply
         except ModelError as error:
             # Scrubbed before it is shortened, or the cut could leave half a key.
             message = self._secrets.sub("***", str(error)[: 100 * MAX_ERROR_CHARS])
@@ -129,11 +127,7 @@ class HttpModel(Model):
                 f"There is no key for {self._url.host}. Set {self._KEY_VARIABLE} or pass api_key; "
                 f"for another server, set {self._ADDRESS_VARIABLE}.",
             )
-        text = to_json(without_unset(self._build_request(request)))
-        try:
-            return text.encode()
-        except UnicodeEncodeError:  # a lone surrogate, which servers refuse even when escaped
-            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+        return request_body(self._build_request(request))
 
     async def _post(self, payload: bytes, on_text: Callable[[str], None] | None) -> dict[str, Any]:
         from aiohttp import ClientError

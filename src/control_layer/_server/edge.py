@@ -1,7 +1,6 @@
 """What every request passes: an id, the limits, the error shape, a metric and a log event."""
 
 import asyncio
-import logging
 import os
 import re
 import time
@@ -18,7 +17,6 @@ from control_layer._settings.server import ServerSettings
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
 _BODY_PAUSE_SECONDS = 60
 _EVENT_STREAM = (b"content-type", b"text/event-stream; charset=utf-8")
-_LOGGER = logging.getLogger("control_layer")
 
 
 class Edge:
@@ -35,7 +33,8 @@ class Edge:
             if self._in_flight > self._settings.max_concurrent_requests and (
                 scope["path"] not in ("/healthz", "/metrics")
             ):
-                said = "The server is at its limit of requests. Try again shortly."
+                most = self._settings.max_concurrent_requests
+                said = f"The server is at its limit of {most:,} requests. Try again shortly."
                 raise ApiError(503, "overloaded", said, headers=retry_after(1))
             exchange.require_fitting(exchange.declared_bytes)
             await self._inner(scope, exchange.receive, exchange.send)
@@ -109,7 +108,7 @@ class _Exchange:
         scope, status = self._scope, self._status or CLIENT_LEFT
         route = getattr(scope.get("route"), "path", "unmatched")
         metrics.count_request(scope["method"], route, status, seconds)
-        if _LOGGER.isEnabledFor(logging.INFO):
+        if log.shows_info:
             # With no query string, which may hold a sign-in token.
             log.info(
                 "request",

@@ -1,8 +1,7 @@
-"""The detectors that the settings switch on. Needs the extra only when there are some."""
+"""The detector that the settings switch on."""
 
 import threading
 
-from control_layer._core.guard import Detector
 from control_layer._settings import Settings
 from control_layer.semantic._detector import SemanticDetector
 
@@ -10,13 +9,11 @@ _made: dict[tuple[str, str], SemanticDetector] = {}
 _making = threading.Lock()
 
 
-def detectors(settings: Settings) -> list[Detector]:
+def configured_detector(settings: Settings) -> SemanticDetector:
     """Made once in a process, since that takes seconds."""
-    if not settings.semantic.guard:
-        return []
     name = settings.semantic.embedder
     key = name, repr(settings.models.get(name))
     with _making:
         if key not in _made:
             _made[key] = SemanticDetector(embedder=name)
-        return [_made[key]]
+        return _made[key]

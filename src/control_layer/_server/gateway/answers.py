@@ -42,7 +42,7 @@ class Answer:
     async def _whole(self, send: Send) -> None:
         packet = await self.layer._answer(self.call)
         if not packet.ok:
-            raise replies.failure(packet, self.call)
+            raise replies.failure(packet)
         if self.asked.stream:
             chunks = self._chunks(packet.audit_id)
             body = chunks.text(packet.unwrap().content) + chunks.ending(packet)
@@ -67,7 +67,7 @@ class Answer:
         if (packet := event.packet) is None:
             raise ApiError(502, "provider_error", _WAS_REASONING)
         if not packet.ok:
-            raise replies.failure(packet, self.call)
+            raise replies.failure(packet)
         chunks = chunks or await self._begin(screen, send)
         await send(_body(chunks.ending(packet), more=False))
 

@@ -1,13 +1,12 @@
 """A packet in OpenAI's forms: a completion, its chunks, or an error."""
 
-import re
 import time
 from typing import Any
 from urllib.parse import quote
 
 import jiter
 
-from control_layer._core.conversation import Conversation, Turn
+from control_layer._core.conversation import Turn
 from control_layer._core.exchange import Fault
 from control_layer._core.results import ControlPacket, FailureMode
 from control_layer._server.errors import ApiError, retry_after
@@ -26,7 +25,6 @@ _STATUSES = {
     FailureMode.CIRCUIT_OPEN: 503,
     FailureMode.TIMEOUT: 504,
 }
-_GUARDS_LABEL = re.compile(r"[Tt]he (?:input|context or a variable)(?=:| is too long)")
 _CALLERS_FAULTS = (Fault.BAD_REQUEST, Fault.PROMPT_TOO_LONG)
 
 
@@ -54,7 +52,7 @@ def packet_headers(packet: ControlPacket[Any]) -> dict[str, str]:
     return headers
 
 
-def failure(packet: ControlPacket[Any], call: Conversation) -> ApiError:
+def failure(packet: ControlPacket[Any]) -> ApiError:
     mode, headers = packet.failure_mode, packet_headers(packet)
     status, code = _STATUSES[mode], mode.value
     if packet.validation._fault in _CALLERS_FAULTS or (status == 422 and not packet.attempts):
@@ -71,9 +69,8 @@ def failure(packet: ControlPacket[Any], call: Conversation) -> ApiError:
     if status == 422:
         # The rest is worded for the model, and alone would read as a fault of the request.
         message = f"No reply of the model passed in {packet.attempts} attempt(s): {message}"
-    elif not packet.attempts:
-        param = call.place_of_injection() if mode is FailureMode.PROMPT_INJECTION else None
-        message = _GUARDS_LABEL.sub(lambda _: param or "a message", message, count=1)
+    elif not packet.attempts and packet.validation.problems:
+        param = packet.validation.problems[0].location
     return ApiError(status, code, message, param=param, headers=headers)
 
 

@@ -17,7 +17,7 @@ from control_layer._core.reply.values import load_strict
 from control_layer._core.schema import Shape
 from control_layer._core.schema_limits import require_affordable
 from control_layer._core.tools import Tools
-from control_layer._core.values import as_text
+from control_layer._core.values import variables_as_text
 from control_layer._server.errors import ApiError
 
 T = TypeVar("T")
@@ -73,7 +73,7 @@ def read_request(body: Any) -> ChatRequest:
         _take(rest, "stream_options", dict, {}).get("include_usage") is True,
         _response_schema(_take(rest, "response_format", dict, {"type": "text"})),
         _messages(_take(rest, "messages", list)),
-        {name: as_text(value) for name, value in variables.items() if value is not None},
+        variables_as_text(variables),
         _settings(rest),
         rest,
     )
