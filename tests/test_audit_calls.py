@@ -131,7 +131,7 @@ def test_the_cost_of_a_row_is_that_of_all_its_steps(database_url):
 
 
 def delete_as_the_docs_say(database_url, before):
-    page = (Path(__file__).parent.parent / "docs/audit.md").read_text("utf-8")
+    page = (Path(__file__).parent.parent / "docs/audit-storage.md").read_text("utf-8")
     for statement in re.search(r"```sql\n(.*?)```", page, re.DOTALL)[1].splitlines():
         sql(database_url, statement.replace(":before", f"{before.timestamp():.0f}000"))
 

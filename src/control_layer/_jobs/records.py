@@ -135,7 +135,8 @@ class Table:
         raise InputFileError(
             f"{self._name} has no header that names a column {' or '.join(map(repr, known))}: "
             f"line {line} is {delimiter.join(cells)[:80]!r}. "
-            "Add a header, rename a column, or remove a title that is as wide as the table."
+            "Add a header, rename a column, or remove a title that is as wide as the table. "
+            f"At most {_MAX_TITLE_ROWS} rows of titles are skipped."
         )
 
     def _rows(
