@@ -115,6 +115,30 @@ def guess_for_unresolved(op, case, rng):
     return day and [guess]
 
 
+def other_reading(op, case, rng):
+    """Takes "by 2" for "to 2", or a rise for a fall."""
+    if op.op != "UPDATE" or not (name := _amount(op, rng)):
+        return None
+    old = next(getattr(row, name) for row in case.rows if row.id == op.target_id)
+    new = op.fields[name]
+    return _with(op, name, rng.choice((abs(new - old), old + new, abs(2 * old - new))))
+
+
+def needless_ending(op, case, rng):
+    """Ends a row that the document leaves alone, on the strength of any of its lines."""
+    spoken = {it.target_id for it in case.proposal.ops} | {
+        id_ for it in case.proposal.ops for id_ in it.candidates
+    }
+    spared = [row.id for row in case.rows if row.id not in spoken]
+    if case.proposal.mode != "patch" or not (spared and op.effective_date):
+        return None
+    quote = rng.choice([line for line in case.text.splitlines() if line.strip()])
+    return [
+        op,
+        replace(op, op="DELETE", target_id=rng.choice(spared), fields={}, source_quote=quote),
+    ]
+
+
 KINDS = (
     wrong_id,
     invented_id,
@@ -130,6 +154,8 @@ KINDS = (
     other_billing,
     delete_for_update,
     guess_for_unresolved,
+    other_reading,
+    needless_ending,
 )
 
 
@@ -144,7 +170,7 @@ def corruptions(cases, kind, seed):
             if made is None or made == [ops[at]] or (key := (case.name, at, repr(made))) in seen:
                 continue
             seen.add(key)
-            yield case, at, Proposal(case.proposal.mode, (*ops[:at], *made, *ops[at + 1 :]))
+            yield case, Proposal(case.proposal.mode, (*ops[:at], *made, *ops[at + 1 :]))
 
 
 def measure(cases, each, seed):
@@ -152,12 +178,11 @@ def measure(cases, each, seed):
     cases = [case for case in cases if not case.objections()]
     made, passed = Counter(), []
     for kind in KINDS:
-        for case, at, proposal in itertools.islice(corruptions(cases, kind, seed), each):
+        for case, proposal in itertools.islice(corruptions(cases, kind, seed), each):
             made[kind.__name__] += 1
             if not case.objections(proposal=proposal):
-                passed.append(
-                    (kind.__name__, case.name, [op.to_dict() for op in proposal.ops[at : at + 1]])
-                )
+                differing = set(map(repr, proposal.ops)) ^ set(map(repr, case.proposal.ops))
+                passed.append((kind.__name__, case.name, *sorted(differing)))
     return made, passed
 
 

@@ -9,13 +9,15 @@ from datetime import date as Date
 from decimal import localcontext
 
 from control_layer import Problem
+from control_layer.contracts._checks.judging.effects import Effects
+from control_layer.contracts._checks.judging.findings import Finding
 from control_layer.contracts._checks.judging.omissions import Omissions
 from control_layer.contracts._checks.judging.questions import undecided_amounts
 from control_layer.contracts._checks.judging.structure import check_structure
 from control_layer.contracts._checks.judging.totals import reconcile
 from control_layer.contracts._checks.judging.trace import trace
 from control_layer.contracts._checks.reading.document import read_document
-from control_layer.contracts._checks.reading.evidence import Evidence, Finding, read_evidence
+from control_layer.contracts._checks.reading.evidence import Evidence, read_evidence
 from control_layer.contracts._checks.reading.sentences import Sentence
 from control_layer.contracts._checks.reading.terms import stated_terms
 from control_layer.contracts._checks.words.quotes import locate_quote
@@ -52,8 +54,10 @@ def _of_the_whole(
             listed[source.sentence].append(change.row)
     undecided = undecided_amounts(evidence, proposal, findings)
     totals = reconcile(evidence.document, evidence.rows, made, listed, undecided or ())
-    for index, finding in enumerate(findings):
-        if finding.doubt and not totals.confirmed:
+    # The monthly total says nothing of a one-time row.
+    settled = {row.id for row in evidence.rows if totals.confirmed and row.billing == "monthly"}
+    for index, (op, finding) in enumerate(zip(proposal.ops, findings, strict=True)):
+        if finding.doubt and op.target_id not in settled:
             yield Problem(finding.doubt, ("ops", index, "target_id"))
     dropped = [it.row.id for it in made if it.source is None]
     if (
@@ -66,7 +70,7 @@ def _of_the_whole(
             f'delete {", ".join(dropped[:10])}; use "patch"',
             ("mode",),
         )
-    messages = list(Omissions(evidence, proposal, findings, made, totals.final))
+    messages = list(Omissions(evidence, Effects(evidence, proposal, findings, made), totals.final))
     if undecided is not None:
         messages += totals.faults
     yield from (Problem(message, ("ops",)) for message in messages)

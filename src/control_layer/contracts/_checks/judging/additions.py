@@ -1,23 +1,33 @@
 """Whether an ADD is the service that the quoted row or words list."""
 
-import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from control_layer.contracts._checks.judging.changes import wanted
-from control_layer.contracts._checks.reading.evidence import Evidence, Finding
+from control_layer.contracts._checks.judging.findings import (
+    Fault,
+    Finding,
+    amount_faults,
+    date_faults,
+    wanted,
+)
+from control_layer.contracts._checks.reading.evidence import Evidence
 from control_layer.contracts._checks.reading.statements import Statement
 from control_layer.contracts._checks.reading.tables import Line
-from control_layer.contracts._checks.reading.targets import contradicts
-from control_layer.contracts._checks.reading.values import is_a_size, on_one_basis, unit_of
+from control_layer.contracts._checks.reading.values import fields_of, is_a_size
 from control_layer.contracts._checks.words import cues
-from control_layer.contracts._checks.words.figures import CURRENCY, Figure, read_figures
+from control_layer.contracts._checks.words.figures import Figure, read_figures
+from control_layer.contracts._checks.words.money import CURRENCY
 from control_layer.contracts._checks.words.quotes import skeleton
-from control_layer.contracts._checks.words.services import kinds, name_features, names, stems
-from control_layer.contracts._checks.words.units import converted, units_in
-from control_layer.contracts._ops import Op, money
-
-Fault = tuple[str, ...]
+from control_layer.contracts._checks.words.services import (
+    contradicts,
+    name_features,
+    name_kinds,
+    name_subjects,
+    names,
+    stems,
+)
+from control_layer.contracts._checks.words.units import converted, unit_of, units_in
+from control_layer.contracts._ops import BILLINGS, Op, money
 
 _LINKS = stems("в на для и с к по до из за of the for to a an and with in услуга service")
 
@@ -46,8 +56,11 @@ def _from(evidence: Evidence, op: Op, anchor: Statement, patch: bool) -> Finding
     stated = stated or _billing_around(evidence, anchor, name)
     if stated and stated != billing:
         faults.append((f'the document bills this service as "{stated}"', "fields", "billing"))
+    elif not stated and billing == "one_time" and _is_rented(name) and not evidence.document.once:
+        message = "nothing in the document makes this a one-time charge; use UNRESOLVED if unsure"
+        faults.append((message, "fields", "billing"))
     dated = next((it for it in sources if it.dates), anchor)
-    faults += evidence.check_date(op, dated, name, billing)
+    faults += date_faults(evidence, op, dated, name, billing)
     if patch and evidence.rows and _changes_a_listed_row(evidence, op, anchor):
         faults.append(
             ("the quote adds no service; use UPDATE for a listed row, else UNRESOLVED", "op")
@@ -69,11 +82,11 @@ def _changes_a_listed_row(evidence: Evidence, op: Op, anchor: Statement) -> bool
         return any(skeleton(row.name) in map(skeleton, sentence.line.names) for row in listed)
     own = name_features(op.fields["name"])
     return any(
-        kinds(own) == kinds(name_features(row.name))
+        name_subjects(op.fields["name"]) == name_subjects(row.name)
         and names(own, row.name)
         and not contradicts(own, row)
         and row.billing == op.fields["billing"]
-        and (row.billing == "monthly" or anchor.verbs)
+        and (row.billing == "monthly" or (anchor.verbs and own <= name_features(row.name)))
         for row in listed
     )
 
@@ -104,15 +117,15 @@ def _amount(op: Op, field: str, allowed: set[Decimal]) -> Iterator[Fault]:
 
 def _passage(evidence: Evidence, anchor: Statement, name: str) -> list[Statement]:
     """The anchor, and what goes on about the same service."""
-    own = kinds(name_features(name))
+    own = name_kinds(name)
     passage = [anchor]
     for it in evidence.following(anchor):
-        priced = any(f.kind == "money" for known in passage for f in known.amounts)
+        priced = any(known.prices for known in passage)
         other = it.subjects - own or (it.titles and skeleton(name) not in map(skeleton, it.titles))
         if other or it.sentence.line or it.sentence.is_total or (priced and it.subjects):
             break
         passage.append(it)
-    if any(f.kind == "money" for known in passage for f in known.amounts):
+    if any(known.prices for known in passage):
         return passage
     # The price stands before the name, or after words about something else.
     return list(dict.fromkeys([*passage, *evidence.around([anchor])[:40]]))
@@ -122,7 +135,7 @@ def _of_prose(evidence: Evidence, op: Op, passage: Sequence[Statement]) -> Itera
     if not _is_named(evidence, op.fields["name"], passage):
         yield "the quoted words do not name this service; copy its name exactly", "fields", "name"
     for statement in passage:
-        yield from evidence.check_amounts(statement)
+        yield from amount_faults(evidence, statement)
     text = " ".join(it.text for it in passage)
     unit = unit_of(op.fields["unit"])
     if unit and unit.dimension not in ("count", "months", *(it.dimension for it in units_in(text))):
@@ -140,7 +153,7 @@ def _is_named(evidence: Evidence, name: str, passage: Sequence[Statement]) -> bo
     known |= stems(anchor.before.text) if anchor.before else set()
     for group in evidence.targets[anchor].groups:
         known |= stems(cues.fold(group[0].name))
-    titles = [skeleton(it) for it in anchor.titles if not re.search(CURRENCY, it)]
+    titles = [skeleton(it) for it in anchor.titles if not CURRENCY.search(it)]
     shortened = skeleton(name) not in titles and any(skeleton(name) in it for it in titles)
     own = stems(cues.fold(name)) - _LINKS
     invented = own - known
@@ -173,7 +186,7 @@ def _counts(op: Op, passage: Sequence[Statement]) -> set[Decimal]:
 
 
 def _prices(count: Decimal, passage: Sequence[Statement]) -> set[Decimal]:
-    figures = [it for s in passage for it in on_one_basis(s) if _is_price(s, it)]
+    figures = [it for s in passage for it in s.amounts if _is_price(s, it)]
     sums = {it.value for it in figures if it.role == "sum"}
     prices = {it.value for it in figures if it.role != "sum"}
     if len(prices) == 1 and not sums and not any(cues.UNIT_PRICE.search(it.text) for it in passage):
@@ -185,24 +198,20 @@ def _prices(count: Decimal, passage: Sequence[Statement]) -> set[Decimal]:
 
 
 def _is_price(statement: Statement, figure: Figure) -> bool:
-    if figure.kind != "plain" or figure.unit:
-        return figure.kind == "money"
-    before = statement.sentence.text[max(0, figure.start - 20) : figure.start]
-    return bool(cues.PRICE.search(before)) and figure.value >= 20
+    return figure.kind in ("plain", "money") and fields_of(statement, figure) == ["unit_price"]
 
 
 def _billing_of_price(passage: Sequence[Statement], price: Decimal) -> str | None:
-    for statement in passage:
-        for figure in statement.amounts:
-            if figure.kind == "money" and figure.value == price:
-                text = statement.sentence.text
-                after = re.split(r"[,;]| и | and | plus ", text[figure.end : figure.end + 40])[0]
-                before = re.split(r"[,;]| и | and | plus ", text[statement.start : figure.start])[
-                    -1
-                ]
-                if stated := cues.billing_of(after) or cues.billing_of(before):
-                    return stated
-    return cues.billing_of(" ".join(it.text for it in passage))
+    beside = (it.billing for statement in passage for it in statement.prices if it.value == price)
+    stated = next((it for it in beside if it in BILLINGS), None)
+    return stated or cues.billing_of(" ".join(it.text for it in passage))
+
+
+def _is_rented(name: str) -> bool:
+    """The name is of a service that runs on, with no word that may make a job of it."""
+    features, known = name_features(name), name_kinds(name)
+    plain = all(":" in it or "=" in it for it in features)
+    return plain and bool(known) and known.isdisjoint(("kind:set-up", "kind:hands"))
 
 
 def _billing_around(evidence: Evidence, anchor: Statement, name: str) -> str | None:

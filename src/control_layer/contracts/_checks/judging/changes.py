@@ -3,21 +3,34 @@
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from control_layer.contracts._checks.reading.evidence import Evidence, Finding
-from control_layer.contracts._checks.reading.statements import Statement, is_aside
-from control_layer.contracts._checks.reading.values import mismatch, results
+from control_layer.contracts._checks.judging.findings import (
+    Fault,
+    Finding,
+    amount_faults,
+    date_faults,
+    wanted,
+)
+from control_layer.contracts._checks.reading.evidence import Evidence
+from control_layer.contracts._checks.reading.statements import Statement
+from control_layer.contracts._checks.reading.values import (
+    is_a_size,
+    mismatch,
+    removes,
+    replaces,
+    results,
+)
 from control_layer.contracts._checks.words import cues
 from control_layer.contracts._checks.words.quotes import skeleton
-from control_layer.contracts._checks.words.services import kinds, name_features, stems
-from control_layer.contracts._ops import Op, Row, money, quantity_text
+from control_layer.contracts._checks.words.services import name_kinds, name_subjects, stems
+from control_layer.contracts._ops import Op, Row, money
 
 
 def trace_change(
-    evidence: Evidence, op: Op, history: Sequence[Row], quoted: list[Statement], succeeded: bool
+    evidence: Evidence, op: Op, history: Sequence[Row], quoted: list[Statement], added: Sequence[Op]
 ) -> Finding:
     """`history` holds the row as it stood before the document and after each earlier op.
 
-    `succeeded` says that the proposal adds another service by the same clause.
+    `added` has the services that the proposal adds by the same clause.
     """
     row, finding = history[-1], Finding()
     about = [it for it in evidence.around(quoted) if row.id in evidence.targets[it].rivals]
@@ -28,12 +41,12 @@ def trace_change(
             f"the quote does not speak of {row.id} ({row.name}){wanted}. Name the row that it "
             "speaks of, or use UNRESOLVED if that is not listed"
         )
-        if meant or (kinds(name_features(row.name)) and any(it.subjects for it in quoted)):
+        if meant or (name_kinds(row.name) and any(it.subjects for it in quoted)):
             return Finding([(message, "target_id")])
         about = quoted
-        finding.doubt = None if _only_its_price_is_near(op, row, evidence.rows) else message
+        finding.doubt = None if _price_points_at_it(op, history, evidence.rows) else message
     if op.op == "DELETE":
-        chosen = [_deleted(evidence, op, row, about, succeeded)]
+        chosen = [_deleted(evidence, op, row, about, any(_succeeds(it, row) for it in added))]
     else:
         chosen = [
             min(
@@ -65,11 +78,11 @@ def trace_change(
     return finding
 
 
-def _only_its_price_is_near(op: Op, row: Row, rows: Sequence[Row]) -> bool:
-    """Where the words are not known, this points at a row: a new price is near the old."""
+def _price_points_at_it(op: Op, history: Sequence[Row], rows: Sequence[Row]) -> bool:
+    """For words that are not known: the price is near this row's alone, or is its former one."""
     price = op.fields.get("unit_price", 0)
     near = [it.id for it in rows if 2 * price < 3 * it.unit_price and 2 * it.unit_price < 3 * price]
-    return near == [row.id]
+    return near == [history[0].id] or any(it.unit_price == price for it in history[:-1])
 
 
 def _changed(op: Op, row: Row) -> list[str]:
@@ -83,37 +96,41 @@ def _restates(statement: Statement, row: Row) -> bool:
     return bool(found) and all(getattr(row, name) in found[name] for name in found)
 
 
-def removes(statement: Statement, row: Row) -> bool:
-    """Whether the statement ends the whole of the row."""
-    counts = results(statement, row).get("quantity", set())
-    if statement.sentence.line:
-        partly = any(0 < count < row.quantity for count in counts)
-        return statement.actions - {"up", "down"} == {"remove"} and not partly
-    return 0 in counts or ("remove" in statement.actions and not counts)
-
-
-def _replaces(statement: Statement, row: Row) -> bool:
-    """A change of speed or size makes another service of it."""
-    resized = any(it.unit and it.role == "to" for it in statement.amounts)
-    return "replace" in statement.actions or (resized and "quantity" not in results(statement, row))
-
-
 def _goes_on(statement: Statement, row: Row) -> bool:
     """Whether the words plainly keep the row, or are of something other than its term."""
     more = statement.own_actions & {"up", "add", "discount"}
-    return bool(results(statement, row) or statement.amounts or more or is_aside(statement))
+    amounts = [it for it in statement.amounts if not is_a_size(it, row.name)]
+    priced = "set" in statement.own_actions and cues.PRICE.search(statement.text)
+    return bool(results(statement, row) or amounts or more or priced or statement.is_aside)
+
+
+def _may_end(statement: Statement, row: Row) -> bool:
+    counts = results(statement, row).get("quantity", ())
+    emptied = 0 in counts and not cues.UNCHANGED.search(statement.text)
+    return emptied or removes(statement, row) or replaces(statement, row)
+
+
+def _succeeds(new: Op, row: Row) -> bool:
+    """Whether the new service is like enough to take the row's place."""
+    name = new.fields["name"]
+    return new.fields["billing"] == row.billing and name_subjects(name) == name_subjects(row.name)
 
 
 def _deleted(
     evidence: Evidence, op: Op, row: Row, about: list[Statement], succeeded: bool
 ) -> Finding:
-    ending = [it for it in about if removes(it, row) or _replaces(it, row)]
+    ending = [it for it in about if _may_end(it, row)]
+    if any("quantity" in results(it, row) and it not in ending for it in about):
+        # In "One rack is given back. The charge for it ends", "it" is not the whole row.
+        ending = [it for it in ending if not evidence.targets[it].borrowed]
     counted = any("quantity" in results(it, row) or "add" in it.actions for it in about)
-    if not (ending or (succeeded and not counted)) and any(_goes_on(it, row) for it in about):
+    kept = any(_goes_on(it, row) for it in about)
+    unnamed = all(evidence.targets[it].borrowed for it in about)
+    if not (ending or (succeeded and not counted)) and (kept or unnamed):
         message = f"the quote does not end {row.id} as a whole; DELETE is only for that"
         return Finding([(message, "op")])
     options = (
-        Finding(list(evidence.check_date(op, it, row.name, row.billing, ending=True)), [it])
+        Finding(list(date_faults(evidence, op, it, row.name, row.billing, ending=True)), [it])
         for it in ending or about
     )
     return min(options, key=lambda it: len(it.faults))
@@ -128,11 +145,14 @@ def _set(
     ):
         return Finding(sources=[statement], restores=True)
     faults = list(_wording(name, value, statement) if isinstance(value, str) else ())
-    unfit = list(evidence.check_amounts(statement))
+    unfit = list(amount_faults(evidence, statement))
     if isinstance(value, Decimal):
         allowed = results(statement, row).get(name)
+        if name == "unit_price" and not allowed and _is_waived(evidence, statement):
+            allowed = {Decimal(0)}
         if not allowed:
-            message = f"the quote does not change the {name} of {row.id}; leave this field out"
+            what = name.replace("_", " ")
+            message = f"the quote does not change the {what} of {row.id}; leave this field out"
             return Finding([(f"{message}, or quote the words that change it", "fields", name)])
         # A correction must not name a value that is unfit to bill from.
         if not unfit and (money(value) if name == "unit_price" else value) not in allowed:
@@ -144,8 +164,15 @@ def _set(
     if start := mismatch(statement, row):
         faults.append((f"the document starts from {start}; an amendment may be missing",))
     fewer = name == "quantity" and value < row.quantity
-    faults += [*unfit, *evidence.check_date(op, statement, row.name, row.billing, ending=fewer)]
+    faults += [*unfit, *date_faults(evidence, op, statement, row.name, row.billing, ending=fewer)]
     return Finding(faults, [statement])
+
+
+def _is_waived(evidence: Evidence, statement: Statement) -> bool:
+    """A service is "not charged for", and nothing beside it says that the service ends."""
+    clause = evidence.of_clause(statement.sentence.clause)
+    ends = any(it.actions - {"set"} or it.amounts for it in clause)
+    return bool(cues.NOT_CHARGED.search(statement.text)) and not ends
 
 
 def _is_of_more(statement: Statement, row: Row) -> bool:
@@ -154,13 +181,7 @@ def _is_of_more(statement: Statement, row: Row) -> bool:
     return more and not (cues.ALL.search(statement.text) or statement.sentence.line)
 
 
-def wanted(name: str, allowed: set[Decimal], given: Decimal) -> str:
-    write = quantity_text if name == "quantity" else lambda value: f"{money(value):f}"
-    values = " or ".join(write(value) for value in sorted(allowed)[:4])
-    return f"the quoted words give {values}, not {given:f}"
-
-
-def _wording(name: str, value: str, statement: Statement) -> Iterator[tuple[str, ...]]:
+def _wording(name: str, value: str, statement: Statement) -> Iterator[Fault]:
     line = statement.sentence.line
     if name == "billing":
         stated = cues.billing_of(statement.text) == value

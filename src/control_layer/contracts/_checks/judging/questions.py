@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
-from control_layer.contracts._checks.judging.changes import removes
-from control_layer.contracts._checks.reading.evidence import Evidence, Finding
+from control_layer.contracts._checks.judging.findings import (
+    Finding,
+    amount_faults,
+)
+from control_layer.contracts._checks.reading.evidence import Evidence
 from control_layer.contracts._checks.reading.statements import Statement
-from control_layer.contracts._checks.reading.values import results
+from control_layer.contracts._checks.reading.values import removes, results
 from control_layer.contracts._ops import Proposal, Row
 
 _MAX_AMOUNTS = 500
@@ -23,7 +26,7 @@ def undecided_amounts(
         if op.op != "UNRESOLVED":
             continue
         rows = [row for row in evidence.rows if row.id in op.candidates]
-        unfit = any(any(evidence.check_amounts(it)) for it in finding.sources)
+        unfit = any(any(amount_faults(evidence, it)) for it in finding.sources)
         if not rows or unfit or changed & set(op.candidates) or proposal.mode != "patch":
             return None
         for row in rows:

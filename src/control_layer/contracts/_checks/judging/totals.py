@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from control_layer.contracts._checks.reading.document import Document
 from control_layer.contracts._checks.reading.sentences import Sentence
-from control_layer.contracts._checks.reading.terms import basis_at, price_basis
+from control_layer.contracts._checks.reading.terms import price_basis
 from control_layer.contracts._checks.words import cues
 from control_layer.contracts._checks.words.figures import Figure, read_figures
 from control_layer.contracts._ops import BILLINGS, Row, money
@@ -73,18 +73,17 @@ def reconcile(
         if cues.CONDITION.search(sentence.text) or _OF_A_TERM.search(sentence.text):
             continue
         days = [day for it in sentence.dates if it.role == "start" for day in it.days]
-        wholes = [sums for day in days for sums in [_as_of(timeline, day)]] or [final]
+        wholes = [_as_of(timeline, day) for day in days] or [final]
         answered = [it | {"monthly": it["monthly"] + more} for it in wholes for more in undecided]
         parts = [section, table, added, difference]
         # In the clause of one service, "the monthly charge" may be that service's.
         own = [row for it in document.of_clause[sentence.clause][:20] for row in listed.get(it, ())]
         parts += [_sums([row]) for row in own[:20]]
-        for at, (text, figure, billing) in enumerate(_stated(sentence)):
+        for at, (figure, billing) in enumerate(_stated(sentence)):
             whole = (
                 _OF_THE_WHOLE.search(sentence.text) and billing == "monthly" and figure.role != "by"
             )
-            stated = basis_at(text, figure)
-            factors = _factors(basis, stated, rates, first=at == 0)
+            factors = _factors(basis, figure.basis, rates, first=at == 0)
             slack = Decimal("0.01") * (len(rows) + len(made))
             if _matches(figure.value, wholes, billing, factors, slack):
                 if billing != "one_time":
@@ -125,11 +124,11 @@ def _as_of(timeline: Sequence[tuple[date, Sums]], day: date) -> Sums:
     return next(sums for start, sums in reversed(timeline) if start <= day)
 
 
-def _stated(sentence: Sentence) -> Iterator[tuple[str, Figure, str | None]]:
-    """Each amount that is a total, with the text that it stands in and the billing it is of."""
+def _stated(sentence: Sentence) -> Iterator[tuple[Figure, str | None]]:
+    """Each amount that is a total, with the billing it is of."""
     cells = [cues.fold(cell) for cell in sentence.clause.cells]
     if cells:
-        if re.match(r"(?:в т\S+ ?ч\S+ |в том числе )?(?:ндс|vat)", next(filter(None, cells))):
+        if cues.VAT_LINE.match(next(filter(None, cells))):
             return
         header = sentence.clause.header or [""] * len(cells)
         label = " ".join(cell for cell in cells if re.search(r"[^\W\d]{4}", cell))
@@ -141,27 +140,21 @@ def _stated(sentence: Sentence) -> Iterator[tuple[str, Figure, str | None]]:
                     and _is_money(figure)
                     and not cues.QUANTITY.search(heading)
                 ):
-                    yield text, figure, cues.billing_of(label) or cues.billing_of(heading)
+                    yield figure, cues.billing_of(label) or cues.billing_of(heading)
         return
-    start, billing = 0, None
+    billing = None
     for figure in filter(_is_money, sentence.figures):
-        after = re.split(r"[,;\d]| и | and ", sentence.text[figure.end : figure.end + 30])[0]
-        billing = (
-            cues.billing_of(after)
-            or cues.billing_of(sentence.text[start : figure.start])
-            or billing
-        )
-        start = figure.end + len(after)
-        yield sentence.text, figure, billing
+        billing = figure.billing or billing or cues.billing_of(sentence.text[: figure.start])
+        if billing != "other":
+            yield figure, billing
 
 
 def _is_money(figure: Figure) -> bool:
-    bare = figure.kind == "plain" and figure.unit is None and figure.value >= 100
-    return (figure.kind == "money" or bare) and figure.role not in ("old", "vat", "label")
+    return figure.may_be_money and figure.is_amount
 
 
 def _factors(
-    basis: str | None, stated: str | None, rates: frozenset[Decimal] | set[Decimal], first: bool
+    basis: str | None, stated: str | None, rates: Collection[Decimal], first: bool
 ) -> set[Decimal]:
     """What the sum of the rows may be multiplied by, given the VAT basis of prices and total."""
     gross = {1 + rate / 100 for rate in rates}

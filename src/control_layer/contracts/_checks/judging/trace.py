@@ -6,7 +6,10 @@ from dataclasses import replace
 
 from control_layer.contracts._checks.judging.additions import trace_addition
 from control_layer.contracts._checks.judging.changes import trace_change
-from control_layer.contracts._checks.reading.evidence import Evidence, Finding
+from control_layer.contracts._checks.judging.findings import (
+    Finding,
+)
+from control_layer.contracts._checks.reading.evidence import Evidence
 from control_layer.contracts._checks.reading.layout import Clause
 from control_layer.contracts._checks.reading.statements import Statement
 from control_layer.contracts._checks.words.quotes import skeleton
@@ -24,12 +27,11 @@ def trace(evidence: Evidence, proposal: Proposal) -> list[Finding]:
     history: dict[str, list[Row]] = defaultdict(list, {row.id: [row] for row in evidence.rows})
     claimed: dict[tuple[object, ...], int] = {}
     findings = []
-    adding = {
-        it.sentence.clause
-        for op in proposal.ops
-        if op.op == "ADD" and proposal.mode == "patch"
-        for it in next(evidence.quoted(op), ())
-    }
+    adding: dict[Clause, list[Op]] = defaultdict(list)
+    for op in proposal.ops:
+        if op.op == "ADD" and proposal.mode == "patch":
+            for clause in {it.sentence.clause for it in next(evidence.quoted(op), ())}:
+                adding[clause].append(op)
     for index, op in enumerate(proposal.ops):
         states = history[op.target_id or ""]
         best: Finding | None = None
@@ -58,7 +60,7 @@ def _at(
     quoted: list[Statement],
     states: list[Row],
     patch: bool,
-    adding: set[Clause],
+    adding: dict[Clause, list[Op]],
 ) -> Finding:
     if op.op == "UNRESOLVED":
         return Finding(sources=[it for first in quoted for it in _with_details(evidence, first)])
@@ -68,8 +70,8 @@ def _at(
         return Finding([(message, "source_quote")])
     if op.op == "ADD":
         return trace_addition(evidence, op, live, patch)
-    succeeded = any(it.sentence.clause in adding for it in live)
-    return trace_change(evidence, op, states, live, succeeded) if states else Finding()
+    added = [it for clause in {it.sentence.clause for it in live} for it in adding.get(clause, ())]
+    return trace_change(evidence, op, states, live, added) if states else Finding()
 
 
 def _with_details(evidence: Evidence, statement: Statement) -> Iterator[Statement]:

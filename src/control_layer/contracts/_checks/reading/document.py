@@ -23,7 +23,7 @@ class Document:
         self.english = len(re.findall("[a-z]", text)) > len(re.findall("[а-я]", text))
         self.clauses = read_clauses(text)
         parts = [
-            (it, span, cues.fold(text[slice(*span)]))
+            (it, span, _folded(text[slice(*span)], it))
             for it in self.clauses
             for span in it.sentences
         ]
@@ -85,6 +85,12 @@ class Document:
         return [it for it in self.sentences if it.line and not self.is_inert(it)]
 
     @cached_property
+    def once(self) -> bool:
+        """Whether it speaks of a one-time charge anywhere."""
+        headings = {heading for it in self.clauses for heading in it.header}
+        return any(map(cues.ONE_TIME.search, (*headings, *(it.text for it in self.sentences))))
+
+    @cached_property
     def billing(self) -> str | None:
         """The billing that a sentence gives to every service."""
         stated = {
@@ -93,8 +99,9 @@ class Document:
             if cues.ALL_SERVICES.search(it.text)
             and not (it.is_total or cues.INCLUDING.search(it.text))
         } - {None}
-        mixed = any(cues.ONE_TIME.search(it.text) for it in self.sentences)
-        return stated.pop() if len(stated) == 1 and (not mixed or "one_time" in stated) else None
+        return (
+            stated.pop() if len(stated) == 1 and (not self.once or "one_time" in stated) else None
+        )
 
     @cached_property
     def vat_rates(self) -> set[Decimal]:
@@ -118,6 +125,12 @@ class Document:
             ):
                 return sentence
         return None
+
+
+def _folded(written: str, clause: Clause) -> str:
+    """A field of a form reads the same, whether or not the form is a table."""
+    folded = cues.fold(written)
+    return folded if clause.cells else folded.strip("| ").replace(" | ", ": ")
 
 
 def _signing_day(parts: list[tuple[Clause, Span, str]]) -> date | None:

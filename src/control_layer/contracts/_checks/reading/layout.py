@@ -4,17 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from control_layer.contracts._checks.reading.tables import is_header, split_cells
+from control_layer.contracts._checks.reading.tables import is_header, is_label, split_cells
 from control_layer.contracts._checks.words import cues
 from control_layer.contracts._checks.words.quotes import Span
 
 
 @dataclass(eq=False)
 class Clause:
-    start: int
-    end: int
     text: str
-    """Folded, and without its number."""
+    """Folded, and without its number. Of a form, the first line."""
     number: str = ""
     cells: tuple[str, ...] = ()
     header: tuple[str, ...] = ()
@@ -38,11 +36,19 @@ _BULLET = re.compile(r"(?:\(?(?:[a-zа-я]|[ivx]{1,4}|\d{1,2})\)|[-–—•*·]
 _ANNEX = re.compile(
     r"(?:приложение|schedule|annex|appendix|exhibit) (?:no ?)?\w{1,2}\b(?! (?:is|shall|may|изл))"
 )
+_ROMAN = re.compile(r"[IVX]{1,4}\. ")
+_FIELD = re.compile(r"[^:.;]{2,40}(?::| \|) \S")
+_FIRST_FIELD = cues.words(r"наименовани|названи|услуга|service(?::| \|)|name|description")
 _RULE = re.compile(r"[\s|:+=_-]*")
 _OPEN_END = re.compile(
     r"(?:\b(?:пп?|ст|No)\.|№|\b(?i:schedule|clauses?|items?|пункт\w*|позици\w+|и|and|to|до|на|by))$"
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[«\"“]?[A-ZА-ЯЁ])|(?<=;)\s+")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])\s+(?=[«\"“]?[A-ZА-ЯЁ])|(?<=;)\s+"
+    # A right that is tacked on to a change does not make an option of the change.
+    r"|(?<=,)\s+(?=(?:при этом|прич[её]м|однако|но|but|although)\s(?:\w+\s){1,2}"
+    r"(?:вправе|может|may)\b)"
+)
 _ABBREVIATION = re.compile(r"\b(?:пп?|ст|поз|No|Nos|ул|им|вкл|тыс|[ie][nx]cl?|[A-ZА-Я]|т\. ?ч)\.$")
 _ONLY_A_DATE = re.compile(r"\bг\.$")
 _MAX_SENTENCE = 1500
@@ -59,9 +65,11 @@ def read_clauses(text: str) -> list[Clause]:
         if is_header(cells):
             header = tuple(map(cues.fold, cells))
             continue
+        if len(cells) == 2 != len(header) and is_label(cells[0]):
+            cells = ()
         marker = None if cells else _NUMBERED.match(block) or _BULLET.match(block)
         body = start + (marker.end() if marker else 0)
-        clause = Clause(start, end, cues.fold(text[body:end]), cells=cells)
+        clause = Clause(cues.fold(text[body:end]).strip("| "), cells=cells)
         if cells:
             clause.header = header if len(header) == len(cells) else ()
         clause.number = marker[1] if marker and marker.re is _NUMBERED else ""
@@ -70,6 +78,9 @@ def read_clauses(text: str) -> list[Clause]:
             if cells
             else [it for span in _sentences(text, body, end) for it in _bounded(text, *span)]
         )
+        if clauses and not marker and _is_the_next_field(clauses[-1], clause):
+            clauses[-1].sentences += clause.sentences
+            continue
         level = _level(
             clause, block, bool(marker), first=not stack or all(n == _PARAGRAPH for n, _ in stack)
         )
@@ -81,16 +92,25 @@ def read_clauses(text: str) -> list[Clause]:
     return clauses
 
 
+def _is_the_next_field(last: Clause, clause: Clause) -> bool:
+    """A form gives one service over several lines, "Name: …", "Price: …". They are one clause."""
+    fields = all(
+        _FIELD.match(it.text) and not (it.cells or it.number or cues.SUMMING_UP.match(it.text))
+        for it in (last, clause)
+    )
+    return fields and not _FIRST_FIELD.match(clause.text)
+
+
 def _level(clause: Clause, block: str, marked: bool, first: bool) -> int:
-    if clause.cells or cues.TOTAL.match(clause.text) or clause.text.startswith(("ндс", "vat")):
+    if clause.cells or cues.SUMMING_UP.match(clause.text):
         return _ROW
     if clause.number:
         return clause.number.count(".") + 1
-    if "|" in block:
+    if "|" in block and not split_cells(block):
         return _SECTION
     if marked or block[0].islower():
         return _ITEM
-    if _ANNEX.match(clause.text):
+    if _ANNEX.match(clause.text) or _ROMAN.match(block):
         return _ANNEX_LEVEL
     preamble = re.search("договорил|согласовал|следующе|стороны|agree|parties", clause.text)
     return _TOP if first and preamble and block.endswith(":") else _PARAGRAPH
@@ -122,9 +142,7 @@ def _continues(last: str, line: str, width: int) -> bool:
         if not full or cues.TOTAL.search(cues.fold(line)) or (marked and "|" not in line):
             return False
         if last.startswith("|"):
-            return not last.endswith("|") or line.count("|") < last.count("|") - 1 > 0 < line.count(
-                "|"
-            )
+            return not last.endswith("|") or 0 < line.count("|") < last.count("|") - 1
         if "|" in line:
             return line.count("|") < last.count("|") and not re.match(r"\w?\d{1,3}\.? \| \D", line)
         return last.endswith("|") or not line[0].isupper()

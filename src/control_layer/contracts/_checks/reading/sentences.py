@@ -10,6 +10,7 @@ from control_layer.contracts._checks.reading.tables import Line, read_line
 from control_layer.contracts._checks.words import cues
 from control_layer.contracts._checks.words.dates import Mention
 from control_layer.contracts._checks.words.figures import Figure, quoted_names, read_figures
+from control_layer.contracts._checks.words.money import CURRENCY
 from control_layer.contracts._checks.words.quotes import Span
 from control_layer.contracts._checks.words.references import Reference
 from control_layer.contracts._checks.words.services import Term, kinds, read_terms
@@ -26,6 +27,11 @@ _ONLY_BILLING = re.compile(
 )
 _IN_ALL = re.compile(r"\bin (?:all|total)\b|altogether|в общей сложности|за все услуги")
 _INSTEAD = re.compile(r"\b(?:вместо|instead of|in (?:place|lieu) of) ")
+_COVERED = re.compile(
+    r"(?:включая|включающ\w+|including|inclusive of) (?!ндс|vat)(?:(?!состав|рав[ен])[^,;)])*?"
+    r"\d(?:(?!состав|рав[ен]| is | be )[^,;)])*"
+)
+_OF_A_UNIT = re.compile(r"\b(?:за (?:1|ед|кажд|од)|each|per (?!month|calendar))")
 _STOP = re.compile(r"\)|\b(?:is|are|shall|will)\b|, (?:с|from) [«\d]|\b(?:на|by) \d")
 
 
@@ -46,12 +52,22 @@ class Sentence:
     @cached_property
     def figures(self) -> list[Figure]:
         skipped = [(it.start, it.end) for it in self.dates] + [it.span for it in self.references]
-        return read_figures(self.text, self.english, skipped)
+        return read_figures(self.text, self.english, skipped + self._covered)
+
+    @cached_property
+    def _covered(self) -> list[Span]:
+        """What a price takes in, as in "the price of a rack, including 5 kW of power, is…"."""
+        price = cues.PRICE.search(self.text)
+        found = _COVERED.finditer(self.text, price.end()) if price else ()
+        return [it.span() for it in found if not CURRENCY.search(it[0])]
+
+    @property
+    def has_money(self) -> bool:
+        return any(it.kind == "money" for it in self.figures)
 
     @cached_property
     def amounts(self) -> list[Figure]:
-        """The figures that may say what a row becomes."""
-        return [it for it in self.figures if it.role not in ("old", "vat", "label")]
+        return [it for it in self.figures if it.is_amount]
 
     @cached_property
     def line(self) -> Line | None:
@@ -62,9 +78,7 @@ class Sentence:
     @cached_property
     def _total_row(self) -> bool:
         first = next((cell for cell in self.clause.cells if re.search(r"[^\W\d]", cell)), "")
-        return bool(
-            re.match(rf"{cues.TOTAL.pattern}|(?:в т\S+ ?ч\S+ )?ндс|vat\b", cues.fold(first))
-        )
+        return bool(cues.SUMMING_UP.match(cues.fold(first)))
 
     @cached_property
     def excepted(self) -> list[Span]:
@@ -77,8 +91,12 @@ class Sentence:
             start = cue.start()
             lead = self.text[max(0, start - 300) : start]
             exempting = cues.EXEMPT.match(self.text, start)
+            # "From 1 May it is not renewed" and "on the former terms" may well be of a change.
+            plain = exempting or cues.KEPT.search(cue[0])
+            starts = [it.start for it in self.dates if it.role in ("start", "end") and not plain]
             for part in (lead, re.split(r", | (?:а|но|but) ", lead)[-1]):
                 acts = any(verb.search(part) for verb in cues.VERBS.values())
+                acts = acts or any(start - len(part) <= at < start for at in starts)
                 first, last = (bisect_left(counted, at) for at in (start - len(part), start))
                 if first == last and (exempting or not acts):
                     end = self._reach(cue.end()) if exempting else cue.end()
@@ -97,15 +115,13 @@ class Sentence:
 
     @cached_property
     def without_exceptions(self) -> str:
-        letters = list(self.text)
-        for start, end in self.excepted:
-            letters[start:end] = "_" * (end - start)
-        return "".join(letters)
+        return cues.blanked(self.text, self.excepted)
 
     @cached_property
     def terms(self) -> list[Term]:
         text = cues.fold(" ".join(self.line.names)) if self.line else self.text
-        terms = read_terms(cues.REASON.sub(lambda match: " " * len(match[0]), text))
+        asides = [it.span() for it in cues.REASON.finditer(text)]
+        terms = read_terms(cues.blanked(text, asides + ([] if self.line else self._covered)))
         return sorted(terms, key=lambda term: term.start)
 
     @property
@@ -135,35 +151,24 @@ class Sentence:
         return frozenset(kind for _, kind in self.verbs)
 
     @cached_property
-    def items(self) -> list[str]:
-        """The numbers of the specification's rows that it points at."""
-        return [n for it in self.references if it.kind == "item" for n in it.numbers]
-
-    @cached_property
     def is_total(self) -> bool:
         if self.clause.cells:
             return self._total_row
-        money = [
-            it for it in self.figures if it.kind == "money" or (it.value >= 100 and not it.unit)
-        ]
-        if not money or self.items:
+        money = [it for it in self.figures if it.may_be_money]
+        if not money or any(it.kind == "item" for it in self.references):
             return False
         lead = self.text[: money[0].start]
         cue = cues.TOTAL.search(lead) or _WHOLE_BILL.search(lead)
         if _ONLY_BILLING.fullmatch(lead) or (
             not cue and _IN_ALL.search(self.text) and len(self.amounts) == 1
         ):
-            return not kinds(frozenset(it.feature for it in self.terms))
-        if cue is None or re.search(
-            r"\b(?:за (?:1|ед|кажд|од)|each|per (?!month|calendar))", self.text
-        ):
+            return not kinds(it.feature for it in self.terms)
+        if cue is None or _OF_A_UNIT.search(self.text):
             return False
         if cues.TOTAL.match(self.text) and ":" in lead:
             return True
         counted = any(
             it.unit or it.role in ("by", "to") for it in self.amounts if it.start < money[0].start
         )
-        named = kinds(frozenset(it.feature for it in self.terms if it.start < money[0].start))
-        return not (
-            counted or named or "«" in lead[cue.start() :].replace("«0", "").replace("«1", "")
-        )
+        named = kinds(it.feature for it in self.terms if it.start < money[0].start)
+        return not (counted or named or quoted_names(lead[cue.start() :]))

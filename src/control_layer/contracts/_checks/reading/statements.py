@@ -23,9 +23,15 @@ _PER = re.compile(
     r"\b(?:за|per|стоимост\w+|цен[аыуе]|price of) (?:1 |один |одно\w+ |кажд\w+ |an? |one )?(\w+)"
     r"|\b(hour)ly"
 )
-# A form gives one service over several lines: "Name: …", "Quantity: …", "Price: …".
-_FIELD = re.compile(r"[^:.;]{2,40}: \S")
-_FIRST_FIELD = cues.words(r"наименовани|названи|услуга|итог|всего|service:|name|description|total")
+_NOUN_PHRASE = re.compile(
+    r"(?: (?!вместо|соответств|включительно|начиная|more|respectively|instead|with|from)"
+    r"[^\W\d][\w-]{2,}){1,3}(?: \d+[a-z]+)?"
+)
+_THE_SERVICE = cues.words(
+    r"(?:указанн|данн|эт|названн|нов|так)(?:ой|ая|ую|а|у) (?:услуг|позици)",
+    r"(?:стоимость|цена|оказание|предоставление) услуги\b|за услугу\b",
+    r"(?:this|that|such|said) service\b",
+)
 _TIME = ("days", "months", "years")
 
 
@@ -63,8 +69,31 @@ class Statement:
 
     @cached_property
     def amounts(self) -> list[Figure]:
-        """The figures that may say what a row becomes."""
-        return [it for it in self.figures if _is_amount(it) and not self.sentence.excepts(it.start)]
+        """The figures that may say what a row becomes. A price given both ways counts once."""
+        found = [
+            it
+            for it in self.figures
+            if it.is_amount and not self.sentence.excepts(it.start)
+            if it.unit is None or it.unit.dimension not in _TIME
+        ]
+        other = "excluded" if self.sentence.gross else "included"
+        both = {"included", "excluded"} <= {it.basis for it in found}
+        return [it for it in found if not (both and it.basis == other)]
+
+    @cached_property
+    def prices(self) -> list[Figure]:
+        return [it for it in self.amounts if it.kind == "money"]
+
+    def nouns(self, figure: Figure) -> set[str]:
+        """The features of the few words that say what a number counts."""
+        words = _NOUN_PHRASE.match(self.sentence.text, figure.end)
+        after = _between(self.terms, figure.end, words.end()) if words else ()
+        adjacent = figure.kind == "plain" and after and after[0].start <= figure.end + 1
+        return {it.feature for it in after} if adjacent else set()
+
+    @property
+    def has_a_start(self) -> bool:
+        return any(it.role == "start" for it in self.dates)
 
     @cached_property
     def dates(self) -> Sequence[Mention]:
@@ -135,41 +164,47 @@ class Statement:
         written = self.sentence.written
         return f"«{written if len(written) <= 160 else written[:160] + '…'}»"
 
-
-def is_aside(statement: Statement) -> bool:
-    """It sets a penalty, a condition or a level of service."""
-    sentence = statement.sentence
-    priced = statement.subjects and any(it.kind == "money" for it in statement.amounts)
-    if sentence.clause.cells:
-        return not (sentence.line or priced) or bool(cues.CONDITION.search(sentence.text))
-    unbilled = cues.NOT_BILLED.search(statement.text) and not priced
-    return bool(unbilled or cues.CONDITION.search(sentence.text))
-
-
-def _is_amount(figure: Figure) -> bool:
-    timely = figure.unit is not None and figure.unit.dimension in _TIME
-    return figure.role not in ("old", "vat", "label") and not timely
+    @cached_property
+    def is_aside(self) -> bool:
+        """It sets a penalty, a condition, a limit or a level of service."""
+        sentence = self.sentence
+        priced = any(self.subjects or it.billing for it in self.prices)
+        if cues.CONDITION.search(sentence.text):
+            return True
+        if sentence.clause.cells:
+            return not (sentence.line or priced or "remove" in self.own_actions)
+        names = (it.span() for it in quoted_names(self.text) if len(it[0].split()) < 7)
+        unnamed = cues.blanked(self.text, names)
+        limit = cues.LIMIT.search(unnamed) and not (self.verbs or self.has_a_start)
+        return bool(limit or (cues.NOT_BILLED.search(unnamed) and not priced))
 
 
 def read_statements(document: Document) -> dict[Sentence, list[Statement]]:
     found: dict[Sentence, list[Statement]] = {}
-    last_field: Statement | None = None
+    last: Statement | None = None
     for clause in document.clauses:
         lead = document.of_clause[clause.parent][-1] if clause.parent else None
         before = found[lead][-1] if lead and lead.introduces else None
-        label = _FIELD.match(clause.text)
-        if label and last_field and not _FIRST_FIELD.match(clause.text):
-            before = last_field
         for sentence in document.of_clause[clause]:
             found[sentence] = []
             for span in _parts(sentence):
                 # "Exclude A and add B" has a verb each; "A by 2 and B by 3 are raised" shares one.
                 actions = sentence.actions if not found[sentence] else frozenset()
                 inherited = actions or (before.actions if before else frozenset())
-                before = Statement(sentence, *span, before, inherited)
-                found[sentence].append(before)
-        last_field = before if label and not clause.number else None
+                statement = Statement(sentence, *span, before, inherited)
+                if not found[sentence] and _refers_back(statement):
+                    statement.before = last
+                found[sentence].append(statement)
+                before = last = statement
     return found
+
+
+def _refers_back(statement: Statement) -> bool:
+    """As "The price of this service is…" does, in a clause of its own."""
+    sentence = statement.sentence
+    if sentence.clause.cells or not _THE_SERVICE.search(statement.text):
+        return False
+    return not (statement.subjects or statement.titles or statement.items or sentence.is_total)
 
 
 def _parts(sentence: Sentence) -> Iterator[Span]:
@@ -203,9 +238,10 @@ def _contents(phrase: Statement) -> set[str]:
         or phrase.items
         or qualified
         or phrase.priced_by
+        or any(phrase.nouns(it) for it in phrase.amounts)
         or cues.REST.search(phrase.text),
-        "amount": any(it.start not in sizes for it in phrase.amounts),
-        "date": any(it.role == "start" for it in phrase.dates),
+        "amount": any(it.start not in sizes or phrase.nouns(it) for it in phrase.amounts),
+        "date": phrase.has_a_start,
         "remove": "remove" in phrase.actions,
         "verb": phrase.actions - {"remove"},
     }

@@ -8,12 +8,14 @@ from decimal import Decimal
 
 from control_layer.contracts._checks.words import cues
 from control_layer.contracts._checks.words.figures import DIGITS, digits_value, read_figures
+from control_layer.contracts._checks.words.money import bases_in
 from control_layer.contracts._ops import money
 
 _COLUMNS = {
     "index": re.compile(r"^(?:no\b|n\b|#|код|п/п|поз|ref|code|line$|арт)"),
     "old": cues.words(
-        r"прежн|стар[аоы]|текущ|действующ|было|до изменени|old|current|previous|former|was\b"
+        r"прежн|стар[аоы]|текущ|действующ|было|до(?: изменени|$|,| \d\d\.)",
+        r"old|current|previous|former|was\b|before(?! vat| tax| disc)",
     ),
     "date": cues.words(r"дата|действует с|начало|срок|date|start|effective|from$"),
     "billing": cues.words(
@@ -31,12 +33,15 @@ _COLUMNS = {
         r"сумма|стоимост|итого|всего|плат[ае]|amount|total|charge|fee|cost|mrc|nrc|extended"
         r"|monthly|one-"
     ),
+    "new": cues.words(r"стало|станов|нов\w+ значени|после изменени|new$|new value|after|now$"),
     "unit": cues.words(r"ед\b|единиц|unit|uom"),
     "name": cues.words(r"наименовани|услуг|описани|названи|service|description|product|item"),
 }
-_WITH_VAT = re.compile(r"(?:\bс|с учетом|включая|вкл\.|\binc\w*\.?|with) (?:ндс|vat|tax)")
-_NO_VAT = re.compile(rf"^(?!.*{_WITH_VAT.pattern})")
 _DISCOUNTED = re.compile(r"со скидкой|с учетом скидки|discounted|after discount|net price")
+_LOOSE = "\0"
+"""The last cell of a row whose edges were guessed."""
+_WORD = re.compile(r"[^\W\d]{2}")
+_FREE = re.compile("бесплатно|без оплаты|включено|free|included|no charge|waived")
 _CENTS = re.compile(r"\d[.,]\d\d\b(?![.,]\d)")
 
 
@@ -48,6 +53,10 @@ class Line:
     prices: dict[Decimal, str | None] = field(default_factory=dict)
     """Each with the billing that its column's heading names."""
     billing: str | None = None
+    step: Decimal | None = None
+    """A quantity with a sign, such as +2."""
+    turn: tuple[Decimal, Decimal] | None = None
+    """The cells under "was" and "now", which do not say of which field they are."""
     exact: bool = True
     """False where the file lost the cells' edges, so that a name may run into a unit."""
 
@@ -75,12 +84,9 @@ def _run_together(line: str) -> list[str]:
     parts = line.split()
     if not 4 <= len(parts) <= 40 or len(_CENTS.findall(line)) < 2:
         return []
+    english = "." in line[-30:] and not re.search("[а-я]", line)
     numbers = [
-        (
-            start,
-            end,
-            digits_value(written, english="." in line[-30:] and not re.search("[а-я]", line)),
-        )
+        (start, end, digits_value(written, english))
         for start in range(1, len(parts))
         for end in range(start + 1, min(start + 4, len(parts) + 1))
         if DIGITS.fullmatch(written := " ".join(parts[start:end]).lstrip("£$€"))
@@ -93,9 +99,6 @@ def _run_together(line: str) -> list[str]:
     return []
 
 
-_LOOSE = "\0"
-
-
 def _column(heading: str) -> str:
     return next((kind for kind, cue in _COLUMNS.items() if cue.search(heading)), "")
 
@@ -104,9 +107,14 @@ def is_header(cells: Sequence[str]) -> bool:
     folded = [cues.fold(cell) for cell in cells]
     kinds = {_column(cell) for cell in folded if len(cell) < 80}
     numeric = any(DIGITS.fullmatch(cell) or _CENTS.search(cell) for cell in folded)
-    return (
-        not numeric and len(kinds - {""}) > 1 and not kinds.isdisjoint(("quantity", "price", "sum"))
-    )
+    valued = kinds & {"quantity", "price", "sum", "new"}
+    return bool(valued) and len(kinds - {""}) > 1 and not numeric
+
+
+def is_label(cell: str) -> bool:
+    """Whether a row's first cell names a field, as in a form that is laid out as a table."""
+    folded = cues.fold(cell)
+    return len(folded.split()) < 5 and bool(_column(folded)) and not cues.TOTAL.search(folded)
 
 
 def _number(cell: str, english: bool) -> Decimal | None:
@@ -116,11 +124,7 @@ def _number(cell: str, english: bool) -> Decimal | None:
         rest = cell[figures[0].end :]
         if len(rest) < 16 and not re.search(r"\d", rest):
             return figures[0].value
-    return (
-        Decimal(0)
-        if re.fullmatch("бесплатно|без оплаты|включено|free|included|no charge|waived", cell)
-        else None
-    )
+    return Decimal(0) if _FREE.fullmatch(cell) else None
 
 
 def read_line(
@@ -130,11 +134,12 @@ def read_line(
     folded = [cues.fold(cell) for cell in cells]
     values = [_number(cell, english) for cell in folded]
     kinds = [_column(heading) for heading in header] or list(_guessed(folded, values))
-    if header and not {"quantity", "price"} <= set(kinds):
+    if header and "new" not in kinds and not {"quantity", "price"} <= set(kinds):
         kinds = _completed(kinds, folded, values)
-    basis = _WITH_VAT if gross else _NO_VAT
-    for kind, heading in (("price", _DISCOUNTED), ("price", basis), ("sum", basis)):
-        kinds = _preferring(kinds, header, kind, heading)
+    discounted = [bool(_DISCOUNTED.search(it)) for it in header]
+    on_the_basis = [("included" in bases_in(it)) == gross for it in header]
+    for kind, wanted in (("price", discounted), ("price", on_the_basis), ("sum", on_the_basis)):
+        kinds = _preferring(kinds, kind, wanted)
     line = Line(exact=cells[-1] != _LOOSE)
     sums: dict[Decimal, str | None] = {}
     texts = []
@@ -143,13 +148,18 @@ def read_line(
         if value is not None and kind == "quantity":
             line.quantities.add(value)
             line.units += filter(None, [re.sub(r"^[\d., ]+", "", cells[at])])
+        elif kind == "quantity" and (step := re.match(r"([+-]) ?(\d.*)", cell)):
+            size = _number(step[2], english)
+            line.step = -size if size and step[1] == "-" else size
+        elif value is not None and kind == "new" and "old" in kinds:
+            line.turn = values[kinds.index("old")] or Decimal(0), value
         elif value is not None and kind in ("price", "sum"):
             (line.prices if kind == "price" else sums).setdefault(
                 value, billing or cues.billing_of(cell)
             )
         elif kind == "unit" and cell:
             line.units.append(cells[at])
-        elif re.search(r"[^\W\d]{2}", cell) and kind != "date":
+        elif _WORD.search(cell) and kind != "date":
             if kind == "name":
                 line.names.append(cells[at])
             else:
@@ -159,7 +169,7 @@ def read_line(
         line.names = texts[:1]
     if not header:
         line.units += texts
-    if "discount" in kinds and not any(map(_DISCOUNTED.search, header)):
+    if "discount" in kinds and not any(discounted):
         at = kinds.index("discount")
         for cut in read_figures(folded[at], english)[:1]:
             percent = cut.kind == "percent" or "%" in header[at]
@@ -168,7 +178,9 @@ def read_line(
                 for price, billing in line.prices.items()
             }
     _complete(line, sums, has_sum_only="price" not in kinds)
-    return line if line.names and (line.prices or line.quantities) else None
+    return (
+        line if line.names and (line.prices or line.quantities or line.step or line.turn) else None
+    )
 
 
 def _completed(
@@ -176,23 +188,21 @@ def _completed(
 ) -> list[str]:
     """Unusual headings are made out from the numbers under them."""
     guessed = list(_guessed(cells, values))
-    return [
-        "quantity"
-        if kind == "unit" and value is not None and "quantity" not in kinds
-        else guess
-        if not kind and "sum" in guessed and guess not in kinds
-        else kind
-        for kind, guess, value in zip(kinds, guessed, values, strict=True)
-    ]
+    completed = list(kinds)
+    for at, (kind, guess) in enumerate(zip(kinds, guessed, strict=True)):
+        if kind == "unit" and values[at] is not None and "quantity" not in kinds:
+            completed[at] = "quantity"
+        elif not kind and "sum" in guessed and guess not in kinds:
+            completed[at] = guess
+    return completed
 
 
-def _preferring(
-    kinds: list[str], header: Sequence[str], kind: str, heading: re.Pattern[str]
-) -> list[str]:
+def _preferring(kinds: list[str], kind: str, fits: Sequence[bool]) -> list[str]:
     """Of two columns of a kind, such as the price with and without VAT, only one counts."""
-    wanted = [at for at, it in enumerate(header) if kinds[at] == kind and heading.search(it)]
+    wanted = [at for at, fit in enumerate(fits) if fit and kinds[at] == kind]
     return [
-        "old" if wanted and it == kind and at not in wanted else it for at, it in enumerate(kinds)
+        "unwanted" if wanted and it == kind and at not in wanted else it
+        for at, it in enumerate(kinds)
     ]
 
 
@@ -209,14 +219,8 @@ def _complete(line: Line, sums: dict[Decimal, str | None], has_sum_only: bool) -
 
 def _guessed(cells: Sequence[str], values: Sequence[Decimal | None]) -> Iterator[str]:
     """The kinds of a row's columns where no heading gives them."""
-    name = next(
-        (
-            at
-            for at, cell in enumerate(cells)
-            if values[at] is None and re.search(r"[^\W\d]{2}", cell)
-        ),
-        len(cells),
-    )
+    worded = (at for at, it in enumerate(cells) if values[at] is None and _WORD.search(it))
+    name = next(worded, len(cells))
     numbers = {at: value for at, value in enumerate(values) if at > name and value is not None}
     kinds = {name: "name"}
     for a, b, c in itertools.combinations(list(numbers)[:8], 3):

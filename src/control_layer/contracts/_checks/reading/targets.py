@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from control_layer.contracts._checks.reading.statements import Statement
@@ -11,8 +11,8 @@ from control_layer.contracts._checks.words import cues
 from control_layer.contracts._checks.words.quotes import skeleton
 from control_layer.contracts._checks.words.services import (
     Term,
-    kinds,
-    name_features,
+    contradicts,
+    name_kinds,
     name_subjects,
     names,
     row_features,
@@ -78,9 +78,12 @@ class Targets:
         if measured and not any(row.id in earlier.rivals for row in measured):
             return Aim((tuple(measured),))
         if earlier.groups and not statement.titles:
-            return Aim(
-                earlier.groups, earlier.optional, earlier.plural, earlier.each, borrowed=True
-            )
+            # "The links: copper, 7; fibre, 5" has the noun once.
+            told = {it for it in statement.features if it.startswith(("medium=", "rank=", "size="))}
+            noun = frozenset(it for group in earlier.groups for it in name_kinds(group[0].name))
+            if told and (groups := self._fitting(noun | told, noun, loosely=False)):
+                return Aim(groups, by_name=True)
+            return replace(earlier, by_name=False, borrowed=True)
         return Aim(self._fitting(statement.features, frozenset(), loosely=True))
 
     def _by_words(self, statement: Statement) -> Aim:
@@ -119,7 +122,7 @@ class Targets:
     ) -> tuple[tuple[Row, ...], ...]:
         alike: dict[frozenset[str], list[Row]] = defaultdict(list)
         for row in self._candidates(features):
-            own = kinds(name_features(row.name))
+            own = name_kinds(row.name)
             if contradicts(features, row) or (subjects and own and not own & subjects):
                 continue
             if loosely or names(features, row.name):
@@ -207,20 +210,11 @@ def _is_general(statement: Statement, has_antecedent: bool) -> bool:
     return "remove" in statement.actions and bool(whole)
 
 
-def contradicts(features: frozenset[str], row: Row) -> bool:
-    """As "copper" does a fibre link, or "10 kW" a rack of five."""
-    own = name_features(row.name)
-    keys = {it.partition("=")[0] for it in own if "=" in it}
-    keys -= {it.partition("=")[0] for it in own & features}
-    keys -= {it[5:] for it in row_features(row) if it.startswith("unit:")}
-    return any(it.partition("=")[0] in keys for it in features if "=" in it)
-
-
 def _closest(rows: list[Row], features: frozenset[str]) -> list[Row]:
     """A "cross-connect" is the link rather than its installation."""
     extra = [
         (
-            len(kinds(name_features(row.name)) - features),
+            len(name_kinds(row.name) - features),
             name_subjects(row.name).isdisjoint(features),
         )
         for row in rows

@@ -24,6 +24,12 @@ _OF_CHANGES = cues.words(
     r"изменени|услуг|спецификац|отношени|цен[аы]|тариф|позици|услови|начислен|работ|chang|servic",
     r"items?\b|schedule|pric|charg|fees|billing|commencement|variations|amendments",
 )
+_OF_CLAUSES = cues.words(
+    r"(?:изменени|положени|услови|действие)\w*,? (?:\w+ ){0,3}(?:пункт|пп?\.)|^(?:пункт|пп?\.)",
+    r"(?:, |а )(?:по )?(?:пункт|пп?\.)|(?:changes?|amendments?) (?:\w+ ){1,3}(?:clause"
+    r"|paragraph|section)",
+    r"^(?:clause|paragraph|section)",
+)
 _OF_OTHER_THINGS = cues.words(r"реквизит|ндс|счет[аоы]|адрес\b|vat\b|bank|invoices|notices")
 _OF_PRICES = cues.words(r"цен[аы]|тариф|prices")
 _OF_BILLING = cues.words(r"начисл|тарифи[кц]|billing|billed|charg\w+ (?:start|begin|from)")
@@ -94,7 +100,7 @@ class Timing:
             )
             if not (mention.role == "start" or labelled):
                 continue
-            if cited and not sentence.is_total and cues.OF_CLAUSES.search(words.strip()):
+            if cited and not sentence.is_total and _OF_CLAUSES.search(words.strip()):
                 for number in cited:
                     self._of_clause[number] |= mention.days
             else:

@@ -12,63 +12,124 @@ from decimal import Decimal
 from itertools import pairwise
 
 from control_layer.contracts._checks.reading.statements import Statement
-from control_layer.contracts._checks.reading.terms import basis_at
+from control_layer.contracts._checks.reading.tables import Line
 from control_layer.contracts._checks.words import cues
 from control_layer.contracts._checks.words.figures import Figure
-from control_layer.contracts._checks.words.services import name_features
-from control_layer.contracts._checks.words.units import Unit, converted, units_in
+from control_layer.contracts._checks.words.services import contradicts, name_features, row_features
+from control_layer.contracts._checks.words.units import converted, unit_of
 from control_layer.contracts._ops import Row, money, quantity_text
 
 _SIGNS = {"up": 1, "add": 1, "down": -1, "discount": -1, "remove": -1}
+_HOLDS = cues.words(
+    r"пользу[ею]тся|использует|занимает|арендует|закрепля|числ[ия]тся|располагает",
+    r"включает|содержит|has\b",
+    r"consists? of|compris|occup[iy]|holds?\b",
+)
 _OF_ALL = cues.words(r"за (?:все|об[ае])\b|for (?:all|both)\b")
 _NTH = re.compile(
-    r"\b(?:(втор(?:ой|ую|ое)|second)|(трет(?:ий|ью|ье)|third)|(четверт(?:ый|ую|ое)|fourth)"
-    r"|(пят(?:ый|ую|ое)|fifth)|(шест(?:ой|ую|ое)|sixth))\b"
+    r"\b(?:(перв|first)|(втор|second)|(трет|third)|(четверт|fourth)|(пят|fifth)|(шест|sixth)"
+    r"|(седьм|seventh)|(восьм|eighth)|(девят|ninth)|(десят|tenth))(?:[ыои]й|[уь]ю|[оь]е|[аь]я)?\b"
 )
+_MEASURE = re.compile(rf"(?<!\bв )(?:{cues.QUANTITY.pattern}|скорост|лимит)")
+_EXCHANGE = cues.words(r"заменя[ею]тся|заменить|replaced")
+_FORMERLY = cues.words(r"вместо|ранее|было|instead|previously|formerly")
 _IN_ALL = cues.words(r"общ(?:ее|ий|ая)|итог|всего|total|in all")
+_MORE_AFTER = re.compile(r" (?:more|additional|further|extra|new|дополнительн\w+|нов[ыуо]\w+)\b")
 _SLOT = re.compile(r", | и | and ")
 _AND = re.compile(r"(?:, | и | and )(?:на |до |by |to )?")
 _OF_THE_PRESENT = re.compile(r" (?:от|of) (?:the |its )?(?:текущ|действ|прежн|current|exist|prev)")
 _ONE_MORE = cues.words(r"another|an? (?:further|additional|extra)|еще|дополнительн[уы][юй]")
 
 
-def unit_of(written: str) -> Unit | None:
-    return next(iter(units_in(cues.fold(written))), None)
-
-
 def results(statement: Statement, row: Row) -> dict[str, set[Decimal]]:
     """For each field that the statement changes, the values that its words allow."""
     if line := statement.sentence.line:
-        counts = line.quantities
-        if statement.actions in ({"add"}, {"remove"}):
-            sign = 1 if "add" in statement.actions else -1
-            counts = {row.quantity + sign * count for count in counts}
-        listed = {"quantity": counts, "unit_price": set(map(money, line.prices))}
-        return {name: values for name, values in listed.items() if values}
-    if lead := _lead_of_a_list(statement):
-        return results(lead, row)
-    found: dict[str, set[Decimal]] = defaultdict(set)
+        found = _of_line(line, statement, row)
+    else:
+        found = _of_prose(_lead_of_a_list(statement) or statement, row)
+    return {name: values for name, values in found.items() if values}
+
+
+def removes(statement: Statement, row: Row) -> bool:
+    """Whether the statement plainly ends the whole of the row."""
+    counts = results(statement, row).get("quantity", set())
+    if statement.sentence.line:
+        partly = any(0 < count < row.quantity for count in counts)
+        return statement.actions - {"up", "down"} == {"remove"} and not partly
+    return counts == {0} or (not counts and statement.actions & {"remove", "replace"} == {"remove"})
+
+
+def replaces(statement: Statement, row: Row) -> bool:
+    """Whether another service takes the row's place, as one of a new speed or size does."""
+    found = results(statement, row)
+    if _exchanged(statement) and "quantity" in found:
+        return 0 in found["quantity"]
+    resized = any(it.unit and it.role == "to" for it in statement.amounts)
+    reworded = found and any(
+        it.role == "old" and statement.sentence.text[it.start - 1] in '«"'
+        for it in statement.figures
+    )
+    return ("replace" in statement.actions and not reworded) or (
+        resized and "quantity" not in found
+    )
+
+
+def _of_line(line: Line, statement: Statement, row: Row) -> dict[str, set[Decimal]]:
+    counts, prices = line.quantities, set(map(money, line.prices))
+    if statement.actions in ({"add"}, {"remove"}):
+        sign = 1 if "add" in statement.actions else -1
+        counts = {row.quantity + sign * count for count in counts}
+    if line.step:
+        counts = {row.quantity + line.step}
+    if line.turn:
+        old, new = line.turn
+        if old == row.quantity or abs(old - row.quantity) < abs(old - row.unit_price):
+            counts = {new}
+        else:
+            prices = {money(new)}
+    return {"quantity": counts, "unit_price": prices}
+
+
+def _of_prose(statement: Statement, row: Row) -> dict[str, set[Decimal]]:
+    figures = [it for it in _respective(statement, row) if not is_a_size(it, row.name)]
+    own = [it for it in figures if not _counts_another_thing(statement, it, row)]
+    if statement.verbs and not any("quantity" in fields_of(statement, it) for it in own):
+        own = figures  # After a known verb, a noun that is not known may be a synonym.
+    counted = [it for it in own if "quantity" in fields_of(statement, it)]
+    counts = _agreed([set(_quantities(statement, it, row)) for it in counted])
+    if not counted:
+        counts = _unnumbered(statement, row)
+    prices = _agreed(
+        [
+            set(map(money, _prices(statement, it, row, counts or {row.quantity})))
+            for it in own
+            if "unit_price" in fields_of(statement, it)
+        ]
+    )
     billed = cues.PROVIDES.search(statement.text) or cues.PRICE.search(statement.text)
     if billed and cues.FREE.search(statement.text) and not statement.amounts:
-        found["unit_price"].add(Decimal(0))
-    figures = [
-        (it, name)
-        for it in _respective(statement, row)
-        if not is_a_size(it, row.name)
-        for name in _fields(statement, it)
-    ]
-    for figure, name in figures:
-        if name == "quantity":
-            found[name].update(_quantities(statement, figure, row))
-    if not found["quantity"] and "add" in statement.actions and _ONE_MORE.search(statement.text):
-        found["quantity"].add(row.quantity + 1)
-    if not found["quantity"] and _is_the_next(statement, row):
-        found["quantity"].add(row.quantity + 1)
-    counts = found["quantity"] or {row.quantity}
-    for figure, name in figures:
-        if name == "unit_price":
-            found[name].update(map(money, _prices(statement, figure, row, counts)))
-    return {name: values for name, values in found.items() if values}
+        prices = {Decimal(0)}
+    return {"quantity": counts, "unit_price": prices}
+
+
+def _agreed(readings: list[set[Decimal]]) -> set[Decimal]:
+    """In "8 more, 24 in all" each figure has several readings, and they share one."""
+    readings = list(filter(None, readings)) or [set()]
+    return set.intersection(*readings) or set.union(*readings)
+
+
+def _counts_another_thing(statement: Statement, figure: Figure, row: Row) -> bool:
+    """As in "the keys (2 sets)", said of a safe, or "2 copper links", said of fibre ones."""
+    nouns = frozenset(statement.nouns(figure))
+    if not nouns or figure.role or figure.unit:
+        return False
+    return nouns.isdisjoint(row_features(row)) or contradicts(nouns, row)
+
+
+def _exchanged(statement: Statement) -> list[Figure]:
+    """What goes and what comes, in "two A are replaced by one B"."""
+    counts = [it for it in statement.amounts if statement.nouns(it) and not it.unit]
+    return counts if len(counts) == 2 and _EXCHANGE.search(statement.text) else []
 
 
 def _lead_of_a_list(statement: Statement) -> Statement | None:
@@ -90,24 +151,24 @@ def is_a_size(figure: Figure, name: str) -> bool:
     return f"{figure.unit.dimension}={size}" in name_features(name)
 
 
-def _is_the_next(statement: Statement, row: Row) -> bool:
-    """As "a third rack" is, where there are two."""
-    ordinal = _NTH.search(statement.text)
-    return (
-        ordinal is not None
-        and (ordinal.lastindex or 0) == row.quantity
-        and "remove" not in statement.actions
-        and any(
-            0 <= it.start - statement.start - ordinal.end() < 20
-            and it.feature in statement.subjects
-            for it in statement.terms
-        )
-    )
+def _unnumbered(statement: Statement, row: Row) -> set[Decimal]:
+    """The count that follows from "another rack", "the third rack" or "all but one"."""
+    place = 0
+    for ordinal in _NTH.finditer(statement.sentence.text, statement.start, statement.end):
+        nouns = (it.feature for it in statement.terms if 0 < it.start - ordinal.end() < 20)
+        if not row_features(row).isdisjoint(nouns):
+            place = ordinal.lastindex or 0
+    if "remove" not in statement.actions:
+        another = "add" in statement.actions and _ONE_MORE.search(statement.text)
+        return {row.quantity + 1} if another or place == row.quantity + 1 else set()
+    kept = (it for it in statement.figures if it.is_amount and statement.sentence.excepts(it.start))
+    left = {it.value for it in kept if it.kind == "plain" and it.value < row.quantity}
+    return left or ({row.quantity - 1} if 0 < place <= row.quantity else set())
 
 
 def _respective(statement: Statement, row: Row) -> list[Figure]:
     """The row's own amount, where "A and B cost 10 and 20" lists them in turn."""
-    figures, text = on_one_basis(statement), statement.sentence.text
+    figures, text = statement.amounts, statement.sentence.text
     if (
         len(figures) < 2
         or not all(a.kind == b.kind or "plain" in (a.kind, b.kind) for a, b in pairwise(figures))
@@ -138,18 +199,6 @@ def _respective(statement: Statement, row: Row) -> list[Figure]:
     ]
 
 
-def on_one_basis(statement: Statement) -> list[Figure]:
-    """The amounts, less a price that only repeats another on the other VAT basis."""
-    bases = [basis_at(statement.sentence.text, it) for it in statement.amounts]
-    both = {"included", "excluded"} <= set(bases)
-    other = "excluded" if statement.sentence.gross else "included"
-    return [
-        figure
-        for figure, basis in zip(statement.amounts, bases, strict=True)
-        if not (both and basis == other)
-    ]
-
-
 def mismatch(statement: Statement, row: Row) -> str | None:
     """Where the value that the statement starts from is not the row's."""
     for old, new in zip(statement.figures, statement.figures[1:], strict=False):
@@ -157,7 +206,7 @@ def mismatch(statement: Statement, row: Row) -> str | None:
             continue
         if new.start - old.end > 12:
             continue
-        if _fields(statement, new) == ["unit_price"]:
+        if fields_of(statement, new) == ["unit_price"]:
             if old.value not in (row.unit_price, row.amount):
                 return f"a price of {old.value}, and {row.id} has {row.unit_price}"
         elif (was := converted(old.value, old.unit or new.unit, unit_of(row.unit))) and (
@@ -167,7 +216,8 @@ def mismatch(statement: Statement, row: Row) -> str | None:
     return None
 
 
-def _fields(statement: Statement, figure: Figure) -> list[str]:
+def fields_of(statement: Statement, figure: Figure) -> list[str]:
+    """Which of a row's fields the figure may be of."""
     if figure.kind == "money":
         return ["unit_price"]
     if figure.unit:
@@ -178,10 +228,7 @@ def _fields(statement: Statement, figure: Figure) -> list[str]:
         for cue in (cues.PRICE, cues.QUANTITY)
     )
     if figure.kind == "plain":
-        counted = any(
-            0 <= it.start - figure.end <= 1 and ":" in it.feature for it in statement.terms
-        )
-        priced = price > count and figure.value >= 20 and not counted
+        priced = price > count and figure.value >= 20 and not statement.nouns(figure)
         return ["unit_price" if priced else "quantity"]
     if price != count:
         return ["unit_price" if price > count else "quantity"]
@@ -194,11 +241,15 @@ def _fields(statement: Statement, figure: Figure) -> list[str]:
 def _verb(statement: Statement, figure: Figure) -> str:
     """The verb that governs the figure: the last before it, or else the first after."""
     earlier = [kind for at, kind in statement.verbs if at <= figure.start]
-    ordered = [
-        *reversed(earlier),
-        *(kind for _, kind in statement.verbs),
-        *sorted(statement.actions),
+    text = statement.sentence.text
+    holds = _HOLDS.search(text, statement.start, figure.start)
+    # In "holds two racks, the third is given back", the later verb is of another thing.
+    later = [
+        kind
+        for at, kind in statement.verbs
+        if not ("," in text[figure.end : at] and (holds or kind == "set"))
     ]
+    ordered = [*reversed(earlier), *later, *(() if statement.verbs else sorted(statement.actions))]
     if figure.role == "by" or figure.kind in ("percent", "factor"):
         ordered = [kind for kind in ordered if kind in _SIGNS]
     elif ordered[:1] == ["set"] and earlier[-2:-1] == ["discount"]:
@@ -218,6 +269,8 @@ def _scaled(base: Decimal, statement: Statement, figure: Figure) -> Iterator[Dec
     elif text.endswith(("до ", "to "), 0, figure.start):
         if _OF_THE_PRESENT.match(text, figure.end):
             yield base * figure.value / 100
+    elif not sign and figure.role != "by" and text.startswith((" от ", " of "), figure.end):
+        yield base * figure.value / 100
     else:
         yield from (base * (100 + it * figure.value) / 100 for it in _either(sign))
 
@@ -226,19 +279,47 @@ def _quantities(statement: Statement, figure: Figure, row: Row) -> Iterator[Deci
     if figure.kind != "plain":
         yield from (round(it, 6) for it in _scaled(row.quantity, statement, figure))
         return
-    verb, text = _verb(statement, figure), statement.sentence.text
-    if not statement.verbs and _IN_ALL.search(statement.text):
-        verb = "set"
-    sign = _SIGNS.get(verb, 0)
-    if text.endswith(("+", "+ ", "еще "), 0, figure.start) or text.startswith(" more ", figure.end):
-        sign = sign or 1
     for value in converted(figure.value, figure.unit, unit_of(row.unit)):
-        final = figure.role in ("to", "sum") or (verb == "set" and not sign and figure.role != "by")
-        if final or not (verb or sign or figure.role == "by"):
-            yield value
-        if not final:
-            moved = (row.quantity + it * value for it in _either(sign))
-            yield from (it for it in moved if it >= 0)
+        for sign in _directions(statement, figure, row, value > row.quantity):
+            if (count := row.quantity + sign * value if sign else value) >= 0:
+                yield count
+
+
+def _directions(statement: Statement, figure: Figure, row: Row, larger: bool) -> tuple[int, ...]:
+    """Whether a count is of so many more (1), so many fewer (-1) or so many in all (0)."""
+    verb, text = _verb(statement, figure), statement.sentence.text
+    sign = _SIGNS.get(verb, 0)
+    if figure in (pair := _exchanged(statement)):
+        return (-1,) if figure == pair[0] else (1,)
+    if figure.role in ("to", "sum"):
+        return (0, -1) if figure.role == "sum" and verb == "remove" else (0,)
+    more = _MORE_AFTER.match(text, figure.end)
+    if text.endswith(("+", "+ ", "еще "), 0, figure.start) or (
+        more and more[0][1:6] not in row.name.lower()
+    ):
+        return (sign or 1,)
+    if figure.role == "by":
+        # With no verb, «на 5 стоек» may only say what the row has.
+        return (0, 1, -1) if not verb and figure.value == row.quantity else _either(sign)
+    if not statement.verbs and _IN_ALL.search(statement.text):
+        return (0,)
+    if sign:
+        # After "by 6", or in a new sentence with no verb, it may be what the change comes to.
+        before = statement.before
+        afresh = before and not (statement.verbs or statement.start or before.sentence.introduces)
+        stepped = any(it.role == "by" and it.start < figure.start for it in statement.amounts)
+        return (sign, 0) if afresh or stepped else (sign,)
+    holds = _HOLDS.search(statement.text)
+    lead = f"{statement.before.text if statement.before else ''} {text[: figure.start]}"
+    listed = lead.endswith(("- ", ": ")) and _MEASURE.search(lead)
+    instead = _FORMERLY.search(statement.text) and any(
+        it.role == "old" and it.value == row.quantity for it in statement.figures
+    )
+    if verb == "set" or listed or instead or (holds and larger):
+        return (0,)
+    if holds or cues.PROVIDES.search(statement.text):
+        return 0, 1
+    return (1, -1) if verb else (0, 1, -1)
 
 
 def _prices(

@@ -2,12 +2,21 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 _ALIKE = str.maketrans("ё“”„‘’‑–—−", 'е"""\'\'----', "\u00ad\u200b\ufeff")
 
 
 def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).lower().translate(_ALIKE).split())
+
+
+def blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """The text with these parts struck out, and the rest in its place."""
+    letters = list(text)
+    for start, end in spans:
+        letters[start:end] = "_" * (end - start)
+    return "".join(letters)
 
 
 def words(*beginnings: str) -> re.Pattern[str]:
@@ -21,33 +30,43 @@ VERBS = {
         r"увелич|повы[сш]|(?:про)?индекс[иа]|возраст[ае]|возрос|выраст|подн[яи]|расшир|нара[сщ]",
         r"удв[оа]|утр[оа]и|надбавк|подорож|increas|rais(?:e|ing)|rises?\b|uplift|index(?:ed|ation)",
         r"doubl(?:e[sd]?|ing)\b(?!-)|tripl|treble|grows?\b|go(?:es)? up|expand|escalat|upgrad",
-        r"enlarg|lifted|boost|topped up|прибав",
+        r"в большую сторону",
+        r"плюс(?= \d)|прибав|дорож[ае]|больше(?=[.,;]|$)|enlarg|lifted|boost|topped up",
     ),
     "down": words(
         r"уменьш|сни[жз]|сокра[тщ]|пони[жз]|урез|reduc|decreas|lower(?:s|ed)?\b|cuts?\b|halv",
+        r"в меньшую сторону|минус(?= \d)|дешев[ел]|меньше(?=[.,;]|$)",
         r"falls?\b|drops?\b|go(?:es)? down|downgrad|scaled? (?:back|down)",
     ),
     "add": words(
-        r"дополн(?:ить|я[ею]т|ен)|добав|включ(?:ить|а[ею]т|ен[аоы]?\b)|дополнительно\b|еще\b",
+        r"дополн(?:ить|я[ею]т|ен)|добав|включ(?:ить|а[ею]т(?! \d)|ен[аоы]?\b)",
+        r"дополнительно\b|еще\b",
         r"заказыва[ею]т|подключ(?:ить|а[ею]т)|вв(?:ести|од[ия]т)|add(?:s|ed|ing)?\b|orders\b",
         r"an? (?:further|additional|extra)\b|takes?\b(?! effect| place)|insert|ordered|дозаказ",
     ),
     "remove": words(
-        r"исключ(?:ить|а[ею]т|ен(?:[аоы]?\b|н))|отказ(?:ыва|ал|ать|а? от)|прекра[тщ]|приостан[ао]в",
-        r"отключ(?:ить|а[ею]т|ен(?:[аоы]?\b|н))|утра[тч]\w+ силу|недействительн",
-        r"аннулир|удал(?:ить|я[ею]т)|растор[гж]|демонтир|освобожда[ею]т|возвраща[ею]т|отмен[ия]",
+        r"исключ(?:ить|а[ею]т|ен(?:[аоы]?\b|н|и[ею]\b(?! сост)))|отказ(?:ыва|ал|ать|а? от)",
+        r"прекра[тщ]|приостан[ао]в|переста[ен]|omit",
+        r"отключ(?:ить|а[ею]т|ен(?:[аоы]?\b|н|и[ею]\b))|утра[тч]\w+ силу|недействительн",
+        r"аннулир|удал(?:ить|я[ею]т)|растор[гж]|демонтир|(?:о|вы)свобо(?:жда[ею]т|дить)",
+        r"возвраща[ею]т(?!ся (?:к|до) )|отмен[ия]|(?:заверша|заканчива|оканчива)[ею]тся",
         r"не (?:оказыва|предоставля)[ею]т|снима[ею]т|снять|выв(?:ести|од[ия]т)|suspend",
         r"(?:больше|более) не \w",
         r"последни\w+ (?:день|дн[ея]м?|дат\w+)(?: оказания| предоставления| действия)",
         r"remov|delet|cancel|terminat|ceas|discontinu|withdr[ae]w|decommission|disconnect|struck",
         r"(?:hands?|gives?|handed|given) (?:back|up)|return(?:s|ed)\b|releas|surrender|relinquish",
         r"no longer|vacat|ends\b|(?:shall|will) end|expires|last day of|dropped|stops?\b|retired",
+        r"lapse|taken out of",
     ),
-    "replace": words(r"замен(?:ить|я[ею]т|ен)|взамен|перевод[ия]т|replac|supersed|swap|substitut"),
+    "replace": words(
+        r"замен(?:ить|я[ею]т|ен)|взамен|перевод[ия]т|переход[ия]т со? ",
+        r"replac|supersed|swap|substitut",
+    ),
     "set": words(
         r"установ(?:ить|ив|лен)|устанавлива|состав(?:ля[ею]т|ит|ят|лять)|рав(?:ен|н[аоыя])",
         r"измен(?:ить|я[ею]т|ен[аоы]?\b)|изл(?:ожить|ага[ею]т)|счита(?:ть|ется)"
         r"|дов(?:ести|од[ия]т)",
+        r"читать",
         r"оплачива[ею]т|пересм[ао]тр|оста[ею]тся|set\b|becomes?\b|(?:shall|will) be\b(?! \w+ed\b)",
         r"chang(?:es|ed)|amended|revised|fixed at|varied|adjusted|charged at|moves?\b|leaving",
     ),
@@ -62,6 +81,11 @@ UNCHANGED = re.compile(
     r"|\bno (?!longer|later|more|less)[a-z]{3,} [a-z]+ [a-z]+"
     r"|\bkeeps? (?:its|their)|\b(?:remains?|stays?) (?:the same|as|at|in)|\boutside (?:this|the)"
 )
+KEPT = re.compile(
+    r"измен|меня|сохран|оста|chang|affect|keep|remain|stay|outside|nothing|no |"
+    + "|".join(verb.pattern for verb in VERBS.values())
+)
+"""In a match of UNCHANGED, what plainly keeps a thing as it is, as "not invoiced" does not."""
 EXEMPT = re.compile(
     r"не (?:примен|распростран|подлеж|каса|затрагива|индексиру)|not (?:apply|affect|subject|extend)"
 )
@@ -90,29 +114,28 @@ FREE = words(
     r"бесплатн|безвозмездн|без (?:взимания|оплаты|дополнительной платы)|free\b",
     r"no (?:extra )?(?:charge|cost)",
 )
+NOT_CHARGED = words(r"не (?:взима|начисля|тарифициру)|not (?:be )?(?:charged|billed)|waived")
 REST = words(r"остальн|прочи[ехм]|other\b(?! than)|remaining")
 EACH = words(r"вс(?:е|ех|ем)\b|об(?:а|е|оих|еих|оим|еим)\b|кажд\w+ из|all\b|both\b|each of")
 INCLUDING = words(r"включая (?!ндс)|в том числе (?!ндс)|including (?!vat)")
 PRICES = words(
-    r"цен(?:ы|ам)?\b|(?:абонентск|ежемесячн)\w+ плат|тариф(?:ы|ов|ам)\b|расценк"
-    r"|стоимост\w+ услуг|prices|charges|fees|rates"
+    r"(?<![ео]й )(?<!от )цен(?:ы|ам)?\b|(?:абонентск|ежемесячн)\w+ плат|тариф(?:ы|ов|ам)\b"
+    r"|расценк|стоимост\w+ услуг|prices|charges|fees|rates"
 )
 PRICES_IN_PLURAL = words(r"цены\b|тариф(?:ы|ов|ам)\b|prices|charges|fees|rates")
-PER_UNIT = words(
-    r"по \d|@|за (?:1|ед|шт|кажд|од|юнит|квт|час|тб)|unit|each|apiece|per (?!month|calendar)"
+UNIT_PRICE = words(
+    r"цен[аыуео]|тариф|ставк|rate\b",
+    r"по \d|@|за (?:1|ед|шт|кажд|од|юнит|квт|час|тб)|unit|each|apiece|per (?!month|calendar)",
 )
-UNIT_PRICE = words(r"цен[аыуео]|тариф|ставк|rate\b", PER_UNIT.pattern)
 PROVIDES = words(
-    r"(?<!не )(?:предостав(?:ля[ею]т|ить|ит)|оказ(?:ыва[ею]т|ать)|выполн(?:я[ею]т|ить|ит)"
+    r"(?<!не )(?:предостав(?:ля[ею]?т|ит)|оказ(?:ыва[ею]?т|ать)|выполн(?:я[ею]т|ить|ит)"
     r"|выделя[ею]т)",
     r"организу[ею]т|арендует|приобрета|нов\w+ (?:услуг|позици)|provides?\b|suppl(?:y|ies)|deliver",
     r"purchases|subscribes|carr(?:y|ies) out|new\b|(?:will|shall) (?:install|perform|take)",
 )
-OF_CLAUSES = words(
-    r"(?:изменени|положени|услови|действие)\w*,? (?:\w+ ){0,3}(?:пункт|пп?\.)|^(?:пункт|пп?\.)",
-    r"(?:, |а )(?:по )?(?:пункт|пп?\.)|(?:changes?|amendments?) (?:\w+ ){1,3}(?:clause"
-    r"|paragraph|section)",
-    r"^(?:clause|paragraph|section)",
+LIMIT = words(
+    r"не (?:более|менее|чаще|реже|выше|ниже|(?:долж|мо)\w+ превыша|превыша)",
+    r"at (?:least|most)|no[t ]+(?:more|less|fewer) than|not exceed",
 )
 OF_A_SERVICE = words(
     r"из (?:спецификации|перечня|приложения)|услуг[аиу]\b|аренд|rental"
@@ -136,7 +159,9 @@ TOTAL = words(
     r"итог|всего|(?:общ|суммарн|совокупн)\w+ (?:\w+ )?(?:сумм|стоимост|плат|размер)",
     r"(?:sub-?|grand )?total|aggregate",
 )
-SERVICE = words(r"услуг[аиуео]й?\b|позици|строк[аиуео]|services?\b|items?\b")
+VAT_LINE = re.compile(r"(?:в т\S+ ?ч\S+ |в том числе )?(?:ндс|vat)\b")
+SUMMING_UP = re.compile(f"{TOTAL.pattern}|{VAT_LINE.pattern}")
+SERVICE = words(r"услуг[аиуео]й?\b|работы?\b|позици|строк[аиуео]|services?\b|works\b|items?\b")
 
 OPTION = words(
     r"в будущем|в дальнейшем (?:может|вправе)|отдельн\w+ (?:дополнительн\w+ )?(?:соглашени|заказ)",
@@ -162,6 +187,7 @@ RECITAL = words(r"^(?:and )?whereas")
 CONDITION = words(
     r"в случае|если\b|при (?:превышени|нарушени|просрочк|досрочн|расторжени|заказе|необходимост)",
     r"за (?:превышени|просрочк|нарушени|каждый час простоя)|пен[яию]\b|неустойк|штраф|вправе|может",
+    r"при (?:задержк|неоплат|неисполнени)|сверх \w+ оплачива|перерыв",
     r"обеспечительн|задолженност|переплат|if\b|should the|in the event"
     r"|(?<!\d )may\b(?! \d)|penalt|interest",
     r"deposit|liabilit|credit|outage|excess|overage|по (?:отдельн\w+ )?заявк\w+ оплачива"
@@ -170,6 +196,8 @@ CONDITION = words(
 NOT_BILLED = words(
     r"доступност|врем\w+ (?:реак|восстан|ответ|отклик)|температур|влажност|представител"
     r"|спис\w+ лиц|access list|пропуск(?:а|ов)?\b",
+    r"перенос[ия]тся|перемеща|relocat|(?:балансов|оценочн)\w+ стоимост",
+    r"(?<!не )(?:продлева|пролонг)",
     r"срок\w* (?:действия|оплаты|уведомл)|страхов|уровень (?:обслуж|сервис)|sla\b"
     r"|availability|uptime",
     r"response time|temperature|humidity|insurance|notice period|service level|payment terms",

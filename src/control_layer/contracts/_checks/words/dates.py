@@ -66,8 +66,8 @@ _ROLES = {
         r"|final) day)\b[^;]{0,90}"
     ),
     "until": (
-        r"(?:\b(?:ends?|expires?|ceases?|stops?) on|прекращается|истекает)|\bдо|until|till"
-        r"|\bto|не позднее|no later than|\bby|before"
+        r"(?:\b(?:ends?|expires?|ceases?|stops?) on|прекращается|истекает)|\bдо(?: конца)?"
+        r"|until|till|\bto|не позднее|no later than|\bby|before"
     ),
     "start": r"\bсо?|from|\bon|effective|as of|starting|beginning|commencing"
     r"|(?:начал|вступ|ввод|effective|commence|start)[^,;.]{0,80}",
@@ -76,6 +76,7 @@ _STARTS_AFTER_ALL = (
     r"(?:(?:backdated|retroactive(?:ly)?|deferred|postponed) to"
     r"|(?:\bсо?|from|starting with|beginning with)(?: \w+){1,2} (?:за|for)) $"
 )
+_WITHIN_A_MONTH = re.compile(rf"\b(?:в|during) (?:{_MONTH} (?:и|and) )?$")
 _ROLE_CUES = {role: re.compile(f"(?:{cue})[ :,-]*(?:the )?$") for role, cue in _ROLES.items()}
 
 _SIGNING = (
@@ -91,6 +92,8 @@ _NEXT_PERIOD = re.compile(
     r"(?:,? следующего| (?:immediately "
     r"|that )?(?:follow\w+|after))?)"
 )
+_LENGTHS = {"квартал|quarter": 3, "года|year": 12}
+_STEPS = {"втор|second": 2, "треть|third": 3}
 _MONTH_OUT = re.compile(
     r"(?:по истечении|по окончании|после окончания) (?:текущего месяца|месяца,? "
     r"(?:в котором )?(?:его )?подписан\w+)"
@@ -184,7 +187,7 @@ def _written(form: re.Pattern[str], text: str, signed: date | None) -> Iterator[
         if parts.get("mark") == "/" and (american := _real(years[0], day, month)):
             days.add(american)
         if "day" not in parts and re.search(
-            r"(?:\bпо|through|end of) $", text[max(0, match.start() - 8) : match.start()]
+            r"(?:\bпо|конца|through|end of) $", text[max(0, match.start() - 8) : match.start()]
         ):
             days = {months_on(it, 1) - DAY for it in days}
         if days or not years:
@@ -209,7 +212,8 @@ def _with_role(text: str, mention: Mention) -> Mention:
         role = "start"
     if role == "last" and re.search(r"\b(?:с|from) $", before):
         role = "start"
-    if before in ("за ", "for "):  # "For April, the charge is…" holds for that month alone.
+    # "For April, the charge is…" holds for that month alone, and "in April" names no day.
+    if before in ("за ", "for ") or _WITHIN_A_MONTH.search(before):
         return replace(mention, days=frozenset({ON_AN_EVENT}))
     following = frozenset(day + DAY for day in mention.days)
     inclusive = re.match(r",? \(?(?:включительно|inclusive)", text[mention.end : mention.end + 16])
@@ -263,16 +267,8 @@ def _moved(match: re.Match[str], base: date) -> set[date]:
         return {base + DAY}
     if match.re is _NEXT_PERIOD:
         period = match["period"]
-        size = (
-            3
-            if re.search("квартал|quarter", period)
-            else 12
-            if re.search("года|year", period)
-            else 1
-        )
-        steps = (
-            2 if re.search("втор|second", period) else 3 if re.search("треть|third", period) else 1
-        )
+        size = next((months for cue, months in _LENGTHS.items() if re.search(cue, period)), 1)
+        steps = next((n for cue, n in _STEPS.items() if re.search(cue, period)), 1)
         if not re.search("следующ|next|follow|after", period):
             steps = 0
         first = months_on(base.replace(day=1), steps * size - (base.month - 1) % size)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from control_layer.contracts._checks.words import cues
+from control_layer.contracts._checks.words.money import CURRENCY, VAT, basis_beside, billing_beside
 from control_layer.contracts._checks.words.number_words import (
     FIRST_WORDS,
     SCALE,
@@ -28,17 +29,26 @@ class Figure:
     """to, by, old, sum, vat, label (part of a name, or "per 1"), or none."""
     in_words: Decimal | None = None
     """The value in brackets after it, where the two disagree."""
+    basis: str | None = None
+    billing: str | None = None
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether it may say what a row or a total becomes."""
+        return self.role not in ("old", "vat", "label")
+
+    @property
+    def may_be_money(self) -> bool:
+        return self.kind == "money" or (
+            self.kind == "plain" and not self.unit and self.value >= 100
+        )
 
 
 DIGITS = re.compile(
     r"\d{1,3}(?:[ ']\d{3}){1,4}(?!\d)(?:[.,]\d{1,6})?|\d{1,3}(?:,\d{3}){1,4}\.\d{1,6}"
     r"|\d{1,3}(?:\.\d{3}){1,4},\d{1,6}|\d{1,3}(?:[.,]\d{3}){2,4}(?!\d)|\d{1,15}(?:[.,]\d{1,6})?"
 )
-CURRENCY = (
-    r"(?:росс\w+ |us )?(?:руб(?:л\w+|\b\.?)|р\.|₽|долл\w*\.?(?: сша)?|евро\b|тенге|у\.е\.|[£$€]"
-    r"|(?:rub|rur|usd|eur|gbp|kzt|chf|roubles?|rubles?|pounds?(?: sterling)?|dollars?|euros?)\b)"
-)
-_MONEY = re.compile(f" ?{CURRENCY}(?! ?(?<=[£$€])\\d)")
+_MONEY = re.compile(f" ?{CURRENCY.pattern}(?! ?(?<=[£$€])\\d)")
 _MONEY_BEFORE = re.compile(r"(?:(?:us)?[£$€₽]|\b(?:rub|usd|eur|gbp|chf)) ?$")
 _JOIN = re.compile(r",? (?:and |и )?")
 _CENTS = re.compile(r" ?(?:коп(?:е\w+|\b\.?)|цент(?:а|ов)?\b|pence|penny|cents?\b|kope\w+|p\b)")
@@ -47,46 +57,35 @@ _TIMES = re.compile(r"[ -]?(?:раза?\b|times\b|fold\b|кратн\w+)")
 _ENDING = re.compile(r"-(?:х|ти|ми|и|ух|ех)\b")
 _GLUED = re.compile(r"\w|[/:.]\d|-[a-zа-я]")
 _START = re.compile(r"(?<![\w/.])(?<![\w]-)(?:\d|[a-zа-я]+)|(?<=\b(?:rub|usd|eur|gbp))\d")
-_IDIOMS = [
-    (
-        cues.words(
-            r"удв[оа]\w+|вдвое|двукратн\w+|doubl(?:e[sd]?|ing)\b(?!-)|twice|twofold|halv\w+"
-        ),
-        "factor",
-        Decimal(2),
+_IDIOMS = {
+    ("factor", Decimal(2)): cues.words(
+        r"удв[оа]\w+|вдвое|двукратн\w+|doubl(?:e[sd]?|ing)\b(?!-)|twice|twofold|halv\w+"
     ),
-    (
-        cues.words(r"утр[оа]и\w+|втрое|тре?хкратн\w+|tripl\w+|trebl\w+|threefold"),
-        "factor",
-        Decimal(3),
+    ("factor", Decimal(3)): cues.words(r"утр[оа]и\w+|втрое|трехкратн\w+|tr(?:ip|eb)l\w+|threefold"),
+    ("factor", Decimal(4)): cues.words(r"вчетверо|quadrupl\w+"),
+    ("percent", Decimal(50)): cues.words(
+        r"(?:на|в) ?половину|половин[ыу]",
+        r"(?<!and a )(?:one[- ])?half(?= of| the|[.,;]|$| with| from)",
     ),
-    (cues.words(r"вчетверо|quadrupl\w+"), "factor", Decimal(4)),
-    (
-        cues.words(
-            r"(?:на|в) ?половину|(?<!and a )(?:one[- ])?half(?= of| the|[.,;]|$| with| from)"
-            r"|половин[ыу]"
-        ),
-        "percent",
-        Decimal(50),
+    ("percent", Decimal(100) / 3): cues.words(r"треть\b|(?:a|one)[- ]third"),
+    ("percent", Decimal(25)): cues.words(r"четверть|(?<=by )(?:a|one)[- ]quarter"),
+    ("plain", Decimal(1)): cues.words(r"a single(?! charge| payment|[- ]mode)"),
+    ("plain", Decimal("0.5")): cues.words(
+        r"(?:пол-?|half an? )(?=киловатт|квт|час|kilowatt|kw|hour|терабайт|terabyte)"
     ),
-    (cues.words(r"треть\b|(?:a|one)[- ]third"), "percent", Decimal(100) / 3),
-    (cues.words(r"четверть|(?<=by )(?:a|one)[- ]quarter"), "percent", Decimal(25)),
-    (
-        cues.words(r"(?:пол-?|half an? )(?=киловатт|квт|час|kilowatt|kw|hour|терабайт|terabyte)"),
-        "plain",
-        Decimal("0.5"),
-    ),
-]
+}
+_COEFFICIENT = re.compile(r"(?:коэффициент\w*(?: индексации)?|factor of) $")
+_O_CLOCK = re.compile(r"\b\d\d?(?::\d\d(?: час\w*)?| ч(?:\.|ас\w*) \d\d мин\w*)")
+_ECHO = re.compile(r" ?\([£$€]?")
 
-_VAT = r"(?:ндс|vat|налог\w*(?: на добавленную стоимость)?|tax)"
 _VAT_RATE = re.compile(
-    rf"{_VAT}(?:[ (:@-]|по ставке|в размере|составля\w+|at|the|a|standard|rate|of|is)*$|по ставке $"
+    rf"{VAT}(?:[ (:@-]|по ставке|в размере|составля\w+|at|the|a|standard|rate|of|is)*$|по ставке $"
 )
 _VAT_AMOUNT = re.compile(
-    rf"(?P<basis>(?:без|с|учет\w+|включая|with|of|plus|before|after|[ie][nx]c?l?\w*\.?) )?{_VAT}"
+    rf"(?P<basis>(?:без|с|учет\w+|включая|with|of|plus|before|after|[ie][nx]c?l?\w*\.?) )?{VAT}"
     r"(?:[ ():@-]|по ставке|в размере|в сумме|составля\w+|at|of|[\d.,]+ ?%)*$"
 )
-_OF_VAT = re.compile(rf"ставк\w+ {_VAT}|{_VAT} rate|rate of {_VAT}")
+_OF_VAT = re.compile(rf"ставк\w+ {VAT}|{VAT} rate|rate of {VAT}")
 _ROLES = {
     "label": re.compile(r"\b(?:за|per|кажд\w+|each|every) $"),
     "old": re.compile(
@@ -94,6 +93,7 @@ _ROLES = {
         r"|of (?:the|its|their)|ранее|was|не|not|составлявш\w+"
         r"|был[аои]?|previously|formerly|currently|(?:прежн|действующ|текущ|имеющ)\w+(?: цен\w+)?"
         r"|(?:current|existing|present)(?: (?:price|rate) of)?)[ :-]+$"
+        r'|" for "$'
     ),
     "by": re.compile(
         r"\b(?:на|by|(?:increase|reduction|decrease|uplift|rise) of)(?: a further)? $|\+ ?$"
@@ -103,12 +103,16 @@ _ROLES = {
         r"|сумма|altogether)(?:[ :-]|of|to|is|составля\w+|составит|в месяц|за \w+|price|charge)*$"
     ),
     "to": re.compile(
-        r"\b(?:до|to|at|по(?: цене| тарифу)?|рав[ен]\w+|состав\w+|be|is|becomes?|цен\w+"
-        r"|price of)[ :-]+$"
+        r"\b(?:до|(?<=ся )к|по(?: цене| тарифу)?|рав[ен]\w+|состав\w+|цен\w+|to|at|be|is|becomes?"
+        r'|price of)[ :-]+$|(?:→|[-=]>) ?$|substitut\w+ "$'
     ),
 }
-_REPLACED = re.compile(r"[^\d,;]{0,20}?[»\"] (?:замен|(?:is|are) replaced|with [\"«])")
-_PRICE_OF = re.compile(r"(?:стоимост\w+|цен[аыуе]|аренд[аыуе]|(?:price|cost) (?:of|for)) $")
+_REPLACED = re.compile(
+    r"[^\d,;]{0,12}(?:→|[-=]>)|[^\d,;]{0,20}?[»\"] (?:замен|(?:is|are) replaced|with [\"«])"
+)
+_PRICE_OF = re.compile(
+    r"(?:(?:стоимост\w+|цен[аыуе]|аренд[аыуе])(?: \w+(?:ния|ции))?|(?:price|cost) (?:of|for)) $"
+)
 _SUM_AFTER = re.compile(
     r"(?: в месяц| per month| a month)? (?:in total|altogether|за (?:все|об[ае]))"
 )
@@ -137,10 +141,10 @@ def _is_a_name(quoted: str) -> bool:
 
 def read_figures(text: str, english: bool, skipped: Sequence[Span] = ()) -> list[Figure]:
     """The figures of folded text. `skipped` holds its dates and references, which are none."""
-    letters = list(text)
-    for start, end in skipped:
-        letters[start:end] = "_" * (end - start)
-    text = "".join(letters)
+    whole, text = (
+        text,
+        cues.blanked(text, (*skipped, *(it.span() for it in _O_CLOCK.finditer(text)))),
+    )
     # A short quotation is a name. A long one with a price in it is the new wording of a clause.
     names = [name for name in quoted_names(text) if not _MONEY.search(name[0])]
     in_names = {at for name in names for at in range(*name.span())}
@@ -151,12 +155,15 @@ def read_figures(text: str, english: bool, skipped: Sequence[Span] = ()) -> list
         if previous and figure.start < previous.end:
             continue
         role = "label" if figure.start in in_names else _role(text, figure, figures[-3:], of_vat)
+        if figure.kind == "money":
+            beside = whole[max(0, figure.start - 120) : figure.start], whole[figure.end :][:60]
+            figure = replace(figure, basis=basis_beside(*beside), billing=billing_beside(*beside))
         figures.append(replace(figure, role=role))
     return figures
 
 
 def _idioms(text: str) -> Iterator[Figure]:
-    for pattern, kind, value in _IDIOMS:
+    for (kind, value), pattern in _IDIOMS.items():
         for match in pattern.finditer(text):
             unit = UNIT.match(text, match.end()) if kind == "plain" else None
             yield Figure(value, *match.span(), kind, matched_unit(unit) if unit else None)
@@ -196,9 +203,7 @@ def _figure(text: str, start: int, english: bool, nested: bool = False) -> Figur
     figure = _with_suffix(text, _with_echo(text, figure, english), english)
     figure = _with_echo(text, figure, english)
     if figure.kind == "plain" and figure.unit is None:
-        if re.search(
-            r"(?:коэффициент\w*(?: индексации)?|factor of) $", text[max(0, start - 30) : start]
-        ):
+        if _COEFFICIENT.search(text, max(0, start - 30), start):
             return replace(figure, kind="factor")
         if re.search(r"[.,]\d\d$", text[start : number[1]]):
             return replace(figure, kind="money")
@@ -207,14 +212,13 @@ def _figure(text: str, start: int, english: bool, nested: bool = False) -> Figur
 
 def _with_echo(text: str, figure: Figure, english: bool) -> Figure:
     """Takes in a repetition in brackets: "8 (восьми)", "four per cent (4%)"."""
-    opening = re.compile(r" ?\([£$€]?").match(text, figure.end)
-    echo = _figure(text, opening.end(), english, nested=True) if opening else None
-    if echo is None or not text.startswith(")", echo.end):
-        return figure
-    if (
-        any(map(str.isdigit, text[figure.start : figure.end]))
-        == text[echo.start + 1 if text[echo.start] in "£$€" else echo.start].isdigit()
+    opening = _ECHO.match(text, figure.end)
+    if not opening or text[opening.end() :][:1].isdigit() == any(
+        map(str.isdigit, text[figure.start : figure.end])
     ):
+        return figure
+    echo = _figure(text, opening.end(), english, nested=True)
+    if echo is None or not text.startswith(")", echo.end):
         return figure
     agree = int(echo.value) == int(figure.value)
     return replace(
@@ -271,14 +275,16 @@ def _role(text: str, figure: Figure, earlier: Sequence[Figure], of_vat: bool) ->
             return "vat"
     if _REPLACED.match(text, figure.end):
         return "old"
-    if figure.kind == "factor" and figure.value == 1:
-        return "label"
-    if figure.kind == "plain" and figure.value == 1 and _PRICE_OF.search(before):
+    if figure.value == 1 and (
+        figure.kind == "factor" or (figure.kind == "plain" and _PRICE_OF.search(before))
+    ):
         return "label"
     if role == "label" and figure.kind == "money":
         return ""
     if role == "by" and earlier and earlier[-1].role == "old" and before.endswith("на "):
         return "to" if figure.start - earlier[-1].end < 20 else role
     if earlier and earlier[-1].role == "old" and before.endswith(("«", '"')):
+        return "to"
+    if text.startswith(" remain", figure.end):
         return "to"
     return "sum" if _SUM_AFTER.match(text, figure.end) else role

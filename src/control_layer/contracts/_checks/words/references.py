@@ -25,18 +25,20 @@ _REFERENCE = re.compile(
     rf"|(?:позици\w+|поз\.|строк\w+|(?:line )?items?|rows?|lines?) ?(?P<item>{_LIST})"
     r"|(?:приложени\w+|раздел\w*|таблиц\w+|зал\w?|этап\w*|schedule|annex|appendix|exhibit|amendment"
     r"|part|hall|suite|room|phase|tier) (?:no\.? ?)?\d{1,3}(?! \d{3}|[.,]?\d)"
-    r"|(?:no\.? ?|#)[\w/-]*\d[\w/-]*)"
+    rf"|(?:nono|nos\.?) ?{_LIST}|(?:no\.? ?|#)[\w/-]*\d[\w/-]*)"
 )
+_OF_THE_TABLE = re.compile(r" (?:спецификации|таблицы|перечня|of the (?:specification|table))")
 
 
 def read_references(folded: str) -> list[Reference]:
     """Folding has turned the sign № into "no"."""
-    return [
-        Reference(
-            match.lastgroup or "other", tuple(_numbers(match[match.lastgroup or 0])), match.span()
-        )
-        for match in _REFERENCE.finditer(folded)
-    ]
+    found = []
+    for match in _REFERENCE.finditer(folded):
+        kind = match.lastgroup or "other"
+        if kind == "clause" and _OF_THE_TABLE.match(folded, match.end()):
+            kind = "item"
+        found.append(Reference(kind, tuple(_numbers(match[match.lastgroup or 0])), match.span()))
+    return found
 
 
 def _numbers(listed: str) -> Iterator[str]:

@@ -44,6 +44,9 @@ r"резервн\w+ коп|б[эе]кап|backups?\b(?! (?:link|port|line|circui
 r"|internet))|baas"
 ),
     "storage": r"хранени|хранилищ|склад|storage",
+    "disk": r"диск(?!онт)|ssd|hdd|disks?\b",
+    "processor": r"v?cpu|процессор|яд(?:е?р)|cores?\b",
+    "memory": r"(?:оперативн\w+ )?памят|озу|v?ram\b|memory",
     "firewall": r"межсетев\w+ экран|фа[йе]е?рвол|брандмауэр|firewall",
     "ddos": r"(?:anti-?|анти-?)?d?dos\b|ддос",
     "cctv": r"видеонаблюд|видеокамер|cctv|video surveillance",
@@ -127,7 +130,7 @@ def read_terms(text: str) -> list[Term]:
     taken = {at for term in terms for at in range(term.start, term.end)}
     return terms + [
         Term(stem(word[0]), *word.span())
-        for word in re.finditer(r"[^\W\d_]{3,}|[^\W\d_]+\d\w*", text)
+        for word in re.finditer(r"[^\W\d_]{3,}|[^\W\d_]+\d[^\W_]*", text)
         if word.start() not in taken and not _COMMON.match(word[0])
     ]
 
@@ -160,7 +163,7 @@ def name_subjects(name: str) -> frozenset[str]:
     return subjects(text, read_terms(text))
 
 
-def kinds(features: frozenset[str]) -> frozenset[str]:
+def kinds(features: Iterable[str]) -> frozenset[str]:
     return frozenset(feature for feature in features if feature.startswith("kind:"))
 
 
@@ -169,13 +172,17 @@ def name_features(name: str) -> frozenset[str]:
     return frozenset(term.feature for term in read_terms(cues.fold(name)))
 
 
+def name_kinds(name: str) -> frozenset[str]:
+    return kinds(name_features(name))
+
+
 @lru_cache(maxsize=20_000)
 def row_features(row: Row) -> frozenset[str]:
     """Those of the name, with the unit and price by which a clause may also point at the row."""
     measures = {f"unit:{it.dimension}" for it in units_in(cues.fold(row.unit))} - {"unit:count"}
     counted = {it for it in name_features(row.unit) if not measures and ":" not in it}
-    if not kinds(name_features(row.name)):
-        counted |= kinds(name_features(row.unit))
+    if not name_kinds(row.name):
+        counted |= name_kinds(row.unit)
     return name_features(row.name) | measures | counted | {f"was:{quantity_text(row.unit_price)}"}
 
 
@@ -185,4 +192,14 @@ def names(features: frozenset[str], name: str) -> bool:
     shared = own & features
     if main := kinds(own) - {"kind:set-up"}:
         return bool(main & shared) or len(shared) > max(1, len(own) / 2)
-    return bool(shared) and len(shared) >= len(own) / 2
+    # Text that is about a known service needs more than one word of two to be about this one.
+    return bool(shared) and 2 * len(shared) >= len(own) + bool(kinds(features) - own)
+
+
+def contradicts(features: frozenset[str], row: Row) -> bool:
+    """As "copper" does a fibre link, or "10 kW" a rack of five."""
+    own = name_features(row.name)
+    keys = {it.partition("=")[0] for it in own if "=" in it}
+    keys -= {it.partition("=")[0] for it in own & features}
+    keys -= {it[5:] for it in row_features(row) if it.startswith("unit:")}
+    return any(it.partition("=")[0] in keys for it in features if "=" in it)

@@ -4,6 +4,8 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
+from control_layer.contracts._checks.words.cues import fold
+
 
 class Unit(NamedTuple):
     dimension: str
@@ -24,11 +26,12 @@ _UNITS = {
     r"м2|кв\. ?м\.?|квадратн\w+ метр\w*|m2|sq\.? ?m|square met(?:re|er)s?": Unit("area", 1),
     r"u|ru|юнит\w*|rack units?": Unit("height", 1),
     r"мин|минут\w*|minutes?|mins?": Unit("time", 1),
-    r"ч|час(?:а|ов|ы|ам|ами|ах|у)?|hours?|hrs?|h": Unit("time", 60),
+    r"(?:чел(?:овеко|\.)?-)?(?:ч|час(?:а|ов|ы|ам|ами|ах|у)?)|hours?|hrs?|h": Unit("time", 60),
     r"(?:(?:календарн|рабоч|банковск)\w+ )?(?:дн[яейи]\w*|день|суток)"
     r"|(?:(?:calendar|business|working) )?days?": Unit("days", 1),
     r"месяц\w*|months?": Unit("months", 1),
     r"лет|год(?:а|ов)?|years?": Unit("years", 1),
+    r"кг|килограмм\w*|kg": Unit("mass", 1),
     r"шт|штук\w*|ед|единиц\w*|pcs?|pieces?|units?|each|ea": Unit("count", 1),
 }
 UNIT = re.compile(f"(?:{'|'.join(f'({spelling})' for spelling in _UNITS)})(?![a-zа-я])")
@@ -42,6 +45,10 @@ def matched_unit(match: re.Match[str]) -> Unit:
 
 def units_in(folded: str) -> list[Unit]:
     return [matched_unit(match) for match in _IN_TEXT.finditer(folded)]
+
+
+def unit_of(written: str) -> Unit | None:
+    return next(iter(units_in(fold(written))), None)
 
 
 def converted(value: Decimal, given: Unit | None, wanted: Unit | None) -> set[Decimal]:
