@@ -656,6 +656,25 @@ def test_a_run_of_open_brackets_is_refused_at_the_limit_and_not_at_its_end(befor
     assert "Over 128 brackets" in result.message
 
 
+@pytest.mark.parametrize("before", ["", ANALYSIS + FINAL])
+@pytest.mark.parametrize("fault", ["\\d", "\\ude00"])
+@pytest.mark.parametrize("markers", ["<think>@</think>", "[THINK]@[/THINK]"])
+def test_a_broken_string_is_not_mended_by_cutting_reasoning_out_of_it(before, fault, markers):
+    reply = before + '{"name": "a ' + markers.replace("@", fault) + ' b"}'
+    assert not validate(reply, OBJECT).passed
+
+
+def test_no_answer_is_taken_from_a_string_of_unsound_json():
+    result = validate("""{"a": "\\ude00 </think>{'b': 1}", "c": "{d "}""", OBJECT)
+    assert "half of a Unicode" in result.message
+
+
+def test_a_large_faulty_part_is_not_copied_for_each_recursive_alternative():
+    schema = {"anyOf": [ARRAY | {"items": {"$ref": "#"}, "minItems": n} for n in (1, 2, 3)]}
+    reply = '[[[[{"a": [' + "1," * 40_000 + "1]}]]]]"
+    assert "does not fit the schema" in validate(reply, schema).message
+
+
 def test_open_brackets_are_no_fault_in_reasoning_or_in_free_text():
     brackets = "{" * 100_000
     assert validate(f"<think>{brackets}</think>{ANSWER}", PERSON).value == VALUE

@@ -26,6 +26,10 @@ WORDS = [
 ]
 
 
+def test_a_channel_whose_tokens_were_stripped_is_reasoning_in_a_whole_reply_too():
+    assert answer_of("analysis We greet them.assistantfinalHello", set) == "Hello"
+
+
 def test_a_live_stream_shows_exactly_the_answer():
     chance = random.Random(7)
     for _ in range(2000):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 from control_layer._core.checks import Check, CheckContext
@@ -18,6 +19,7 @@ _INSIDE_NUMBER = re.compile(
     r"(?<=\d)(?=\d|[.,]\d| \d{3}(?!\d))|(?<=\d[.,])(?=\d)"
     r"|(?<=\d )(?=\d{3}(?!\d))|(?<=(?<!\w)-)(?=\d)"
 )
+_RUN = re.compile(r"\d+|[a-zа-я]+")  # within which no match can start
 
 
 def grounded(
@@ -42,11 +44,9 @@ class Grounded:
     def __call__(self, value: Any, context: CheckContext) -> Iterator[Problem]:
         seen = [text for name, text in context.variables.items() if name not in context._unseen]
         sources = [fold(source) for source in (context.input, context.context, *seen)]
+        is_found = cache(lambda text: any(_occurs(fold(text), source) for source in sources))
         for path, leaf in leaves(context.data):
-            if not isinstance(leaf, str) or not self._covers(path):
-                continue
-            wanted = fold(leaf)
-            if not any(_occurs(wanted, source) for source in sources):
+            if isinstance(leaf, str) and self._covers(path) and not is_found(leaf):
                 quoted = write_json(leaf[:_QUOTED_CHARS])
                 yield Problem(
                     f"{quoted} is not in the input; copy its exact words", path, self.drops
@@ -79,7 +79,8 @@ def _occurs(wanted: str, source: str) -> bool:
             or _INSIDE_NUMBER.match(source, start + len(wanted))
         ):
             return True
-        start = source.find(wanted, start + 1)
+        run = _RUN.match(source, start)
+        start = source.find(wanted, run.end() if run else start + 1)
     return False
 
 

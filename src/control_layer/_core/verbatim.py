@@ -35,7 +35,7 @@ def answer_of(reply: str, named: Named) -> str:
     start = reply.lstrip(_SPACE)
     if (first := ANY_MARKER.search(start)) is None:
         return "" if BARE_START.match(start) else reply
-    if BARE_START.match(start) or (first.start() == 0 and first["channel"]):
+    if start.startswith(_CHANNEL_STARTS) or (first.start() == 0 and first["channel"]):
         try:
             return read_text(reply).text
         except UnreadableReplyError:

@@ -32,6 +32,7 @@ class Screen:
         self._shape = shape
         self._erasable = erasable
         self._shown: list[str] = []
+        self._length = 0
         self._last_value: Any = None
         self.spoilt = False
         """A failed reply was shown and cannot be taken back, so nobody else may answer."""

@@ -1,5 +1,6 @@
 """The course of reading one reply."""
 
+import json
 import re
 from dataclasses import dataclass, replace
 from typing import Any
@@ -66,7 +67,9 @@ def _unwrap(reply: str, *, wants_json: bool) -> tuple[str, list[str]]:
 
 
 def _recover(reply: str, schema: Schema | None) -> tuple[Any, list[str]]:
-    _refuse_unclosed_string(reply.strip())  # before a marker inside it is taken for a real one
+    # Both come before a marker inside a string is taken for a real one.
+    _refuse_unclosed_string(reply.strip())
+    _refuse_unsound_json(reply)
     text, repairs = _unwrap(reply, wants_json=True)
     value, further = _read_whole(text) or _read_among_prose(text, schema)
     # Space that JSON does not know, around the value, is all that can be left unnamed.
@@ -76,6 +79,15 @@ def _recover(reply: str, schema: Schema | None) -> tuple[Any, list[str]]:
 def _refuse_unclosed_string(text: str) -> None:
     if _UNCLOSED_STRING.fullmatch(text):
         raise UnreadableReplyError(CUT_OFF)
+
+
+def _refuse_unsound_json(reply: str) -> None:
+    """For a reply that is JSON in form, but has a repeated key, half a character or the like."""
+    try:
+        json.loads(reply, parse_int=str)
+    except (ValueError, RecursionError):
+        return
+    Parser(reply, 0).value()
 
 
 def _read_whole(text: str) -> tuple[Any, list[str]] | None:

@@ -185,6 +185,8 @@ class _Splitter:
             # A draft may stop in mid-string, and then the marker that follows it is real.
             marker = ANY_MARKER.search(self.reply, parser.sure_until, parser.position + 160)
             if marker and marker.start() < parser.position:
+                if self.wants_json and not self.hidden_by and (marker["open"] or self.parts):
+                    raise  # no draft: cutting the reasoning out of a string would change it
                 self.rereads += 1
                 if self.rereads > _MAX_REREADS:
                     raise UnreadableReplyError(_TANGLED) from None
