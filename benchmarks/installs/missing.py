@@ -26,7 +26,7 @@ def each_missing_extra_is_named(environment, upstream, extras):
         Path("control-layer.toml").write_text(settings.format(port=upstream.url.split(":")[-1]))
         done = environment.attempt(*arguments.split(), env={"AWS_ENDPOINT_URL": upstream.url})
         lines = done.stderr.splitlines()
-        assert done.status == 1 and len(lines) == 1 and f"'{extra}'" in lines[0], done
+        assert done.status == 1 and len(lines) == 1 and f"[{extra}]" in lines[0], done
         advice[extra] = shlex.split(lines[0].partition("pip install ")[2])
     for extra, packages in advice.items():
         ours = [each for each in packages if each.startswith("control-layer")]
