@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import zipfile
+import zlib
 from datetime import date
 from importlib.resources import files
 from io import BytesIO
@@ -100,9 +101,10 @@ def test_text_needs_no_extra_and_the_rest_names_it(tmp_path):
     program = (
         "import sys; sys.modules.update(docx=None, openpyxl=None, pdfplumber=None, lxml=None)\n"
         "from control_layer.contracts._files import *\n"
+        "from control_layer.contracts._files.export import write_table\n"
         "table = write_table('name quantity unit price billing'.split(),"
         " ['Rack 1 pcs 5 monthly'.split()], 'csv')\n"
-        "print(read_specification(table, 'a.csv')[0].name, read_document(b'Text', 'a.txt'))\n"
+        "print(read_specification(table, 'a.csv')[0][0].name, read_document(b'Text', 'a.txt'))\n"
         "read_document(open('a.docx', 'rb').read(), 'a.docx')"
     )
     ran = subprocess.run(
@@ -156,6 +158,38 @@ def test_limits():
     pdf = new_pdf()
     pdf._out(b"q Q " * 2**20)
     assert "once unpacked" in refusal(bytes(pdf.output()), "a.pdf")
+
+
+def pdf_with_a_form(content, *, times=1, packings=1):
+    for _ in range(packings):
+        content = zlib.compress(content, 1)
+    calls = b"/X Do " * times
+    form = b"/Subtype /Form /BBox [0 0 595 842] /Filter [%s]" % (b"/FlateDecode " * packings)
+    objects = [
+        b"<</Type /Catalog /Pages 2 0 R>>",
+        b"<</Type /Pages /Count 1 /Kids [3 0 R]>>",
+        b"<</Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Contents 4 0 R /Resources <<"
+        b"/XObject <</X 5 0 R>> /Font <</F <</Subtype /Type1 /BaseFont /Helvetica>>>> >> >>",
+        b"<</Length %d>>\nstream\n%s\nendstream" % (len(calls), calls),
+        b"<</Length %d %s>>\nstream\n%s\nendstream" % (len(content), form, content),
+    ]
+    body, index = b"%PDF-1.4\n", b"xref\n0 6\n0000000000 65535 f \n"
+    for number, written in enumerate(objects, 1):
+        index += b"%010d 00000 n \n" % len(body)
+        body += b"%d 0 obj\n%s\nendobj\n" % (number, written)
+    return body + index + b"trailer\n<</Size 6 /Root 1 0 R>>\nstartxref\n%d\n%%%%EOF\n" % len(body)
+
+
+def test_what_a_form_draws_counts_to_its_page():
+    drawn = b"BT /F 10 Tf 50 500 Td (Two racks) Tj ET"
+    assert read_document(pdf_with_a_form(drawn, packings=2), "a.pdf") == "Two racks"
+    for large in (
+        pdf_with_a_form(drawn + b" " * 2**21, packings=2),
+        pdf_with_a_form(drawn + b" " * 2**11, times=2**10),
+        pdf_with_a_form(drawn + b" /X Do"),
+    ):
+        assert "page 1, is too large once unpacked" in refusal(large, "a.pdf")
+    assert "200 MB" in refusal(pdf_with_a_form(b" " * (201 * 2**20)), "a.pdf")
 
 
 WHOLE = {form: form(f"{CLAUSE}\n{TABLE}") for form in (as_docx, as_pdf, as_xlsx)}

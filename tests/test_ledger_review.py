@@ -56,6 +56,13 @@ def test_a_reason_speaks_to_a_person_and_a_correction_to_the_model(desk):
     assert not re.search(r"\bops?\b|UNRESOLVED", said)
 
 
+def test_a_wrong_price_is_named_in_plain_words(desk):
+    desk.applied(FIRST)
+    said = reasons_for(desk, VELTARIS[2].but(2, fields={"unit_price": "25100.00"}))
+    assert said.startswith("Change 3, unit price: the quoted words give 21500.00, not 25100.00.")
+    assert not re.search(r"\bops?\b|UNRESOLVED|unit_price", said)
+
+
 def test_the_last_well_formed_proposal_is_kept(desk):
     wrong = FIRST.but(target_id="r99").reply
     outcome = desk.send(Paper(FIRST.name, FIRST.text, "Не могу."), wrong)
@@ -192,6 +199,44 @@ def test_ops_that_name_no_row_cannot_be_approved_but_can_be_corrected(database_u
     assert desk.rows() == FIRST.spec_after
     assert [event.confidence for event in desk.ledger.history("c")[-2:]] == [None, 0.95]
     assert desk.ledger.golden_case(held).expected["ops"][0]["target_id"] == "r1"
+
+
+ADDITION = {
+    "op": "ADD",
+    "fields": {
+        "name": "Монтаж стойки",
+        "quantity": "2",
+        "unit": "шт.",
+        "unit_price": "500.00",
+        "billing": "one_time",
+    },
+    "effective_date": "2026-03-04",
+    "source_quote": "устно",
+}
+
+
+@pytest.mark.parametrize("name", [" Монтаж\xa0стойки ", "Монтаж\n\tстойки", "Монтаж стои\u0306ки"])
+def test_ops_as_a_person_types_them(desk, name):
+    fields = ADDITION["fields"] | {"name": name, "billing": "One_time "}
+    typed = ADDITION | {"op": " add", "effective_date": "04.03.2026", "fields": fields}
+    desk.ledger.approve(desk.held(FIRST.unsure), {"mode": "Patch", "ops": [typed]})
+    assert desk.rows("2026-03-04")[5:] == [{"id": "r6", **ADDITION["fields"]}]
+    assert desk.rows("2026-03-03")[5:] == []
+
+
+def test_a_doubtful_correction_is_refused_with_its_cause(desk):
+    held = desk.held(FIRST.unsure)
+    for slip, cause in (
+        ({"effective_date": "04/03/2026"}, "change 1: '04/03/2026' is not a date"),
+        ({"op": "ADD."}, "not 'ADD.'"),
+        ({"fields": ADDITION["fields"] | {"price": "5"}}, "no 'price'"),
+        ({"fields": ADDITION["fields"] | {"name": "\x1b[32mМонтаж"}}, "control character"),
+        ({"unit_price": "600"}, 'unit_price goes inside "fields"'),
+        ({"op": "DELETE", "target_id": "r1", "fields": {"quantity": "1"}}, "the whole row"),
+    ):
+        with pytest.raises(ConfigurationError, match=cause):
+            desk.ledger.approve(held, {"mode": "patch", "ops": [ADDITION | slip]})
+    assert desk.rows() == CONTRACT.spec_after
 
 
 def test_a_rejected_document_changes_nothing_and_may_come_again(desk):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from control_layer._cli import contract_report as report
+from control_layer._cli.options import By, Limit, Model, pairs
 from control_layer._cli.output import JsonOption, print_json, print_note, print_text
 from control_layer._cli.saving import ReplaceFile, save
 from control_layer._core.errors import ConfigurationError, NotFoundError
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     from control_layer.contracts import Document, Ledger, Outcome
 
 app = typer.Typer(help="Contracts and their amendments in, a traceable specification out.")
+
+_NEXT = {
+    "held": "approve {0} [--edit], or reject {0}",
+    "failed": "document {0} --json shows the replies. Send it again, or approve {0} --edit",
+}
 
 
 def _date(written: str) -> datetime.date | None:
@@ -45,8 +51,6 @@ Currency = Annotated[str | None, typer.Option(metavar="CODE", help="The currency
 Vat = Annotated[str | None, typer.Option(help="Whether prices have VAT 'included' or 'excluded'.")]
 Force = Annotated[bool, typer.Option("--force", help="Go on in spite of new doubts.")]
 Note = Annotated[str, typer.Option(help="Why; kept with the decision.", show_default=False)]
-By = Annotated[str | None, typer.Option(metavar="NAME", help="Who does this. Left out, the login.")]
-Limit = Annotated[int | None, typer.Option(min=1, max=10**9, help="At most this many, the newest.")]
 
 
 @app.command()
@@ -55,7 +59,7 @@ def apply(
     file: InputFile,
     date: Annotated[Day, _date_option("The document's date. Left out, today.")] = None,
     dry_run: DryRun = False,
-    model: Annotated[str | None, typer.Option(help="The model that reads it.")] = None,
+    model: Model = None,
     by: By = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -173,8 +177,8 @@ def approve(
 ) -> None:
     """Apply a held document, as proposed or with your corrections."""
     from control_layer._cli.editor import edited
-    from control_layer._cli.option_files import read_file
     from control_layer._core.reply import write_json
+    from control_layer._jobs.text_files import read_file
 
     ledger = _ledger()
     proposed = ledger.document(document_id).proposal
@@ -185,7 +189,7 @@ def approve(
             written = stack.enter_context(edited(written or write_json(data, indent=2)))
         outcome = ledger.approve(
             document_id,
-            None if written is None else _json(written),
+            None if written is None else _json(written, "The edited text" if edit else str(ops)),
             currency=currency,
             vat_basis=vat,
             force=force,
@@ -231,7 +235,7 @@ def resolve(
     as_json: JsonOption = False,
 ) -> None:
     """Answer an open question with a change, or dismiss it."""
-    from control_layer._cli.option_files import read_file
+    from control_layer._jobs.text_files import read_file
 
     if sum(map(bool, (assignments, delete, ops, dismiss))) != 1:
         raise typer.BadParameter("give one of --set, --delete, --ops and --dismiss.")
@@ -239,7 +243,7 @@ def resolve(
         raise typer.BadParameter("--row and --date go with --set or --delete.")
     if dismiss:
         return _report(_ledger().dismiss(question_id, note=note, by=by), as_json)
-    answer = _json(read_file(ops)) if ops else [_op(row, assignments, date)]
+    answer = _json(read_file(ops), str(ops)) if ops else [_op(row, assignments, date)]
     listed = answer.get("ops", [answer]) if isinstance(answer, dict) else answer
     return _report(_ledger().resolve(question_id, listed, force=force, note=note, by=by), as_json)
 
@@ -298,22 +302,22 @@ def _warn_of_what_waits(ledger: "Ledger", contract: str) -> None:
 def _op(row: str | None, assignments: list[str] | None, day: Day) -> dict[str, Any]:
     if day is None or not (row or assignments):
         raise typer.BadParameter("a change needs --date, and --delete needs --row.")
-    if not all("=" in assignment for assignment in assignments or ()):
-        raise typer.BadParameter("write FIELD=VALUE.", param_hint="--set")
-    fields = dict(assignment.split("=", 1) for assignment in assignments or ())
+    fields = pairs(assignments, "--set")
     kind = "DELETE" if not fields else "UPDATE" if row else "ADD"
     return {"op": kind, "target_id": row, "fields": fields, "effective_date": day.isoformat()}
 
 
-def _json(text: str) -> Any:
+def _json(text: str, name: str) -> Any:
     from control_layer._core.values import load_json
 
     try:
         data = load_json(text)
     except (ValueError, RecursionError) as error:
-        raise ConfigurationError(f"The ops are not JSON: {error}.") from None
+        raise ConfigurationError(
+            f"{name} is not JSON: {error}. It takes no comments, code fences or trailing commas."
+        ) from None
     if not isinstance(data, dict | list):
-        raise ConfigurationError('The ops are written as {"mode": …, "ops": […]}.')
+        raise ConfigurationError(f'{name} must hold {{"mode": …, "ops": […]}}.')
     return data
 
 
@@ -322,8 +326,8 @@ def _report(outcome: "Outcome", as_json: bool) -> None:
         print_json(outcome.to_dict())
     else:
         report.outcome(outcome)
-        if outcome.status == "held" and (short := (outcome.document_id or "")[:8]):
-            print_note(f"Next: control-layer contract approve {short} [--edit], or reject {short}")
+        if outcome.document_id and (step := _NEXT.get(outcome.status)):
+            print_note(f"Next: control-layer contract {step.format(outcome.document_id[:8])}")
 
 
 def _present(records: Sequence[Any], show: Callable[[Any], None], as_json: bool) -> None:

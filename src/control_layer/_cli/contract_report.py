@@ -33,9 +33,13 @@ def outcome(result: Outcome) -> None:
     for reason in result.reasons:
         print_text(f"- {reason}")
     if result.changes:
-        print_table(_CHANGE, map(_change, result.changes))
+        # Reasons name a change by its op's number.
+        numbers = {id(op): number for number, op in enumerate(result.ops, 1)}
+        rows = ([numbers.get(id(it.source), ""), *_change(it)] for it in result.changes)
+        print_table(("Change", *_CHANGE), rows)
     elif result.status == "held" and result.ops:
-        print_table(("Op", "Row", "Fields", "From", "Quote"), map(_op, result.ops))
+        rows = ([number, *_op(op)] for number, op in enumerate(result.ops, 1))
+        print_table(("Change", "Op", "Row", "Fields", "From", "Quote"), rows)
     elif result.status == "applied":
         print_text("No service changes.")
     if result.status in ("applied", "held"):

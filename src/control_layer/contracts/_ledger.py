@@ -18,6 +18,7 @@ from control_layer.contracts._book import Book, locked
 from control_layer.contracts._files import MAX_DOCUMENT_BYTES
 from control_layer.contracts._files.export import Format
 from control_layer.contracts._intake import Intake, Sent
+from control_layer.contracts._ops import read_day
 from control_layer.contracts._reader import Reader, variables_of
 from control_layer.contracts._records import (
     Contract,
@@ -68,7 +69,7 @@ class Ledger:
             update={name: value for name, value in given.items() if value is not None}
         )
         self.registry = registry or Registry(database_url, roles=ROLES)
-        if any(self.registry.role(role.name) is not role for role in ROLES):
+        if any(self.registry._role(role.name) is not role for role in ROLES):
             raise ConfigurationError(
                 "This registry would skip the ledger's checks. Make it with Registry(roles=ROLES)."
             )
@@ -272,11 +273,9 @@ def day_of(given: Day) -> datetime.date | None:
     if not isinstance(given, str):
         return given.date() if isinstance(given, datetime.datetime) else given
     try:
-        return datetime.date.fromisoformat(re.sub(r"^(\d\d)\.(\d\d)\.(\d{4})$", r"\3-\2-\1", given))
-    except ValueError:
-        raise ConfigurationError(
-            f"{given!r} is not a date. Write YYYY-MM-DD or DD.MM.YYYY."
-        ) from None
+        return read_day(given)
+    except ValueError as error:
+        raise ConfigurationError(f"{error}.") from None
 
 
 def _terms(currency: str | None, vat_basis: str | None) -> Terms:

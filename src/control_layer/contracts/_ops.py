@@ -1,7 +1,9 @@
 """A row of a specification, and the ops that a document is read as."""
 
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import date
 from decimal import ROUND_HALF_UP, Context, Decimal
@@ -19,7 +21,7 @@ EXACT = Context(prec=80, rounding=ROUND_HALF_UP)
 """Wide enough that no product or sum of amounts is rounded."""
 
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,18})?")
-_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{2}\.[0-9]{2}\.[0-9]{4}")
 ROW_ID = re.compile(r"r[1-9][0-9]{0,8}")
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -30,6 +32,14 @@ def money(amount: Decimal) -> Decimal:
 
 def quantity_text(quantity: Decimal) -> str:
     return f"{quantity.normalize(EXACT):f}"
+
+
+def read_day(written: str) -> date:
+    """Raises `ValueError`. 01/02/2026 is refused, since it means two days."""
+    with suppress(ValueError):
+        if _DAY.fullmatch(day := written.strip()):
+            return date.fromisoformat("-".join(reversed(day.split("."))))
+    raise ValueError(f"{written[:40]!r} is not a date. Write YYYY-MM-DD or DD.MM.YYYY")
 
 
 @dataclass(frozen=True)
@@ -74,9 +84,10 @@ class Op:
 
     @classmethod
     def from_dict(cls, data: Any) -> Self:
-        if not isinstance(data, Mapping) or data.get("op") not in KINDS:
-            raise ValueError(f"an op is an object whose op is one of {', '.join(KINDS)}")
-        kind, quote = data["op"], _text("source_quote", data.get("source_quote"))
+        if not isinstance(data, Mapping):
+            raise ValueError('an op is an object, such as {"op": "DELETE", …}')
+        kind = _one_of(KINDS, "op", data.get("op"))
+        quote = _text("source_quote", data.get("source_quote"))
         confidence = _confidence(data.get("confidence"))
         if kind == "UNRESOLVED":
             candidates = data.get("candidates") or []
@@ -91,7 +102,7 @@ class Op:
             )
         if kind == "ADD" and data.get("target_id"):
             raise ValueError("an ADD has no target_id; to change a listed row, use UPDATE")
-        target = None if kind == "ADD" else _text("target_id", data.get("target_id"))
+        target = None if kind == "ADD" else _line("target_id", data.get("target_id"))
         fields = {} if kind == "DELETE" else _fields(data.get("fields"))
         return cls(
             kind,
@@ -126,8 +137,7 @@ class Proposal:
         """Raises `ValueError`, worded so that a model or a person can mend the data."""
         if not (isinstance(data, Mapping) and isinstance(data.get("ops"), list | tuple)):
             raise ValueError('a proposal is an object with "mode" and a list of "ops"')
-        if data.get("mode") not in MODES:
-            raise ValueError('mode is "patch" or "full_replace"')
+        mode = _one_of(MODES, "mode", data.get("mode"))
         if len(data["ops"]) > MAX_OPS:
             raise ValueError(f"a proposal has at most {MAX_OPS:,} ops")
         ops, faults = [], []
@@ -138,7 +148,7 @@ class Proposal:
                 faults.append(f"ops[{index}]: {error}")
         if faults:
             raise ValueError("; ".join(faults[:10]))
-        return cls(data["mode"], tuple(ops))
+        return cls(mode, tuple(ops))
 
     def to_dict(self) -> dict[str, Any]:
         return {"mode": self.mode, "ops": [op.to_dict() for op in self.ops]}
@@ -146,15 +156,17 @@ class Proposal:
 
 def _fields(data: Any) -> dict[str, Any]:
     given = {k: v for k, v in data.items() if v is not None} if isinstance(data, Mapping) else {}
-    if not given or not given.keys() <= set(FIELDS):
-        raise ValueError(f"fields is an object with some of {', '.join(FIELDS)}, and nothing else")
-    if given.get("billing", BILLINGS[0]) not in BILLINGS:
-        raise ValueError('billing is "monthly" or "one_time"')
-    return {
-        name: (_decimal if name in ("quantity", "unit_price") else _text)(name, given[name])
-        for name in FIELDS
-        if name in given
-    }
+    unknown = [key for key in given if key not in FIELDS]
+    if not given or unknown:
+        extra = f", and no {str(unknown[0])[:40]!r}" if unknown else ""
+        raise ValueError(f"fields is an object with some of {', '.join(FIELDS)}{extra}")
+    return {name: _field(name, given[name]) for name in FIELDS if name in given}
+
+
+def _field(name: str, value: Any) -> Any:
+    if name == "billing":
+        return _one_of(BILLINGS, name, value)
+    return _decimal(name, value) if name in ("quantity", "unit_price") else _line(name, value)
 
 
 def _whole(fields: dict[str, Any]) -> dict[str, Any]:
@@ -178,6 +190,22 @@ def _text(name: str, value: Any) -> str:
     return value
 
 
+def _line(name: str, value: Any) -> str:
+    """However it was typed or pasted, so that it finds its row and fits a table."""
+    line = unicodedata.normalize("NFC", " ".join(_text(name, value).split()))
+    if any(unicodedata.category(letter) == "Cc" for letter in line):
+        raise ValueError(f"the {name} {line[:40]!r} holds a control character. Type it again")
+    return line
+
+
+def _one_of(words: Sequence[str], name: str, value: Any) -> Any:
+    for word in words:
+        if isinstance(value, str) and value.strip().casefold() == word.casefold():
+            return word
+    given = "" if value is None else f", not {str(value)[:40]!r}"
+    raise ValueError(f"{name} is one of {', '.join(words)}{given}")
+
+
 def _decimal(name: str, value: Any) -> Decimal:
     if not _DECIMAL.fullmatch(written := str(value).strip()):
         raise ValueError(
@@ -187,10 +215,9 @@ def _decimal(name: str, value: Any) -> Decimal:
 
 
 def _day(value: Any) -> date:
-    try:
-        return date.fromisoformat(str(value) if _DAY.fullmatch(str(value)) else "")
-    except ValueError:
-        raise ValueError("effective_date is required, as a real date in YYYY-MM-DD") from None
+    if not value:
+        raise ValueError("effective_date is required, as YYYY-MM-DD")
+    return read_day(str(value))
 
 
 def _confidence(value: Any) -> float | None:

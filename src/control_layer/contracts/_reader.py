@@ -10,6 +10,7 @@ from control_layer.contracts._ops import Proposal
 from control_layer.contracts._wording import failed_check
 from control_layer.prompts import Registry
 
+_BAD_REPLY = (FailureMode.SCHEMA_VIOLATION, FailureMode.CONSTRAINT_VIOLATION)
 _NEEDS_ROOM = (
     "A document is never cut. It must fit the model's window beside the prompt and the prompt's "
     "max_output_tokens, which by default take about 30,000 tokens: too many for the embedded model."
@@ -63,7 +64,9 @@ class Reader:
             faults = list(map(failed_check, problems))
             return Reading(role, variables, packet, proposal, faults, step.model)
         cause = packet.failure_mode.replace("_", " ")
-        faults = [f"The model gave no proposal ({cause}): «{packet.validation.message}»"]
+        # What was wrong with a reply is said to the model, and is kept with the attempt.
+        said = "" if packet.failure_mode in _BAD_REPLY else f" {packet.validation.message}"
+        faults = [f"The model gave no proposal ({cause}).{said}"]
         if packet.failure_mode is FailureMode.TOKEN_OVERFLOW:
             faults.append(_NEEDS_ROOM)
         return Reading(role, variables, packet, None, faults, packet.trace[-1].model)

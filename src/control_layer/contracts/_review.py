@@ -11,7 +11,7 @@ from control_layer._store.tables.contracts import questions
 from control_layer.contracts import _holds, _stored
 from control_layer.contracts._book import Book
 from control_layer.contracts._checks import check_proposal, check_structure, stated_terms
-from control_layer.contracts._ops import Proposal
+from control_layer.contracts._ops import FIELDS, Proposal
 from control_layer.contracts._records import Document, Outcome, Question, outcome_of
 from control_layer.contracts._spec import Change, Terms, parse_spec
 from control_layer.contracts._wording import (
@@ -144,11 +144,18 @@ def _require(document: Document, statuses: Sequence[str], done: str) -> None:
 
 def parsed(data: Any) -> Proposal:
     try:
-        return Proposal.from_dict(data)
+        proposal = Proposal.from_dict(data)
+        # Nothing checks a person's ops against the document, so a value must not be passed over.
+        for index, (op, written) in enumerate(zip(proposal.ops, data["ops"], strict=True)):
+            if stray := next((name for name in FIELDS if name in written), None):
+                raise ValueError(f'ops[{index}]: {stray} goes inside "fields"')
+            if op.op == "DELETE" and written.get("fields"):
+                raise ValueError(f"ops[{index}]: a DELETE ends the whole row, and takes no fields")
     except ValueError as error:
         raise ConfigurationError(
             f"These changes cannot be read: {for_a_person(str(error))}."
         ) from None
+    return proposal
 
 
 def _corrected(document: Document, data: Any) -> Proposal:

@@ -23,7 +23,7 @@ _LABELS = ".expected.json"
 
 def score_ops(expected: Any, actual: Any) -> Score:
     """Kind, target, values and date count, in any order. Quote, reason and confidence do not."""
-    return Score.of(_items(Proposal.from_dict(expected)), _items(Proposal.from_dict(actual)))
+    return Score(_items(Proposal.from_dict(expected)), _items(Proposal.from_dict(actual)))
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ _LABELS = {
     "source_quote": "quote",
     "target_id": "service",
 }
-_ORDER = re.compile(r"; (use|give|copy|leave|keep|quote|look|put) [^«»;]*$")
-_OF_OPS = re.compile(r"«[^»]*»|\bops\[(\d+)\]|\b(no op|these ops)\b")
+_ORDER = re.compile(r"; (if [^«»;]*, )?(use|give|copy|leave|keep|quote|look|put) [^«»;]*$")
+# The document's own words are matched first, and so left alone.
+_FOR_A_MODEL = re.compile(r"«[^»]*»|\bops\[(\d+)\]|\b(no op|these ops)\b|(?<=the )unit_price\b")
 _OF_THE_WHOLE = "A check failed"
 
 
@@ -51,9 +52,11 @@ def for_a_person(message: str) -> str:
     def renamed(found: re.Match[str]) -> str:
         if found[1]:
             return change_named(int(found[1])).lower()
-        return found[0].replace(" op", " proposed change") if found[2] else found[0]
+        if found[2]:
+            return found[2].replace(" op", " proposed change")
+        return _LABELS.get(found[0], found[0])
 
-    return _OF_OPS.sub(renamed, message).removesuffix(".")
+    return _FOR_A_MODEL.sub(renamed, message).removesuffix(".")
 
 
 def _place(problem: Problem) -> str | None:

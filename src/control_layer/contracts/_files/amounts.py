@@ -42,6 +42,10 @@ def proven_marks(texts: Iterable[str]) -> set[tuple[str, str]]:
 def amount(text: str, proven: set[tuple[str, str]], *, is_price: bool) -> Decimal:
     """`1,250` is read only as the file uses a comma elsewhere. Raises `ValueError`."""
     meanings = readings(text)
+    if re.fullmatch(r"[\d.,]+[eE][+-]?\d+", text):
+        raise ValueError(
+            "has an exponent, so a spreadsheet may have cut it. Write it in plain digits"
+        )
     if not meanings:
         raise ValueError("is not a number of zero or more, in plain digits")
     if len(set(meanings.values())) == 1:

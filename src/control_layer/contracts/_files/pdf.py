@@ -2,27 +2,26 @@
 
 import logging
 import re
-import zlib
 from io import BytesIO
 from typing import Any
 
 import pdfplumber
 from pdfminer.pdfdocument import PDFEncryptionError
-from pdfminer.pdftypes import resolve1
-from pdfplumber.utils.exceptions import PdfminerException
+from pdfminer.pdftypes import PDFStream, resolve1
+from pdfminer.psparser import LIT
 
 from control_layer._jobs.text_files import InputFileError
 from control_layer.contracts._files.kinds import SCAN_ADVICE, damaged, locked
 from control_layer.contracts._files.layout import PICTURE
 from control_layer.contracts._files.pdf_flow import flowing_text
+from control_layer.contracts._files.pdf_limits import MAX_PAGE_BYTES, checked_page_count, unpacked
 from control_layer.contracts._files.pdf_lines import Fragment, Line, centre_within, page_lines
 
-MAX_PAGES = 300
-MAX_PAGE_BYTES = 2 * 2**20
 MAX_PAGE_RULES = 10_000
 
 # A scanner's footer or an electronic signature's stamp does not make a scan into text.
 _MAX_STAMP_CHARS = 400
+_DRAWS = re.compile(rb"/([^\s/<>\[\]()%]{1,127})\s+Do\b")
 _INVISIBLE_TEXT = re.compile(rb"\b3\s+Tr\b")
 
 # Without a handler, its remarks on fonts and colours go to standard error.
@@ -33,13 +32,10 @@ def pdf_text(data: bytes, name: str) -> str:
     if b"%%EOF" not in data[-4096:]:
         raise damaged(name)
     try:
-        pdf = pdfplumber.open(BytesIO(data))
-    except PdfminerException as error:
-        raise (locked if isinstance(error.args[0], PDFEncryptionError) else damaged)(name) from None
-    with pdf:
-        count = resolve1(resolve1(pdf.doc.catalog["Pages"])["Count"])
-        if count > MAX_PAGES:
-            raise InputFileError(f"{name} has {count:,} pages; the limit is {MAX_PAGES}.")
+        count = checked_page_count(data, name)
+    except PDFEncryptionError:
+        raise locked(name) from None
+    with pdfplumber.open(BytesIO(data)) as pdf:
         if len(pdf.pages) != count:
             raise damaged(name)
         return flowing_text(
@@ -69,25 +65,22 @@ def _lines(page: Any, where: str) -> list[Line]:
 
 
 def _content(page: Any, where: str) -> bytes:
-    """The parser would unpack without limit, and take a damaged stream for an empty page."""
-    content = b""
-    for stream in map(resolve1, page.page_obj.contents):
-        filters = [kind.name for kind, _ in stream.get_filters()]
-        unpacked = b""
-        if stream.rawdata and filters[:1] == ["FlateDecode"]:
-            packed = stream.rawdata
-            if stream.decipher:
-                packed = stream.decipher(stream.objid, stream.genno, packed, stream.attrs)
-            unpacker = zlib.decompressobj()
-            unpacked = unpacker.decompress(packed, MAX_PAGE_BYTES + 1)
-            if not unpacker.eof and len(unpacked) <= MAX_PAGE_BYTES:
-                raise zlib.error("the stream ends early")
-        content += unpacked if len(unpacked) > MAX_PAGE_BYTES else stream.get_data()
+    """The page's own streams, and each form as often as it is drawn."""
+    content = bytearray()
+    waiting = [(resolve1(it), page.page_obj.resources) for it in page.page_obj.contents]
+    while waiting:
+        stream, resources = waiting.pop()
+        drawn = unpacked(stream, MAX_PAGE_BYTES)
+        content += drawn
         if len(content) > MAX_PAGE_BYTES:
             raise InputFileError(
                 f"{where} is too large once unpacked: the limit is {MAX_PAGE_BYTES >> 20} MB."
             )
-    return content
+        forms = resolve1((resources or {}).get("XObject")) or {}
+        for form in (resolve1(forms.get(it.decode("latin-1"))) for it in _DRAWS.findall(drawn)):
+            if isinstance(form, PDFStream) and form.get("Subtype") is LIT("Form"):
+                waiting.append((form, resolve1(form.get("Resources")) or resources))
+    return bytes(content)
 
 
 def _is_scan(page: Any, letters: list[Any], content: bytes) -> bool:

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -174,7 +173,10 @@ def _row(id_: str, entry: _Entry, section: str | None, proven: set[tuple[str, st
             if field in entry.cells and (problem := entry.cells[field].problem):
                 raise ValueError(problem.removesuffix("."))
             if field != "billing" and not entry.texts[field]:
-                raise ValueError(f"the {field} is empty. Fill it in, or remove the row")
+                row = (entry.texts["name"] or entry.filled[0])[:40]
+                raise ValueError(
+                    f"the {field} is empty beside {row!r}. Fill it in, or remove the row"
+                )
         if re.search("[1-9]", entry.texts.get("discount", "")):
             raise ValueError("it has a discount. Give the price after it, and remove that column")
         stated = entry.texts.get("billing", "")
@@ -184,18 +186,10 @@ def _row(id_: str, entry: _Entry, section: str | None, proven: set[tuple[str, st
                 "'billing' or 'Платёж', write monthly (ежемесячно) or one_time (разово)"
             )
         numbers = {field: _number(entry, field, proven) for field in ("quantity", "unit_price")}
-        words = {field: _words(entry, field) for field in ("name", "unit")}
+        words = {field: entry.texts[field] for field in ("name", "unit")}
         return Row.from_dict(words | numbers | {"id": id_, "billing": billing})
     except ValueError as error:
         raise InputFileError(f"{entry.where}: {error}.") from None
-
-
-def _words(entry: _Entry, field: str) -> str:
-    """As a document would give it, since a restatement finds its row by the name."""
-    text = unicodedata.normalize("NFC", " ".join(entry.texts[field].split()))
-    if any(unicodedata.category(letter) == "Cc" for letter in text):
-        raise ValueError(f"the {field} {text[:40]!r} holds a control character. Type it again")
-    return text
 
 
 def _number(entry: _Entry, field: str, proven: set[tuple[str, str]]) -> str:
