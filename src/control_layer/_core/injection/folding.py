@@ -51,8 +51,7 @@ def readings(text: str) -> Iterator[bytes]:
 
 def fold_letters(source: str) -> bytes:
     """A pattern's source, with its Russian letters folded as those of a text are."""
-    letters = {ord(char): _FOLDED[ord(char)] for char in set(source) if not char.isascii()}
-    return source.translate(letters).encode("latin-1")
+    return source.encode(_ENCODING).translate(_FOLDED_LETTERS)
 
 
 def is_blank(text: str) -> bool:
@@ -125,3 +124,5 @@ class _FoldedCharacters(dict[int, str]):
 
 
 _FOLDED = _FoldedCharacters()
+_LETTERS = "".join(_CYRILLIC) + "ёй"
+_FOLDED_LETTERS = bytes.maketrans(_LETTERS.encode(_ENCODING), _fold(_LETTERS))
