@@ -211,7 +211,7 @@ class Attempts:
 
 def settings_for(call: Call, route: Route) -> ModelSettings:
     chosen = call.settings
-    return chosen.over(route.model.settings) if chosen else route.model.settings
+    return chosen._over(route.model.settings) if chosen else route.model.settings
 
 
 def _circuit_open(route: ModelRoute, shut: Shut) -> ValidationResult:

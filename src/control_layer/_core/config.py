@@ -56,7 +56,7 @@ class ModelSettings:
     starts_in_reasoning: bool | None = None
     """The chat template opens the reasoning, so a reply has only its closing tag."""
 
-    def over(self, defaults: "ModelSettings") -> "ModelSettings":
+    def _over(self, defaults: "ModelSettings") -> "ModelSettings":
         """These settings, with `defaults` where they are silent."""
         chosen: dict[str, Any] = {k: v for k, v in vars(self).items() if v is not None}
         return ModelSettings(**(vars(defaults) | chosen)) if chosen else defaults

@@ -55,7 +55,7 @@ class Conversation(Call):
     @property
     def settings(self) -> ModelSettings | None:
         if self.chosen and self.prompt.settings:
-            return self.chosen.over(self.prompt.settings)
+            return self.chosen._over(self.prompt.settings)
         return self.chosen or self.prompt.settings
 
     @property

@@ -141,7 +141,7 @@ class Journal:
             "failure_mode": verdict.failure_mode.value,
             "message": verdict.message
             if self._keep_content
-            else verdict.summary or verdict.message,
+            else verdict._summary or verdict.message,
             "latency_ms": latency_ms,
             "input_tokens": usage.input_tokens,
             "output_tokens": usage.output_tokens,

@@ -68,7 +68,7 @@ class ValidationResult:
     problems: tuple[Problem, ...] = ()
     repairs: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
-    summary: str = ""
+    _summary: str = field(default="", repr=False)
     """For the audit, where `message` may quote the input or the reply."""
     retry_after: float | None = None
     """Seconds after which a call that was refused for now is worth making again."""
@@ -77,7 +77,7 @@ class ValidationResult:
 
 
 def failure(mode: FailureMode, message: str, summary: str = "") -> ValidationResult:
-    return ValidationResult(False, mode, message, score=0.0, summary=summary)
+    return ValidationResult(False, mode, message, score=0.0, _summary=summary)
 
 
 @dataclass(frozen=True, slots=True)

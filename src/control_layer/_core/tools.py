@@ -64,4 +64,4 @@ def _as_text(arguments: object) -> str:
 
 def _refused(problems: Sequence[Problem]) -> ValidationResult:
     verdict = rejection(FailureMode.SCHEMA_VIOLATION, problems, _ANY)
-    return replace(verdict, summary="Rejected at: a tool call")
+    return replace(verdict, _summary="Rejected at: a tool call")

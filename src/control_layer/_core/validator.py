@@ -66,7 +66,7 @@ def judge(
         reduced = _judge_reading(_drop(reading, result.problems), shape, rules, context)
         if reduced.passed and not _defaults_step_in(reduced.value, result.problems):
             return reduced
-    return result if result.passed else replace(result, summary=_places(result.problems, shape))
+    return result if result.passed else replace(result, _summary=_places(result.problems, shape))
 
 
 def forbidden(phrase: str) -> Problem:
@@ -76,7 +76,7 @@ def forbidden(phrase: str) -> Problem:
 def rejection(mode: FailureMode, problems: Sequence[Problem], shape: Shape) -> ValidationResult:
     """The verdict on a reply that was not read whole."""
     rejected = _rejected(mode, problems, Reading(None, "", ()), score=0.0)
-    return replace(rejected, summary=_places(problems, shape))
+    return replace(rejected, _summary=_places(problems, shape))
 
 
 def _unfinished(text: str, finish_reason: str | None) -> ValidationResult:

@@ -56,7 +56,7 @@ class HttpModel(Model):
             raise ConfigurationError("Give the model's name, as its provider spells it.")
         if not isinstance(settings, ModelSettings | None):
             raise ConfigurationError("settings must be a ModelSettings.")
-        super().__init__(name, (settings or ModelSettings()).over(self._DEFAULT_SETTINGS))
+        super().__init__(name, (settings or ModelSettings())._over(self._DEFAULT_SETTINGS))
 
         source = "base_url"
         if base_url is None:

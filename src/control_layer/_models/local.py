@@ -56,11 +56,11 @@ class LocalModel(Model):
             context_window=window, max_output_tokens=512, temperature=0, structured_output=False
         )
         name = "local" if source == _DEFAULT_SOURCE else f"local:{source}"
-        super().__init__(name, (settings or ModelSettings()).over(defaults))
+        super().__init__(name, (settings or ModelSettings())._over(defaults))
 
     async def _complete(self, request: ModelRequest) -> ModelReply:
         refuse_all_but_text("The embedded model", request)
-        settings = request.settings.over(self.settings)
+        settings = request.settings._over(self.settings)
         schema = request.json_schema if settings.structured_output else None
         job = Job(
             messages=[
