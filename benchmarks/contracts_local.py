@@ -119,7 +119,7 @@ def verdict_on(outcome: Outcome, label: dict[str, Any]) -> str:
     if outcome.status != "applied":
         return outcome.status
     given = Proposal(outcome.mode or "patch", outcome.ops).to_dict()
-    return "applied rightly" if score_ops(label, given).counts.f1 == 1 else "applied wrongly"
+    return "applied rightly" if score_ops(label, given).f1 == 1 else "applied wrongly"
 
 
 def rebuilt(folder: Path, model: LocalModel, done: list[Path]) -> Ledger:

@@ -59,7 +59,7 @@ def main(folder, task, home):
 
     Path("body.md").write_text(BODY)
     bare = command("prompt", "new", task, "--file", "body.md", "--schema", schema, *SETTINGS)
-    search = ["--budget", 48, "--examples", 16]
+    search = ["--budget", 48, "--max-examples", 16]
     improved = evaluate("improve", "improve", task, *search, golden=train)["version"]
     evaluate("promote", "promote", improved["id"])
     first_three = [json.loads(line) for line in train.read_text("utf-8").splitlines()[:3]]

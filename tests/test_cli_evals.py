@@ -11,6 +11,7 @@ from eval_parts import SCHEMA, body, clerk, orders, two_versions
 from upstream import Hang, Status
 
 from control_layer import ControlLayer, ControlLayerConfig
+from control_layer._app import App
 from control_layer.evals import Evals
 from control_layer.prompts import Registry
 
@@ -98,7 +99,7 @@ def test_an_outage_exits_1_and_wrong_usage_2(served):
 def test_improve_names_its_fork_and_leaves_the_active_version():
     registry = Registry()
     active = registry.create("orders", "v", body(), schema=SCHEMA)
-    options = ["--budget", 40, "--examples", 2, "--golden", written(orders(15)), "--json"]
+    options = ["--budget", 40, "--max-examples", 2, "--golden", written(orders(15)), "--json"]
     improved = control_layer("eval", "improve", "orders", *options)
     assert (improved.status, improved.json["verdict"]) == (0, "unclear")
     assert len(registry.get(improved.json["version"]["id"]).examples) == 2
@@ -111,12 +112,18 @@ def test_cases_are_typed_in_taken_from_a_call_exported_and_imported():
     keeping = ControlLayerConfig(audit_content=True)
     call = ControlLayer(clerk, prompt=registry.prompt("orders"), config=keeping).run("Заказ 7")
 
-    typed = ["orders", "--input", "Заказ 1", "--expected", '{"count": 1}', "--id", "один"]
+    typed = ["orders", "Заказ 1", "--expected", '{"count": 1}', "--id", "один"]
     assert control_layer("golden", "add", *typed, "--critical").status == 0
     control_layer("golden", "add", "--call", call.audit_id, "--expected", '{"count": 7}')
-    control_layer("golden", "export", "orders", "out.jsonl")
+    Path("out.jsonl").write_text("Somebody's work")
+    assert "--replace" in control_layer("golden", "export", "orders", "out.jsonl").stderr
+    control_layer("golden", "export", "orders", "out.jsonl", "--replace")
+    assert "no role 'copy'" in control_layer("golden", "import", "copy", "out.jsonl").stderr
+    registry.create("copy", "v", body())
     assert control_layer("golden", "import", "copy", "out.jsonl", "--json").json["imported"] == 2
-    assert control_layer("golden", "remove", "orders", "один").status == 0
+    removed = control_layer("golden", "remove", "orders", "один", "--by", "Анна", "--json").json
+    assert (removed["role"], removed["input"]) == ("orders", "Заказ 1")
+    assert [line["removed_by"] for line in App().removals.recent(limit=2)] == ["Анна"]
     assert control_layer("golden", "list", "copy", "--json").json == [
         {"id": "один", "input": "Заказ 1", "critical": True, "expected": {"count": 1}},
         {"id": f"call-{call.audit_id[:12]}", "input": "Заказ 7", "expected": {"count": 7}},

@@ -4,8 +4,11 @@ import shlex
 import sys
 from pathlib import Path
 
+import pytest
 from command import control_layer
 
+from control_layer import ControlLayerError
+from control_layer._cli.option_files import read_examples
 from control_layer.prompts import Registry
 
 
@@ -43,15 +46,39 @@ def test_from_the_starter_to_a_call_and_back(upstream):
     arguments = ["--prompt", "orders", "--var", "text=канал", "--model", "openai:x", "--json"]
     packet = control_layer("run", *arguments, env={"OPENAI_BASE_URL": upstream.openai_url}).json
     assert (packet["value"], packet["prompt_version"]) == ({"item": "канал"}, second["id"])
-    assert prompt("rollback", "orders").json["id"] == first["id"]
+    assert prompt("rollback", "orders", "--by", "Анна").json["id"] == first["id"]
+    assert prompt("history", "orders", "-n", 1).json[0]["activated_by"] == "Анна"
     assert [line["kind"] for line in prompt("history", "orders").json] == [
         "rollback",
         "manual",
         "first",
     ]
 
-    prompt("export", "out")
+    prompt("export", "out", "orders")
     assert len(prompt("import", "out", env={"CONTROL_LAYER_HOME": "elsewhere"}).json) == 3
+
+
+def test_an_example_that_fails_the_schema_is_warned_of_at_once():
+    Registry().create("orders", "v", "Body", schema={"properties": {"n": {"type": "integer"}}})
+    Path("e.txt").write_text('[{"input": "две", "expected": {"n": "две"}}]', "utf-8")
+    edited = prompt("edit", "orders", "--examples", "e.txt")
+    assert edited.json["examples"] == [{"input": "две", "expected": {"n": "две"}}]
+    assert "Example 1 fails" in edited.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("\n", "is empty"),
+        ('{"input": "а", "expected": 1}\n\n{"inpt": "б", "expected": 2}', "line 3: An example"),
+        ('[{"input": "а"}]', "item 1: An example"),
+        ('{"input": "а", "expected": NaN}', "line 1, is not JSON"),
+    ],
+)
+def test_a_bad_file_of_examples_is_refused_with_the_place(content, words):
+    Path("e.jsonl").write_text(content, "utf-8")
+    with pytest.raises(ControlLayerError, match=words):
+        read_examples(Path("e.jsonl"))
 
 
 def test_text_that_cannot_be_stored_is_kept():

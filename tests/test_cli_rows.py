@@ -91,6 +91,28 @@ def test_a_table_may_hold_only_variables():
     assert rows == [("7", None, {"document_text": "hello"})]
 
 
+@pytest.mark.parametrize("placeholders", [["site"], ["site", "input"]])
+def test_a_line_of_totals_or_units_is_not_sent_as_an_empty_input(placeholders):
+    rows = read("id;input;site\n;;город\n1;Стойка;Орёл\nИтого;;\n", placeholders=placeholders)
+    assert rows == ["the input is empty", ("1", "Стойка", {"site": "Орёл"}), "the input is empty"]
+
+
+def test_a_misnamed_input_column_does_not_go_unnoticed(caplog):
+    table = "Заявка;site\nСтойка;Орёл\n"
+    with pytest.raises(ControlLayerError, match="no column 'input'"):
+        read(table, placeholders=["site", "input"])
+    read(table, placeholders=["site"])
+    assert "no_input_column" in caplog.text
+    assert "заявка" in caplog.text
+
+
+def test_a_nan_fails_only_its_own_row():
+    lines = '{"variables": {"цена": [NaN]}}\n{"variables": {"цена": 1.5}}'
+    bad, good = read(lines, "rows.jsonl")
+    assert "'цена' holds NaN" in bad
+    assert good == (2, None, {"цена": 1.5})
+
+
 def test_a_cell_may_hold_a_long_document():
     assert read("id,input\n1," + "word " * 60_000 + "end")[0][1].endswith("word end")
 

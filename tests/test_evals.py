@@ -224,10 +224,10 @@ def test_an_outage_makes_a_run_incomplete_and_it_cannot_pass_the_gate(registry, 
     assert promotion.comparison.verdict == "unclear"
     assert "503" in promotion.comparison.explanation
     assert registry.active("orders").id == old.id
-    stored = evals.progress(promotion.comparison.new.id)
+    stored = evals.runs(versions=[new.id])[0]
     assert (stored["complete"], stored["done"], stored["total"]) == (False, 11, 12)
     assert "503" in stored["trouble"]
-    assert list(evals.latest("orders")) == [old.id]
+    assert list(evals._latest([old.id, new.id])) == [old.id]
 
     upstream.script(lambda request: clerk(request.prompt))
     assert evals.promote(new.id, orders(12)).activated
@@ -299,7 +299,7 @@ def test_an_unproved_gain_needs_accept_unclear_and_is_recorded_as_such(registry)
     evals = Evals(registry, clerk)
     refused = evals.promote(new.id, orders(4))
     assert refused.refusal == "The gain is not proved."
-    for words in ("fewer than 5 cases", "--accept-unclear", "About 10 cases"):
+    for words in ("fewer than 5 cases", "About 10 cases"):
         assert words in refused.comparison.explanation
     assert len(registry.history("orders")) == 1
 
@@ -372,7 +372,7 @@ def with_scorer(scorer, replies):
 
 def test_a_plugged_in_scorer_gives_items_or_a_number(database_url):
     def any_order(expected, actual):
-        return Score.of(*([Item("tag", tag) for tag in t.split()] for t in (expected, actual)))
+        return Score(*([Item("tag", tag) for tag in t.split()] for t in (expected, actual)))
 
     cases = [Case(input="x", expected="red big old")]
     evals, _ = with_scorer(any_order, ["old red"])
@@ -422,15 +422,15 @@ def test_improve_saves_the_best_examples_as_a_fork_and_activates_nothing(registr
         prompts.append(prompt)
         return learner(prompt)
 
-    improvement = Evals(registry, model).improve("orders", cases, budget=60, examples=2)
+    improvement = Evals(registry, model).improve("orders", cases, budget=60, max_examples=2)
     fork, comparison = improvement.version, improvement.comparison
     assert (fork.parent_id, len(fork.examples)) == (active.id, 2)
     assert registry.active("orders").id == active.id
     assert comparison.verdict == "better"
 
     held_out = [result.case.input for result in comparison.new.results]
-    assert 0 < improvement.calls == len(prompts) - 2 * len(held_out) <= 60
-    searched = "\n".join(prompts[: improvement.calls])
+    assert 0 < improvement.search_calls == len(prompts) - 2 * len(held_out) <= 60
+    searched = "\n".join(prompts[: improvement.search_calls])
     assert [text for text in held_out if text in searched] == []
     assert not {given for given, _ in fork.examples} & {c.input for c in cases if c.critical}
 
@@ -447,7 +447,7 @@ def test_improve_keeps_the_set_that_scored_best():
         return json.dumps({"item": "стойки", "count": asked if best else -1})
 
     evals = Evals(registry, model, concurrency=1)
-    fork = evals.improve("orders", orders(60), budget=120, examples=1).version
+    fork = evals.improve("orders", orders(60), budget=120, max_examples=1).version
     assert len(tried) > 3
     assert fork.examples[0][1]["count"] == list(tried)[2]
 
@@ -456,7 +456,7 @@ def test_retries_count_against_the_budget_of_the_search():
     registry = Registry()
     registry.create("orders", "v", "Extract.", schema=SCHEMA)
     improvement = Evals(registry, ScriptedModel(["No."])).improve("orders", orders(60), budget=50)
-    assert 40 < improvement.calls <= 50
+    assert 40 < improvement.search_calls <= 50
 
 
 def test_improve_saves_nothing_after_an_outage_or_with_too_few_cases():
@@ -464,7 +464,7 @@ def test_improve_saves_nothing_after_an_outage_or_with_too_few_cases():
     registry.create("orders", "v", "Extract.", schema=SCHEMA)
     evals = Evals(registry, ScriptedModel([ConnectionError()]), config=ONCE)
     with pytest.raises(ControlLayerError, match="The search stopped"):
-        evals.improve("orders", orders(30), examples=2)
+        evals.improve("orders", orders(30), max_examples=2)
     with pytest.raises(ConfigurationError, match="at least 4 cases"):
         evals.improve("orders", orders(3))
     assert len(registry.list("orders")) == 1
@@ -483,11 +483,12 @@ def test_stored_runs_are_paged_and_compared_with_no_call(registry):
     assert [run["id"] for page in pages for run in page] == [run.id for run in reversed(made)]
     assert [run["id"] for run in stored.runs(versions=[new.id])] == [made[2].id]
     assert stored.runs("another") == []
-    assert {v: run["f1"] for v, run in stored.latest("orders").items()} == {old.id: 0.75, new.id: 1}
+    latest = stored._latest([old.id, new.id])
+    assert {version: run["f1"] for version, run in latest.items()} == {old.id: 0.75, new.id: 1}
     comparison = stored.compare_runs(made[1].id, made[2].id)
     assert (comparison.verdict, comparison.difference) == ("better", 0.5)
     with pytest.raises(NotFoundError):
-        stored.progress("no-such-run")
+        stored.get("no-such-run")
 
 
 def test_deleting_an_experiment_takes_its_runs(registry, database_url):

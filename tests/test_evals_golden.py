@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from datetime import date
 from decimal import Decimal
 from enum import IntEnum
 from pathlib import Path
@@ -12,7 +13,7 @@ from eval_parts import SCHEMA, body, clerk, orders
 from pydantic import BaseModel
 
 import control_layer.contracts
-from control_layer import ControlLayer, ControlLayerConfig
+from control_layer import AuditLogger, ControlLayer, ControlLayerConfig
 from control_layer._app import App
 from control_layer._core.errors import (
     ConfigurationError,
@@ -21,8 +22,9 @@ from control_layer._core.errors import (
     NotFoundError,
 )
 from control_layer.contracts import Ledger
-from control_layer.evals import Evals
-from control_layer.prompts import Registry
+from control_layer.evals import Case, Evals
+from control_layer.evals._from_call import case_from_call
+from control_layer.prompts import Registry, Role
 from control_layer.testing import ScriptedModel
 
 SAMPLES = Path(control_layer.contracts.__file__).with_name("_samples")
@@ -41,6 +43,7 @@ class Order(BaseModel):
     urgent: bool | None = None
     size: Size | None = None
     tags: list[str] = []
+    due: date | None = None
 
 
 @pytest.fixture
@@ -51,6 +54,7 @@ def golden():
 
 
 def test_cases_are_added_edited_paged_and_removed(database_url):
+    Registry().create("orders", "v", body())
     golden = Evals().golden
     cases = orders(5)
     assert golden.add("orders", cases) == cases
@@ -65,15 +69,16 @@ def test_cases_are_added_edited_paged_and_removed(database_url):
     for use in (golden.get, golden.remove):
         with pytest.raises(NotFoundError):
             use("orders", "c2")
-    with pytest.raises(ConfigurationError, match="role's name"):
-        golden.add("orders/default", cases)
+    with pytest.raises(NotFoundError, match=r"no role 'ordres'\. Is it meant to be 'orders'"):
+        golden.add("ordres", cases)
+    assert golden.sizes() == {"orders": 4}
 
 
 def test_a_second_import_changes_nothing_and_every_digit_is_kept(database_url):
-    golden = Evals().golden
+    golden = Evals(Registry(roles=[Role("r")])).golden
     line = '{"input": "а\\u0000\\ud800", "expected": {"a": 0.1, "b": 0.12345678901234567890123}}'
-    assert len(golden.add("r", golden.parse("r", line, "cases.jsonl"))) == 1
-    assert golden.add("r", golden.parse("r", line, "cases.jsonl")) == []
+    assert len(golden.add("r", golden._parse("r", line, "cases.jsonl"))) == 1
+    assert golden.add("r", golden._parse("r", line, "cases.jsonl")) == []
     (case,) = golden.cases("r")
     assert case.expected == {"a": 0.1, "b": Decimal("0.12345678901234567890123")}
     assert case.input == "а\0\ud800"
@@ -119,8 +124,38 @@ def test_a_spreadsheet_is_read_by_the_schema(golden, tmp_path, encoding):
 def test_a_whole_answer_in_one_column(schema, cell, value):
     registry = Registry()
     registry.create("r", "v", "Answer.", schema=schema)
-    (case,) = Evals(registry).golden.parse("r", f"input,expected\nx,{cell}\n", "cases.csv")
+    (case,) = Evals(registry).golden._parse("r", f"input,expected\nx,{cell}\n", "cases.csv")
     assert case.expected == value
+
+
+@pytest.mark.parametrize(
+    ("field", "cell", "value"),
+    [
+        ("price", "85000,50", 85000.5),
+        ("price", "85\u00a0000,50", 85000.5),
+        ("price", "-1 200 000.25", -1200000.25),
+        ("price", "0,125", 0.125),
+        ("price", "1 200,125", 1200.125),
+        ("count", "1 200", 1200),
+        ("count", "2,00", 2),
+        ("due", "01.03.2026", "2026-03-01"),
+        ("due", "2026-03-01", "2026-03-01"),
+        ("item", "01.03.2026", "01.03.2026"),
+        ("item", "1 200,5", "1 200,5"),
+    ],
+)
+def test_numbers_and_dates_as_a_russian_spreadsheet_saves_them(golden, field, cell, value):
+    Path("cases.csv").write_text(f"input;expected.{field}\nСтойки;{cell}\n", "utf-8")
+    assert [case.expected for case in golden.read("orders", "cases.csv")] == [{field: value}]
+
+
+def test_a_case_must_have_the_input_that_the_prompt_has_a_place_for():
+    registry = Registry()
+    registry.create("r", "v", "Ответь.\n## Input\n{site}: {input}")
+    golden = Evals(registry).golden
+    with pytest.raises(ConfigurationError, match=r"a value for \{input\}"):
+        golden.add("r", [Case(variables={"site": "Орёл"}, expected="да")])
+    assert golden.add("r", [Case(input="Стойка", variables={"site": "Орёл"}, expected="да")])
 
 
 def test_a_csv_gives_a_fork_the_variable_that_only_it_has(tmp_path):
@@ -149,7 +184,14 @@ GOOD = '{"id": "a", "input": "x", "expected": 1}\n'
         ("c.csv", "input,answer\nx,y", "needs either a column 'expected'"),
         ("c.csv", "input,expected,expected.item\nx,{},y", "needs either a column 'expected'"),
         ("c.csv", "input,expected.itme\nx,y", "'expected.itme' is not a top-level field"),
-        ("c.csv", "input;expected.price\nx;9 500,50", "line 2: The field price must be a number"),
+        ("c.csv", "input;expected.price\nx;9,500", "line 2: The field price must be a number"),
+        ("c.csv", "input;expected.price\nx;9.500,5", "must be a number"),
+        ("c.csv", "input;expected.price\nx;95 00", "must be a number"),
+        ("c.csv", "input;expected.count\nx;2,5", "must be a whole number"),
+        ("c.csv", "input;expected.count\nx;2.000", "must be a whole number"),
+        ("c.csv", "input;expected.due\nx;01/03/2026", "line 2: The field due must be a date"),
+        ("c.csv", "input;expected.due\nx;46082", "must be a date"),
+        ("c.csv", "input;expected.due\nx;01.03.26", "must be a date"),
         ("c.csv", "input;expected.count\nx;1.200", "must be a whole number"),
         ("c.csv", "id,customer_name,expected.count\nИтого,,9", "line 2: A case needs an input"),
         ("c.csv", "input,expected\nx,", "line 2: The expected answer is empty"),
@@ -159,13 +201,14 @@ GOOD = '{"id": "a", "input": "x", "expected": 1}\n'
 )
 def test_a_bad_file_is_refused_with_its_cause(golden, name, text, message):
     with pytest.raises(ControlLayerError) as refusal:
-        golden.parse("orders", text, name)
+        golden._parse("orders", text, name)
     assert message in str(refusal.value)
 
 
-def test_a_csv_is_not_guessed_at_with_no_version(golden):
+def test_a_csv_is_not_guessed_at_with_no_version():
+    golden = Evals(Registry(roles=[Role("unknown")])).golden
     with pytest.raises(ControlLayerError, match="needs an active version"):
-        golden.parse("unknown", "input,expected.count\nx,2", "c.csv")
+        golden._parse("unknown", "input,expected.count\nx,2", "c.csv")
 
 
 def test_a_number_in_quotes_is_warned_of(caplog):
@@ -181,24 +224,27 @@ def test_a_number_in_quotes_is_warned_of(caplog):
 def test_a_case_from_an_audited_call(database_url):
     registry = Registry()
     registry.create("orders", "v", body() + " For {customer}.", schema=SCHEMA)
-    golden = Evals(registry).golden
+
+    def from_call(audit_id, use_reply=True):
+        last_line = AuditLogger(App().settings.audit_path).call(audit_id)[-1]
+        return case_from_call(registry, last_line, use_reply=use_reply)
 
     def call(model, keep=True, **more):
         config = ControlLayerConfig(audit_content=keep)
         layer = ControlLayer(model, prompt=registry.prompt("orders"), config=config)
         return layer.run("Заказ 4", variables={"customer": "Ромашка"}, **more).audit_id
 
-    role, case = golden.from_call(call(ScriptedModel(["No.", '```json\n{"count": 4}\n```'])))
+    role, case = from_call(call(ScriptedModel(["No.", '```json\n{"count": 4}\n```'])))
     assert (role, case.input, case.expected) == ("orders", "Заказ 4", {"count": 4})
     assert case.variables == {"customer": "Ромашка"}
     failed = call(ScriptedModel(["No."]))
     with pytest.raises(ConfigurationError, match="gave no value"):
-        golden.from_call(failed)
-    assert golden.from_call(failed, use_reply=False)[1].input == "Заказ 4"
+        from_call(failed)
+    assert from_call(failed, use_reply=False)[1].input == "Заказ 4"
     with pytest.raises(NotFoundError, match="audit_content"):
-        golden.from_call(call(clerk, keep=False))
+        from_call(call(clerk, keep=False))
     with pytest.raises(ConfigurationError, match="context"):
-        golden.from_call(call(clerk, context="Earlier orders"))
+        from_call(call(clerk, context="Earlier orders"))
 
 
 def label(path):
@@ -218,6 +264,7 @@ def test_each_document_of_a_chain_starts_from_the_labelled_specification_before_
     assert [json.loads(case.variables["spec_current"].split("\n", 1)[1]) for case in later] == [
         label(path)["spec_after"] for path in labels[:-1]
     ]
+    Registry().create("orders", "v", body())
     with pytest.raises(ControlLayerError, match="no cases for 'orders'"):
         golden.read("orders", CHAIN)
 
@@ -289,10 +336,10 @@ def test_ops_are_matched_in_any_order_and_by_value():
         op("UPDATE", "r3", quantity="3"),
         op("UPDATE", "r5", quantity="2"),
     ]
-    scorer = App().registry.role("diff").scorer
+    scorer = App().registry._role("diff").scorer
     score = scorer({"mode": "patch", "ops": expected}, {"mode": "patch", "ops": actual})
-    assert score.counts == (3, 7, 6)
-    assert score.by_group == {
+    assert score._counts == (3, 7, 6)
+    assert score._by_group == {
         "UPDATE": (1, 4, 3),
         "ADD": (1, 1, 1),
         "UNRESOLVED": (1, 1, 1),
@@ -300,7 +347,7 @@ def test_ops_are_matched_in_any_order_and_by_value():
     }
     assert "UPDATE r3 quantity: 2 from 2026-03-01" in [str(item.content) for item in score.missed]
     adding, restating = ({"mode": m, "ops": expected[1:2]} for m in ("patch", "full_replace"))
-    assert scorer(adding, restating).counts.right == 0
+    assert scorer(adding, restating).f1 == 0
 
 
 def test_a_case_from_a_reviewed_document_holds_the_correction(database_url):

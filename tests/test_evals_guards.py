@@ -140,7 +140,7 @@ def test_a_run_and_a_search_wait_for_the_users_own_rate_limit():
     evals = Evals(registry, clerk, config=config)
     run = evals.run("orders", orders(10))
     assert (run.complete, run.f1, run.summary["calls"]) == (True, 1, 10)
-    assert evals.improve("orders", orders(15), budget=40, examples=2).comparison.complete
+    assert evals.improve("orders", orders(15), budget=40, max_examples=2).comparison.complete
     tiny = ControlLayerConfig(rate_limits=RateLimits(tokens=2))
     assert "never fit" in Evals(registry, clerk, config=tiny).run("orders", orders(30)).trouble
 
@@ -169,7 +169,7 @@ def test_an_import_refuses_what_would_spoil_runs(name, text, message):
     registry.create("orders", "v", body(), schema=STRICT)
     golden = Evals(registry).golden
     with pytest.raises(ControlLayerError, match=message):
-        golden.add("orders", golden.parse("orders", text, name))
+        golden.add("orders", golden._parse("orders", text, name))
     assert golden.sizes() == {}
 
 

@@ -456,5 +456,24 @@ def test_an_export_overwrites_no_edit_and_an_import_skips_no_body(exported, tmp_
     with pytest.raises(ConflictError, match="was edited"):
         Registry(f"sqlite:///{tmp_path}/source.db").export_to("out")
     body.with_suffix(".json").unlink()
-    with pytest.raises(ControlLayerError, match="has lost"):
+    with pytest.raises(ControlLayerError, match=r"json is missing"):
         Registry().import_from("out")
+
+
+def test_a_role_from_code_does_not_run_without_its_checks():
+    Registry(roles=[Role("replies", default=Draft(body="Ответь."))]).active("replies")
+    for use in (Registry().prompt, Registry().pinned):
+        with pytest.raises(ConfigurationError, match="defined in code"):
+            use("replies")
+
+
+@pytest.mark.parametrize(("stated", "words"), [("2", "newer"), ('"1"', "not an exported prompt")])
+def test_an_export_of_another_format_is_told_from_a_damaged_one(stated, words):
+    registry = Registry()
+    registry.create("orders", "v", "Извлеки заказ.")
+    registry.export_to("out")
+    (details,) = Path("out/orders").glob("*.json")
+    text = details.read_text("utf-8")
+    details.write_text(text.replace('_prompt": 1', f'_prompt": {stated}'), "utf-8")
+    with pytest.raises(ControlLayerError, match=words):
+        registry.import_from("out")

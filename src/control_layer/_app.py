@@ -10,6 +10,7 @@ from control_layer._jobs.queue import JobQueue
 from control_layer._layer import ControlLayer
 from control_layer._settings import Settings, load_settings
 from control_layer._store.keys import Keys
+from control_layer._store.people import author
 from control_layer._store.removals import Removals
 from control_layer.contracts import ROLES, Ledger
 from control_layer.evals import Case, Evals
@@ -96,17 +97,15 @@ class App:
         """A reviewed document's role, and the case that it makes."""
         return self.ledger.document(document_id).role, self.ledger.golden_case(document_id)
 
-    def delete_version(self, version: str, *, by: str) -> Version:
+    def delete_version(self, version: str, *, by: str | None) -> Version:
         """With a record of who did it, like `remove_case`."""
         deleted = self.registry.delete(version)
-        self.removals.record("version", deleted.role, deleted.to_dict(), by)
+        self.removals.record("version", deleted.role, deleted.to_dict(), author(by))
         return deleted
 
-    def remove_case(self, role: str, case_id: str, *, by: str) -> Case:
-        golden = self.evals().golden
-        case = golden.get(role, case_id)
-        golden.remove(role, case_id)
-        self.removals.record("golden_case", role, case.to_dict(), by)
+    def remove_case(self, role: str, case_id: str, *, by: str | None) -> Case:
+        case = self.evals().golden.remove(role, case_id)
+        self.removals.record("golden_case", role, case.to_dict(), author(by))
         return case
 
     def _layer(self, role: str | None, model: str) -> ControlLayer[Any]:

@@ -2,9 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from control_layer._core.config import ModelSettings
 from control_layer._core.errors import ConfigurationError
@@ -26,20 +25,20 @@ class CutOff:
 class ScriptedModel(Model):
     """Gives its replies in order, then repeats the last.
 
-    A reply is text, a value to write as JSON, a `CutOff`, or an exception, which stands for a
-    failure of the provider (`TimeoutError` for a timeout). `prompts` keeps what it was sent.
-    In a stream, a reply comes word by word.
+    A reply is text, a value to write as JSON, a `CutOff`, or an exception or its class, which
+    stands for a failure of the provider (`TimeoutError` for a timeout). A single reply needs no
+    list. `prompts` keeps what it was sent. In a stream, a reply comes word by word.
     """
 
     def __init__(
         self,
-        replies: Iterable[Any],
+        replies: object,
         *,
         name: str = "scripted",
         settings: ModelSettings | None = None,
     ) -> None:
         super().__init__(name, settings)
-        script = [replies] if isinstance(replies, str | dict) else list(replies)
+        script = list(replies) if isinstance(replies, list | tuple | Iterator) else [replies]
         if not script:
             raise ConfigurationError("A scripted model needs at least one reply.")
         self._replies = itertools.chain(script, itertools.repeat(script[-1]))
@@ -48,6 +47,8 @@ class ScriptedModel(Model):
     async def _complete(self, request: ModelRequest) -> ModelReply:
         self.prompts.append(prompt_text(request.messages))
         reply = next(self._replies)
+        if isinstance(reply, type):
+            reply = reply()
         if isinstance(reply, Exception):
             raise error_of(self.name, reply)
         text = reply.text if isinstance(reply, CutOff) else as_text(reply)

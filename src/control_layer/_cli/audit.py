@@ -106,13 +106,13 @@ def show(
 
 @app.command()
 def tail(
-    count: Annotated[int, typer.Option("--lines", "-n", min=1, max=10**6, help="How many.")] = 20,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=10**6, help="How many.")] = 20,
     file: LogOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """The latest steps, oldest first."""
     audit = _open(file)
-    records = audit.tail(count)
+    records = audit.tail(limit)
     if as_json:
         print_json(records)
     elif records:

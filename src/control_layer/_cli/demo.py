@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from control_layer._cli.output import JsonOption, print_json, print_text
+from control_layer._core.errors import ConfigurationError, MissingExtraError
 
 
 class Name(StrEnum):
@@ -32,7 +33,11 @@ def demo(
         return
     from control_layer._cli import demo_scenes
 
-    scene = demo_scenes.SCENES[name]() if name else demo_scenes.embedded()
+    try:
+        scene = demo_scenes.SCENES[name]() if name else demo_scenes.embedded()
+    except MissingExtraError as error:
+        advice = "`control-layer demo schema` needs no model, but this demo does."
+        raise ConfigurationError(f"{advice} {MissingExtraError(error.extra)}") from None
     if not as_json:
         print_text(scene.caption)
     calls = []

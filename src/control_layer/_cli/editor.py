@@ -10,8 +10,8 @@ from pathlib import Path
 
 import typer
 
-from control_layer._cli.option_files import read_file
 from control_layer._core.errors import ControlLayerError
+from control_layer._jobs.text_files import read_file
 
 
 @contextmanager

@@ -2,143 +2,149 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from control_layer._cli.options import (
+    AnyRole,
+    By,
+    Concurrency,
+    Limit,
+    Model,
+    RoleArgument,
+    VersionArgument,
+    with_group,
+)
 from control_layer._cli.output import JsonOption, print_json, print_note, print_table, print_text
-from control_layer._cli.prompt import RoleArgument, VersionArgument
 
 if TYPE_CHECKING:
-    from control_layer.evals import Evals
+    from control_layer.evals import Comparison, Evals
 
 app = typer.Typer(help="Try prompt versions on a golden set, and activate only a better one.")
 
-Golden = Annotated[
-    Path | None,
-    typer.Option(
-        exists=True, help="JSONL, CSV or a folder of contract chains, not the stored set."
-    ),
-]
-Model = Annotated[str | None, typer.Option(help="The model to try it on.")]
-Repeats = Annotated[int, typer.Option(min=1, max=100, help="Samples of each case.")]
-Concurrency = Annotated[int, typer.Option(min=1, max=1000, help="Calls at a time.")]
-Fresh = Annotated[bool, typer.Option("--fresh", help="Reuse no earlier samples.")]
+
+@dataclass(frozen=True)
+class Trial:
+    golden: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, help="JSONL, CSV or a folder of contract chains, not the stored set."
+        ),
+    ] = None
+    model: Model = None
+    concurrency: Concurrency = 8
+    markdown: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Also append the summary to this file.")
+    ] = None
+    by: By = None
+    as_json: JsonOption = False
+
+    @contextmanager
+    def evals(self) -> Iterator["Evals"]:
+        from control_layer._app import App
+        from control_layer._cli.progress import progress_bar
+
+        if self.markdown:
+            self.markdown.open("a").close()  # to fail now, and not after an activation
+        with progress_bar() as show:
+            yield App().evals(
+                self.model, concurrency=self.concurrency, on_progress=show, by=self.by
+            )
+
+    def finish(self, result: dict[str, Any], report: str, *, succeeded: bool) -> None:
+        if self.markdown:
+            with self.markdown.open("a", encoding="utf-8", errors="replace") as file:
+                file.write(f"{report}\n\n")
+        if self.as_json:
+            print_json(result)
+        else:
+            print_text(report)
+        raise typer.Exit(0 if succeeded else 1)
 
 
-def _writable(path: Path | None) -> Path | None:
-    """Found out now, and not after a version was activated."""
-    if path:
-        path.open("a").close()
-    return path
+@dataclass(frozen=True)
+class Sampled(Trial):
+    repeats: Annotated[int, typer.Option(min=1, max=100, help="Samples of each case.")] = 1
+    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no earlier samples.")] = False
 
-
-Markdown = Annotated[
-    Path | None,
-    typer.Option(dir_okay=False, callback=_writable, help="Also append the summary to this file."),
-]
+    @property
+    def sampling(self) -> dict[str, Any]:
+        return {"golden": self.golden, "repeats": self.repeats, "fresh": self.fresh}
 
 
 @app.command()
-def run(
-    version: VersionArgument,
-    golden: Golden = None,
-    model: Model = None,
-    repeats: Repeats = 1,
-    concurrency: Concurrency = 8,
-    fresh: Fresh = False,
-    markdown: Markdown = None,
-    as_json: JsonOption = False,
-) -> None:
+@with_group
+def run(version: VersionArgument, trial: Sampled) -> None:
     """Score one version. Exits 1 if the run is incomplete; running it again resumes."""
     from control_layer._cli.eval_report import run_report
 
-    with _evals(model, concurrency) as evals:
-        result = evals.run(version, golden, repeats=repeats, fresh=fresh).to_dict()
-    _finish(result, run_report(result), markdown, as_json, succeeded=result["complete"])
+    with trial.evals() as evals:
+        result = evals.run(version, **trial.sampling).to_dict()
+    trial.finish(result, run_report(result), succeeded=result["complete"])
 
 
 @app.command()
-def compare(
-    old: VersionArgument,
-    new: VersionArgument,
-    golden: Golden = None,
-    model: Model = None,
-    repeats: Repeats = 1,
-    concurrency: Concurrency = 8,
-    fresh: Fresh = False,
-    markdown: Markdown = None,
-    as_json: JsonOption = False,
-) -> None:
+@with_group
+def compare(old: VersionArgument, new: VersionArgument, trial: Sampled) -> None:
     """Is the second version better than the first? Exits 1 only if a run is incomplete."""
     from control_layer._cli.eval_report import comparison_report
 
-    with _evals(model, concurrency) as evals:
-        result = evals.compare(old, new, golden, repeats=repeats, fresh=fresh).to_dict()
-    _finish(result, comparison_report(result), markdown, as_json, succeeded=result["complete"])
+    with trial.evals() as evals:
+        comparison = evals.compare(old, new, **trial.sampling)
+    result = comparison.to_dict()
+    report = comparison_report(result, _way_past_the_gate(comparison))
+    trial.finish(result, report, succeeded=comparison.complete)
 
 
 @app.command()
+@with_group
 def promote(
     version: VersionArgument,
+    trial: Sampled,
     accept_unclear: Annotated[
         bool, typer.Option("--accept-unclear", help="Allow a higher score that is not proved.")
     ] = False,
-    golden: Golden = None,
-    model: Model = None,
-    repeats: Repeats = 1,
-    concurrency: Concurrency = 8,
-    fresh: Fresh = False,
-    markdown: Markdown = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Activate a version if it beats the active one. Exits 0 only if it was activated."""
     from control_layer._cli.eval_report import comparison_report
 
-    with _evals(model, concurrency) as evals:
-        promotion = evals.promote(
-            version, golden, repeats=repeats, fresh=fresh, accept_unclear=accept_unclear
-        )
+    with trial.evals() as evals:
+        promotion = evals.promote(version, **trial.sampling, accept_unclear=accept_unclear)
     result = promotion.to_dict()
-    outcome = "Activated." if promotion.activated else f"Not activated. {promotion.refusal}"
-    _finish(
-        result, comparison_report(result, outcome), markdown, as_json, succeeded=promotion.activated
+    advice = "" if accept_unclear else _way_past_the_gate(promotion.comparison)
+    outcome = (
+        "Activated." if promotion.activated else f"Not activated. {promotion.refusal} {advice}"
     )
+    trial.finish(result, comparison_report(result, outcome), succeeded=promotion.activated)
 
 
 @app.command()
+@with_group
 def improve(
     role: RoleArgument,
+    trial: Trial,
     budget: Annotated[int, typer.Option(min=1, help="Calls to spend on the search.")] = 200,
-    examples: Annotated[int, typer.Option(min=1, max=100, help="At most this many.")] = 8,
-    golden: Golden = None,
-    model: Model = None,
-    concurrency: Concurrency = 8,
-    markdown: Markdown = None,
-    as_json: JsonOption = False,
+    max_examples: Annotated[int, typer.Option(min=1, max=100, help="In the fork.")] = 8,
 ) -> None:
     """Search the golden set for good examples, and save them as a fork. Activates nothing."""
     from control_layer._cli.eval_report import comparison_report
 
-    with _evals(model, concurrency) as evals:
-        improvement = evals.improve(role, golden, budget=budget, examples=examples)
+    with trial.evals() as evals:
+        improvement = evals.improve(role, trial.golden, budget=budget, max_examples=max_examples)
     result, fork = improvement.to_dict(), improvement.version
     outcome = f"Saved as {fork.label}, and judged on cases that the search never saw."
-    _finish(
-        result, comparison_report(result, outcome), markdown, as_json, succeeded=result["complete"]
-    )
+    trial.finish(result, comparison_report(result, outcome), succeeded=result["complete"])
 
 
 @app.command("list")
-def list_runs(
-    role: Annotated[str | None, typer.Argument(metavar="[ROLE]")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=10**6)] = 50,
-    as_json: JsonOption = False,
-) -> None:
+def list_runs(role: AnyRole = None, limit: Limit = 50, as_json: JsonOption = False) -> None:
     """List stored runs, newest first."""
-    with _evals() as evals:
-        runs = evals.runs(role, limit=limit)
+    from control_layer._app import App
+
+    runs = App().evals().runs(role, limit=limit)
     if as_json:
         print_json(runs)
     elif not runs:
@@ -168,30 +174,16 @@ def show(
     run_id: Annotated[str, typer.Argument(metavar="RUN")], as_json: JsonOption = False
 ) -> None:
     """Show a stored run."""
+    from control_layer._app import App
     from control_layer._cli.eval_report import run_report
 
-    with _evals() as evals:
-        result = evals.get(run_id).to_dict()
-    _finish(result, run_report(result), None, as_json, succeeded=True)
+    result = App().evals().get(run_id).to_dict()
+    Trial(as_json=as_json).finish(result, run_report(result), succeeded=True)
 
 
-@contextmanager
-def _evals(model: str | None = None, concurrency: int = 8) -> Iterator["Evals"]:
-    from control_layer._app import App
-    from control_layer._cli.progress import progress_bar
+def _way_past_the_gate(comparison: "Comparison") -> str:
+    from control_layer.evals._comparison import refusal
 
-    with progress_bar() as advance:
-        yield App().evals(model, concurrency=concurrency, on_progress=advance)
-
-
-def _finish(
-    result: dict[str, Any], report: str, markdown: Path | None, as_json: bool, *, succeeded: bool
-) -> None:
-    if markdown:
-        with markdown.open("a", encoding="utf-8", errors="replace") as file:
-            file.write(f"{report}\n\n")
-    if as_json:
-        print_json(result)
-    else:
-        print_text(report)
-    raise typer.Exit(0 if succeeded else 1)
+    if comparison.verdict != "unclear" or refusal(comparison, accept_unclear=True):
+        return ""
+    return "Add cases, or read these and promote with --accept-unclear."

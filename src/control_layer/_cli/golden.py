@@ -2,16 +2,17 @@
 
 from dataclasses import replace as changed
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from control_layer._cli.options import AnyRole, By, RoleArgument, Variables, pairs
 from control_layer._cli.output import JsonOption, print_json, print_note, print_table, print_text
-from control_layer._cli.prompt import RoleArgument
+from control_layer._cli.saving import ReplaceFile, save
+from control_layer._core.errors import ConflictError, NotFoundError
 
 if TYPE_CHECKING:
-    from control_layer._app import App
-    from control_layer.evals import Case
+    from control_layer.evals import Case, GoldenSets
 
 app = typer.Typer(help="The golden cases that versions are tried on.")
 
@@ -24,9 +25,9 @@ def add(
         str | None, typer.Argument(metavar="[ROLE]", help="A document or a call knows its own.")
     ] = None,
     text: Annotated[
-        str, typer.Option("--input", help="The case's input.", show_default=False)
+        str, typer.Argument(metavar="[TEXT]", help="The input.", show_default=False)
     ] = "",
-    assignments: Annotated[list[str] | None, typer.Option("--var", metavar="K=V")] = None,
+    variables: Variables = None,
     expected: Annotated[str | None, typer.Option(help="The right answer: JSON, or text.")] = None,
     document: Annotated[
         str | None, typer.Option(metavar="ID", help="From an applied contract document.")
@@ -34,40 +35,40 @@ def add(
     call: Annotated[
         str | None, typer.Option(metavar="AUDIT_ID", help="From a call whose content was kept.")
     ] = None,
-    case_id: Annotated[str, typer.Option("--id", show_default=False)] = "",
+    case_id: Annotated[
+        str, typer.Option("--id", help="Left out, one is made.", show_default=False)
+    ] = "",
     critical: Annotated[bool, typer.Option("--critical", help="It may never regress.")] = False,
     replace: Replace = False,
+    by: By = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add one case: typed in, or from a reviewed document or an audited call."""
-    if sum(map(bool, (text or assignments, document, call))) != 1:
-        raise typer.BadParameter("give one of: --input or --var, --document, --call.")
+    if sum(map(bool, (text or variables, document, call))) != 1:
+        raise typer.BadParameter("give one of: ROLE with TEXT or --var, --document, --call.")
     from control_layer._app import App
-    from control_layer._cli.run import parse_variables
+    from control_layer._audit.logger import AuditLogger
     from control_layer.evals import Case
+    from control_layer.evals._cells import expected_value
+    from control_layer.evals._from_call import case_from_call
 
     wiring = App()
-    golden = wiring.evals().golden
     if document:
         own_role, case = wiring.case_from_document(document)
     elif call:
-        own_role, case = golden.from_call(call, use_reply=expected is None)
+        last_line = AuditLogger(wiring.settings.audit_path).call(call)[-1]
+        own_role, case = case_from_call(wiring.registry, last_line, use_reply=expected is None)
     elif expected is None:
         raise typer.BadParameter("give the right answer as --expected.")
     else:
-        own_role, case = (
-            None,
-            Case(input=text, variables=parse_variables(assignments or []), expected=None),
-        )
+        own_role, case = None, Case(input=text, variables=pairs(variables, "--var"), expected=None)
     if not (role := role or own_role):
         raise typer.BadParameter("give the ROLE that the case is for.")
-    value = case.expected if expected is None else _value(wiring, role, expected)
-    case = changed(case, id=case_id or case.id, expected=value, critical=critical)
-    golden.add(role, [case], replace=replace)
-    if as_json:
-        print_json({"role": role, **case.to_dict()})
-    else:
-        print_text(f"The golden set of {role} has the case {case.id}.")
+    if expected is not None:
+        case = changed(case, expected=expected_value(expected, wiring.registry.active(role)))
+    case = changed(case, id=case_id or case.id, critical=critical)
+    _store(wiring.evals().golden, role, [case], replace, by)
+    _report(role, case, f"The golden set of {role} has the case {case.id}.", as_json)
 
 
 @app.command("import")
@@ -77,35 +78,25 @@ def import_cases(
         Path, typer.Argument(exists=True, help="JSONL, CSV or a folder of contract chains.")
     ],
     replace: Replace = False,
+    by: By = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add the cases of a file, all or none."""
-    from control_layer._app import App
     from control_layer.evals._comparison import counted
 
-    wiring = App()
-    golden = wiring.evals().golden
+    golden = _golden()
     cases = golden.read(role, path)
-    stored = golden.add(role, cases, replace=replace)
-    if wiring.registry.active(role) is None:
-        print_note(f"The role {role} has no prompt yet. Is it spelt right?")
+    stored = _store(golden, role, cases, replace, by)
     if as_json:
-        print_json({"role": role, "imported": len(stored), "unchanged": len(cases) - len(stored)})
+        print_json({"role": role, "imported": stored, "unchanged": len(cases) - stored})
     else:
-        print_text(
-            f"Imported {counted(len(stored), 'case')}; {len(cases) - len(stored)} unchanged."
-        )
+        print_text(f"Imported {counted(stored, 'case')}; {len(cases) - stored} unchanged.")
 
 
 @app.command("list")
-def list_cases(
-    role: Annotated[str | None, typer.Argument(metavar="[ROLE]")] = None,
-    as_json: JsonOption = False,
-) -> None:
+def list_cases(role: AnyRole = None, as_json: JsonOption = False) -> None:
     """List a role's cases, or the size of each set."""
-    from control_layer._app import App
-
-    golden = App().evals().golden
+    golden = _golden()
     cases = golden.cases(role) if role else []
     sizes = {} if role else golden.sizes()
     if as_json:
@@ -127,44 +118,56 @@ def export(
     file: Annotated[
         Path | None, typer.Argument(dir_okay=False, help="Left out, it is printed.")
     ] = None,
+    replace: ReplaceFile = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a role's cases as JSONL."""
-    from control_layer._app import App
-    from control_layer._core.errors import NotFoundError
-    from control_layer._core.reply import write_json
+    from control_layer._audit.lines import encode_line
 
-    if not (cases := [case.to_dict() for case in App().evals().golden.cases(role)]):
-        raise NotFoundError(f"The role {role!r} has no golden cases.")
-    lines = "\n".join(map(write_json, cases))
+    if not (cases := [case.to_dict() for case in _golden().cases(role)]):
+        raise NotFoundError(f"The role {role!r} has no golden cases. See `golden list`.")
+    lines = b"".join(map(encode_line, cases))
     if file:
-        file.write_text(f"{lines}\n", "utf-8")
+        save(file, lines, replace=replace)
     if as_json:
         print_json(cases)
     else:
-        print_text(f"Wrote {len(cases)} cases to {file}." if file else lines)
+        print_text(f"Wrote {len(cases)} cases to {file}." if file else lines.decode().rstrip())
 
 
 @app.command()
 def remove(
     role: RoleArgument,
     case_id: Annotated[str, typer.Argument(metavar="CASE")],
+    by: By = None,
     as_json: JsonOption = False,
 ) -> None:
     """Take a case out of a set. Runs that saw it keep their copy."""
     from control_layer._app import App
 
-    App().evals().golden.remove(role, case_id)
+    _report(role, App().remove_case(role, case_id, by=by), f"Removed {case_id}.", as_json)
+
+
+def _golden() -> "GoldenSets":
+    from control_layer._app import App
+
+    return App().evals().golden
+
+
+def _store(
+    golden: "GoldenSets", role: str, cases: list["Case"], replace: bool, by: str | None
+) -> int:
+    try:
+        return len(golden.add(role, cases, replace=replace, by=by))
+    except ConflictError as error:
+        raise ConflictError(f"{error} Give another id, or add --replace.") from None
+
+
+def _report(role: str, case: "Case", said: str, as_json: bool) -> None:
     if as_json:
-        print_json({"role": role, "removed": case_id})
+        print_json({"role": role, **case.to_dict()})
     else:
-        print_text(f"Removed {case_id}.")
-
-
-def _value(wiring: "App", role: str, written: str) -> Any:
-    from control_layer.evals._cells import expected_value
-
-    return expected_value(written, wiring.registry.active(role))
+        print_text(said)
 
 
 def _in_brief(case: "Case") -> list[str]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from control_layer._cli.options import By
 from control_layer._cli.output import JsonOption, print_json, print_note, print_table, print_text
 
 if TYPE_CHECKING:
@@ -12,16 +13,18 @@ if TYPE_CHECKING:
 app = typer.Typer(help="The keys that the server accepts.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="Changes and calls are recorded by it.")]
+Access = Annotated[Literal["caller", "editor", "admin"], typer.Option(help="What the key may do.")]
 
 
 @app.command()
 def create(
     name: Name,
-    role: Annotated[Literal["caller", "editor", "admin"], typer.Option()] = "caller",
+    role: Access = "caller",
+    by: By = None,
     as_json: JsonOption = False,
 ) -> None:
     """Make a key, and show it this once."""
-    key, secret = _keys().create(name, role)
+    key, secret = _keys().create(name, role, by=by)
     if as_json:
         return print_json(key.to_dict() | {"key": secret})
     print_note(f"The {role} key {name!r}. Keep it now: it cannot be shown again.")
@@ -37,7 +40,7 @@ def list_keys(as_json: JsonOption = False) -> None:
     if not keys:
         return print_note("There are no keys. Make one: control-layer key create NAME --role admin")
     return print_table(
-        ("Name", "Role", "Created", "By", "Revoked"),
+        ("Name", "Role", "Created (UTC)", "By", "Revoked"),
         (
             (
                 key.name,
@@ -52,9 +55,9 @@ def list_keys(as_json: JsonOption = False) -> None:
 
 
 @app.command()
-def revoke(name: Name, as_json: JsonOption = False) -> None:
+def revoke(name: Name, by: By = None, as_json: JsonOption = False) -> None:
     """End a key and its browser sessions. Running servers refuse it within two seconds."""
-    key = _keys().revoke(name)
+    key = _keys().revoke(name, by=by)
     if as_json:
         return print_json(key.to_dict())
     return print_text(f"Revoked the {key.role} key {key.name!r}.")

@@ -3,13 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from control_layer._core.builder import Example
+from control_layer._core.errors import ConfigurationError
+from control_layer._core.reply import write_json
 from control_layer._core.values import load_json
-from control_layer._jobs.text_files import InputFileError, read_text
-
-
-def read_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return read_text(file, str(path))
+from control_layer._jobs.text_files import InputFileError, read_file
 
 
 def read_schema(path: Path) -> dict[str, Any]:
@@ -19,17 +17,31 @@ def read_schema(path: Path) -> dict[str, Any]:
     return schema
 
 
-def read_examples(path: Path) -> list[Any]:
+def read_examples(path: Path) -> list[Example]:
     """A JSON array, or one example a line."""
-    text = read_file(path)
-    if path.suffix.lower() == ".json" and text.lstrip().startswith("["):
-        return list(_parse(text, str(path)))
-    lines = enumerate(text.split("\n"), 1)
-    return [_parse(line, f"{path}, line {number},") for number, line in lines if line.strip()]
+    # Here, since `run --schema` needs no database.
+    from control_layer.prompts._content import example_pair
+
+    if not (text := read_file(path)).strip():
+        raise InputFileError(f"{path} is empty. For no examples, write [] in it.")
+    if text.lstrip().startswith("["):
+        found = {f"item {n}": item for n, item in enumerate(_parse(text, str(path)), 1)}
+    else:
+        lines = {f"line {n}": line for n, line in enumerate(text.split("\n"), 1) if line.strip()}
+        found = {place: _parse(line, f"{path}, {place},") for place, line in lines.items()}
+    examples = []
+    for place, example in found.items():
+        try:
+            examples.append(example_pair(example))
+        except ConfigurationError as error:
+            raise InputFileError(f"{path}, {place}: {error}") from None
+    return examples
 
 
 def _parse(text: str, name: str) -> Any:
     try:
-        return load_json(text)
+        value = load_json(text)
+        write_json(value)  # refuses NaN and Infinity
     except (ValueError, RecursionError) as error:
         raise InputFileError(f"{name} is not JSON: {error}") from None
+    return value

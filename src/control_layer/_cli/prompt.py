@@ -1,12 +1,23 @@
 """`control-layer prompt`: versions of prompts, and which one is active."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from control_layer._cli.options import (
+    AnyRole,
+    By,
+    Limit,
+    Reason,
+    RoleArgument,
+    SchemaFile,
+    VersionArgument,
+    pairs,
+    with_group,
+)
 from control_layer._cli.output import JsonOption, print_json, print_note, print_table, print_text
 
 if TYPE_CHECKING:
@@ -14,125 +25,107 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Versions of prompts, and which one is active for each role.")
 
-RoleArgument = Annotated[str, typer.Argument(metavar="ROLE")]
-VersionArgument = Annotated[
-    str, typer.Argument(metavar="VERSION", help="An id or its start, ROLE/NAME, or ROLE (active).")
-]
-BodyFile = Annotated[
-    Path | None, typer.Option("--file", exists=True, dir_okay=False, help="The body, in Markdown.")
-]
-SchemaFile = Annotated[
-    Path | None,
-    typer.Option("--schema", exists=True, dir_okay=False, help="A JSON Schema for the reply."),
-]
-ExamplesFile = Annotated[
-    Path | None,
-    typer.Option("--examples", exists=True, dir_okay=False, help='JSONL of {"input", "expected"}.'),
-]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="K=V", help="A setting, such as grounded=true. May repeat."),
-]
 Notes = Annotated[str, typer.Option(help="What this version is for.", show_default=False)]
-Reason = Annotated[str, typer.Option(help="Why; kept in the history.", show_default=False)]
-Expect = Annotated[
-    str | None, typer.Option(metavar="VERSION", help="Refuse unless this one is still active.")
-]
-Force = Annotated[bool, typer.Option("--force", help="Allow new placeholders.")]
-Limit = Annotated[int | None, typer.Option(min=1, max=10**9, help="At most this many, the newest.")]
+
+
+@dataclass(frozen=True)
+class Content:
+    file: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="The body, in Markdown.")
+    ] = None
+    schema: SchemaFile = None
+    examples: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help='JSONL of {"input", "expected"}.'),
+    ] = None
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="K=V", help="A setting, such as grounded=true. May repeat."),
+    ] = None
+    notes: Notes = ""
+    by: By = None
+
+    def read(self) -> dict[str, Any]:
+        """The parts that were given, as the registry takes them."""
+        from control_layer._cli.option_files import read_examples, read_schema
+        from control_layer._jobs.text_files import read_file
+
+        parts = {
+            "body": self.file and read_file(self.file),
+            "schema": self.schema and read_schema(self.schema),
+            "examples": self.examples and read_examples(self.examples),
+            "settings": {k: _setting(v) for k, v in pairs(self.settings, "--set").items()} or None,
+        }
+        return {name: part for name, part in parts.items() if part is not None}
+
+
+@dataclass(frozen=True)
+class Switch:
+    expect: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Refuse unless this one is still active.")
+    ] = None
+    force: Annotated[bool, typer.Option("--force", help="Allow new placeholders.")] = False
+    reason: Reason = ""
+    by: By = None
 
 
 @app.command()
+@with_group
 def new(
     role: RoleArgument,
+    content: Content,
     name: Annotated[str, typer.Option(help="The version's name.")] = "default",
-    file: BodyFile = None,
-    schema: SchemaFile = None,
-    examples: ExamplesFile = None,
-    assignments: Settings = None,
-    notes: Notes = "",
     as_json: JsonOption = False,
 ) -> None:
     """Create a version, from a file or the starter. A role's first one becomes active."""
-    from control_layer._cli.option_files import read_examples, read_file, read_schema
     from control_layer.prompts._starter import starter
 
     registry = _registry()
-    version = registry.create(
-        role,
-        name,
-        read_file(file) if file else starter(registry.role(role).variables or ()),
-        schema=read_schema(schema) if schema else None,
-        examples=read_examples(examples) if examples else (),
-        settings=_settings(assignments),
-        notes=notes,
-    )
-    _report("Created", version, as_json)
-    if not file and not as_json:
+    parts = {"body": starter(registry._role(role).variables or ()), **content.read()}
+    version = registry.create(role, name, **parts, notes=content.notes, created_by=content.by)
+    _report_new(registry, version, as_json)
+    if not content.file and not as_json:
         print_note(f"Fill in the starter with: control-layer prompt edit {version.id[:8]}")
 
 
 @app.command()
-def edit(
-    version: VersionArgument,
-    file: BodyFile = None,
-    schema: SchemaFile = None,
-    examples: ExamplesFile = None,
-    assignments: Settings = None,
-    notes: Notes = "",
-    as_json: JsonOption = False,
-) -> None:
+@with_group
+def edit(version: VersionArgument, content: Content, as_json: JsonOption = False) -> None:
     """Make a child of a version. With no option that changes it, opens $EDITOR."""
     from control_layer._cli.editor import edited
-    from control_layer._cli.option_files import read_examples, read_file, read_schema
 
     registry = _registry()
     parent = registry.get(version)
-    with ExitStack() as stack:
-        body = read_file(file) if file else None
-        if not (file or schema or examples or assignments):
-            body = stack.enter_context(edited(parent.body))
-            if body == parent.body:
-                return _report("Nothing changed in", parent, as_json)
-        child = registry.edit(
-            parent.id,
-            body,
-            schema=read_schema(schema) if schema else parent.schema,
-            examples=read_examples(examples) if examples else None,
-            settings=_settings(assignments),
-            notes=notes,
-        )
-    return _report("Created", child, as_json)
+
+    def save(**parts: Any) -> None:
+        child = registry.edit(parent.id, **parts, notes=content.notes, created_by=content.by)
+        _report_new(registry, child, as_json)
+
+    if parts := content.read():
+        return save(**parts)
+    with edited(parent.body) as body:
+        if body == parent.body:
+            return _report("Nothing changed in", parent, as_json)
+        return save(body=body)
 
 
 @app.command()
 def fork(
     version: VersionArgument,
-    name: Annotated[
-        str | None, typer.Argument(metavar="NAME", help="Or give it as --name.")
-    ] = None,
-    named: Annotated[str | None, typer.Option("--name", hidden=True)] = None,
+    name: Annotated[str, typer.Argument(metavar="NAME")],
     notes: Notes = "",
+    by: By = None,
     as_json: JsonOption = False,
 ) -> None:
     """Copy a version under a new name, to experiment on."""
-    if not (name := name or named):
-        raise typer.BadParameter("give the fork a NAME.")
-    _report("Created", _registry().fork(version, name, notes=notes), as_json)
+    _report("Created", _registry().fork(version, name, notes=notes, created_by=by), as_json)
 
 
 @app.command("list")
-def list_versions(
-    role: Annotated[str | None, typer.Argument(metavar="[ROLE]")] = None,
-    limit: Limit = None,
-    as_json: JsonOption = False,
-) -> None:
+def list_versions(role: AnyRole = None, limit: Limit = None, as_json: JsonOption = False) -> None:
     """List versions, newest first."""
-    _list(
-        _registry().list(role, limit=limit),
-        "No versions. Try: control-layer prompt new ROLE",
-        as_json,
-    )
+    versions = _registry().list(role, limit=limit)
+    _list(versions, "No versions. Try: control-layer prompt new ROLE", as_json)
 
 
 @app.command()
@@ -187,35 +180,17 @@ def lint(version: VersionArgument, as_json: JsonOption = False) -> None:
 
 
 @app.command()
-def activate(
-    version: VersionArgument,
-    expect: Expect = None,
-    force: Force = False,
-    reason: Reason = "",
-    as_json: JsonOption = False,
-) -> None:
+@with_group
+def activate(version: VersionArgument, switch: Switch, as_json: JsonOption = False) -> None:
     """Make a version the active one of its role."""
-    _report(
-        "Activated",
-        _registry().activate(version, expect=expect, force=force, reason=reason),
-        as_json,
-    )
+    _report("Activated", _registry().activate(version, **vars(switch)), as_json)
 
 
 @app.command()
-def rollback(
-    role: RoleArgument,
-    expect: Expect = None,
-    force: Force = False,
-    reason: Reason = "",
-    as_json: JsonOption = False,
-) -> None:
+@with_group
+def rollback(role: RoleArgument, switch: Switch, as_json: JsonOption = False) -> None:
     """Go back to the version that was active before. Again, one further."""
-    _report(
-        "Went back to",
-        _registry().rollback(role, expect=expect, force=force, reason=reason),
-        as_json,
-    )
+    _report("Went back to", _registry().rollback(role, **vars(switch)), as_json)
 
 
 @app.command()
@@ -245,15 +220,17 @@ def history(role: RoleArgument, limit: Limit = None, as_json: JsonOption = False
 
 
 @app.command()
-def delete(version: VersionArgument, as_json: JsonOption = False) -> None:
+def delete(version: VersionArgument, by: By = None, as_json: JsonOption = False) -> None:
     """Remove an experiment that was never active and has no children."""
-    _report("Deleted", _registry().delete(version), as_json)
+    from control_layer._app import App
+
+    _report("Deleted", App().delete_version(version, by=by), as_json)
 
 
 @app.command()
 def export(
     folder: Annotated[Path, typer.Argument(file_okay=False)],
-    role: Annotated[str | None, typer.Option(help="Only this role.")] = None,
+    role: AnyRole = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write versions as files, for git."""
@@ -263,10 +240,11 @@ def export(
 @app.command("import")
 def import_versions(
     folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
+    by: By = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add the exported versions that are missing here."""
-    _list(_registry().import_from(folder), "All of them are here already.", as_json)
+    _list(_registry().import_from(folder, by=by), "All of them are here already.", as_json)
 
 
 def _registry() -> "Registry":
@@ -275,20 +253,22 @@ def _registry() -> "Registry":
     return App().registry
 
 
-def _settings(assignments: list[str] | None) -> dict[str, Any]:
-    """A value is JSON or else a word. `null` takes the setting away."""
+def _setting(written: str) -> Any:
+    """JSON or else a word. `null` takes the setting away."""
     from control_layer._core.values import load_json
 
-    settings: dict[str, Any] = {}
-    for assignment in assignments or ():
-        key, equals, written = assignment.partition("=")
-        if not equals:
-            raise typer.BadParameter(f"{assignment!r} is not NAME=VALUE.", param_hint="--set")
-        try:
-            settings[key] = load_json(written)
-        except ValueError:
-            settings[key] = written
-    return settings
+    try:
+        return load_json(written)
+    except ValueError:
+        return written
+
+
+def _report_new(registry: "Registry", version: "Version", as_json: bool) -> None:
+    from control_layer.prompts._lint import example_faults
+
+    _report("Created", version, as_json)
+    for fault in example_faults(version, registry._role(version.role)):
+        print_note(f"Warning: {fault}")
 
 
 def _report(done: str, version: "Version", as_json: bool) -> None:

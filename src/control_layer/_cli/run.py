@@ -6,25 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from control_layer._cli.options import Concurrency, Model, SchemaFile, Variables, pairs
 from control_layer._cli.output import JsonOption, print_json, print_note, print_text
 
 if TYPE_CHECKING:
     from control_layer._core.results import ControlPacket
-    from control_layer.prompts._source import RolePrompt
+    from control_layer.prompts import RolePrompt
 
 
 def run(
     text: Annotated[
         str | None, typer.Argument(help="The input. Left out or '-', it is read from a pipe.")
     ] = None,
-    model: Annotated[
-        str | None,
-        typer.Option(help="openai:NAME, anthropic:NAME, ollama:NAME, local or an alias."),
-    ] = None,
-    schema_file: Annotated[
-        Path | None,
-        typer.Option("--schema", exists=True, dir_okay=False, help="A JSON Schema for the reply."),
-    ] = None,
+    model: Model = None,
+    schema_file: SchemaFile = None,
     system: Annotated[str, typer.Option(help="The system prompt.", show_default=False)] = "",
     role: Annotated[
         str | None,
@@ -33,10 +28,7 @@ def run(
     is_grounded: Annotated[
         bool, typer.Option("--grounded", help="Accept only strings that occur in the input.")
     ] = False,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--var", metavar="K=V", help="A value for {K} in the prompt. May repeat."),
-    ] = None,
+    assignments: Variables = None,
     input_file: Annotated[
         Path | None,
         typer.Option("--input", exists=True, dir_okay=False, help="JSONL or CSV rows to run."),
@@ -45,7 +37,7 @@ def run(
         Path | None,
         typer.Option("--output", dir_okay=False, help="JSONL results. A second run resumes."),
     ] = None,
-    concurrency: Annotated[int, typer.Option(min=1, max=1000, help="Rows at a time.")] = 8,
+    concurrency: Concurrency = 8,
     as_json: JsonOption = False,
 ) -> None:
     """Make one checked call, or one for each row of a file."""
@@ -57,7 +49,7 @@ def run(
         raise typer.BadParameter("give --prompt or --system, not both.")
     if is_grounded and not (schema_file or role):
         raise typer.BadParameter("--grounded checks the fields of a value, so it needs --schema.")
-    variables = parse_variables(assignments or [])
+    variables = pairs(assignments, "--var")
     at_keyboard = sys.stdin is None or sys.stdin.isatty()
     if text is None and not input_file and at_keyboard and not variables:
         raise typer.BadParameter("give TEXT, pipe it in, or use --input and --output.")
@@ -88,7 +80,7 @@ def run(
         succeeded = run_batch(batch, output_file, concurrency=concurrency, as_json=as_json)
     else:
         packet = layer.run(text or "", variables=variables)
-        _present(packet, is_structured=not isinstance(packet.value, str), as_json=as_json)
+        _present(packet, as_json=as_json)
         succeeded = packet.ok
     raise typer.Exit(0 if succeeded else 1)
 
@@ -99,16 +91,6 @@ def _active_prompt(role: str) -> "RolePrompt":
 
     registry = App().registry
     return registry.pinned(registry.prompt(role).version.id)
-
-
-def parse_variables(assignments: list[str]) -> dict[str, str]:
-    variables = {}
-    for assignment in assignments:
-        name, equals, value = assignment.partition("=")
-        if not equals or not name.isidentifier():
-            raise typer.BadParameter(f"{assignment!r} is not NAME=VALUE.", param_hint="--var")
-        variables[name] = value
-    return variables
 
 
 def _piped_text() -> str:
@@ -127,10 +109,10 @@ def _model_identity(model: str | None) -> object:
     return name if alias is None else [alias.model, vars(alias.settings)]
 
 
-def _present(packet: "ControlPacket[Any]", *, is_structured: bool, as_json: bool) -> None:
+def _present(packet: "ControlPacket[Any]", *, as_json: bool) -> None:
     if as_json:
         print_json(packet.to_dict())
-    elif packet.ok and is_structured:
+    elif packet.ok and not isinstance(packet.value, str):
         print_json(packet.value)
     elif packet.ok:
         print_text(packet.response)

@@ -6,8 +6,10 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from control_layer._core.builder import INPUT_VARIABLE
+from control_layer._core.values import leaves
 from control_layer._jobs.records import Record, Table, column_name, jsonl_records
-from control_layer._jobs.text_files import InputFileError, read_text
+from control_layer._jobs.text_files import InputFileError, read_file
 from control_layer._logs import log
 
 _INPUT_NAMES = ("input", "text")
@@ -33,9 +35,10 @@ class RowFile:
 
     def __init__(self, path: Path, placeholders: Collection[str] = ()) -> None:
         self.path = path
-        self._spelling = {column_name(name): name for name in sorted(placeholders)}
-        with path.open("rb") as file:
-            self._text = read_text(file, str(path))
+        self._needs_input = INPUT_VARIABLE in placeholders
+        names = sorted(set(placeholders) - {INPUT_VARIABLE})
+        self._spelling = {column_name(name): name for name in names}
+        self._text = read_file(path)
         self._table = None if self._is_jsonl() else self._open_table()
         # A first pass, so that a fault of the whole file shows before any call is paid for.
         self._count = readable = 0
@@ -69,12 +72,16 @@ class RowFile:
 
     def _open_table(self) -> Table:
         table = Table(self._text, str(self.path), [*_INPUT_NAMES, "id", *self._spelling])
-        if self._input_column(table) is None and not self._spelling.keys() & set(table.columns):
+        has_input = self._input_column(table) is not None
+        if not has_input and (self._needs_input or self._spelling.keys().isdisjoint(table.columns)):
             raise InputFileError(
                 f"{self.path} has no column 'input'. Its columns are "
                 f"{', '.join(repr(c) for c in table.columns[:20] if c)}. "
                 "Rename the one that holds the text."
             )
+        unused = set(table.columns) - {"", "id", "context", *self._spelling}
+        if unused and not has_input:
+            log.warning("no_input_column", ignored=sorted(unused)[:20])
         if table.header_line > 1:
             log.warning("lines_above_header_skipped", header_line=table.header_line)
         if len(table.columns) == 1 and table.columns[0] not in (*_INPUT_NAMES, *self._spelling):
@@ -94,8 +101,9 @@ class RowFile:
             for column, cell in record.fields.items()
             if column in self._spelling or column not in ("id", "context", input_column)
         }
-        text = record.fields[input_column] if input_column else None
-        fields = {"id": record.fields.get("id"), "input": text, "variables": variables}
+        fields = {"id": record.fields.get("id"), "variables": variables}
+        if input_column:
+            fields["input"] = record.fields[input_column]
         if input_column != "context":
             fields["context"] = record.fields.get("context")
         return Record(record.line, fields, record.problem)
@@ -111,7 +119,11 @@ def _row(record: Record, place: int, context_placeholder: str | None) -> Row:
     if not isinstance(given_id, str | int | Decimal | None):
         return Row(place, record.line, problem="'id' must be a string or a number")
     row_id = place if given_id is None or given_id == "" else given_id
-    if problem := record.problem or _problem(text, variables, context):
+    problem = record.problem or _problem(text, variables, context)
+    # A line of totals or units has only its variables, and would still get an answer.
+    if not problem and fields.keys() & _INPUT_NAMES and not (text or "").strip():
+        problem = "the input is empty"
+    if problem:
         return Row(row_id, record.line, problem=problem)
     return Row(row_id, record.line, text, variables or {}, context or "")
 
@@ -127,6 +139,9 @@ def _problem(text: object, variables: object, context: object) -> str | None:
         return "there is no 'input' and no 'variables'"
     if _deeper_than(variables, _MAX_DEPTH):
         return f"'variables' is nested more than {_MAX_DEPTH} deep"
+    # Every real number was read as a Decimal.
+    if strays := [path[0] for path, leaf in leaves(variables) if isinstance(leaf, float)]:
+        return f"the variable {strays[0]!r} holds NaN or Infinity; write a number or null"
     return None
 
 

@@ -1,5 +1,6 @@
 """Turns the bytes of a user's file into text."""
 
+from pathlib import Path
 from typing import BinaryIO
 
 from charset_normalizer import from_bytes
@@ -15,6 +16,11 @@ _MAX_CHAOS = 0.5
 
 class InputFileError(ControlLayerError):
     """A file that cannot be read as what it should be. The message says where and why."""
+
+
+def read_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return read_text(file, str(path))
 
 
 def read_text(file: BinaryIO, name: str) -> str:
@@ -35,7 +41,7 @@ def read_text(file: BinaryIO, name: str) -> str:
     if chosen is None or "\0" in (text := str(chosen)):
         raise InputFileError(
             f"{name} holds NUL bytes or is not text in a known encoding. "
-            "Save it as UTF-8 (in Excel: 'CSV UTF-8')."
+            "Save it as text in UTF-8 (a spreadsheet as 'CSV UTF-8')."
         )
     if not chosen.encoding.startswith("utf"):
         log.warning("encoding_guessed", file=name, read_as=chosen.encoding, advice="use UTF-8")

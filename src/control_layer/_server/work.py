@@ -106,10 +106,10 @@ def submit_improvement(
     *,
     model: str = DEFAULT_MODEL,
     budget: int = 200,
-    examples: int = 8,
+    max_examples: int = 8,
     by: str,
 ) -> Job:
-    arguments = {"budget": budget, "examples": examples}
+    arguments = {"budget": budget, "max_examples": max_examples}
     return _submit_eval(app, "eval_improve", role, model, arguments, by)
 
 
@@ -152,7 +152,7 @@ def _read_document(app: App, job: Job, report: Report) -> dict[str, Any]:
 
 
 def _run(app: App, job: Job, evals: Evals, arguments: dict[str, Any]) -> dict[str, Any]:
-    return evals.progress(evals.run(**arguments).id)
+    return evals._headline(evals.run(**arguments).id)
 
 
 def _compare(app: App, job: Job, evals: Evals, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,22 @@
 """Golden sets, scores, and the gate that a prompt passes before it goes live."""
 
 from control_layer.evals._case import Case
+from control_layer.evals._comparison import Comparison, Improvement, Promotion
 from control_layer.evals._evals import Evals
+from control_layer.evals._golden import GoldenSets
+from control_layer.evals._run import CaseResult, Run, Sample
 from control_layer.evals._scores import Item, Score
 
-__all__ = ["Case", "Evals", "Item", "Score"]
+__all__ = [
+    "Case",
+    "CaseResult",
+    "Comparison",
+    "Evals",
+    "GoldenSets",
+    "Improvement",
+    "Item",
+    "Promotion",
+    "Run",
+    "Sample",
+    "Score",
+]

@@ -16,8 +16,7 @@ from control_layer._layer import ControlLayer
 from control_layer.evals._case import Case
 from control_layer.evals._fingerprint import fingerprint, origin_of
 from control_layer.evals._run import Sample
-from control_layer.prompts import Role
-from control_layer.prompts._source import RolePrompt
+from control_layer.prompts import Role, RolePrompt
 
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how much of it is done, and of how much."""
@@ -57,7 +56,7 @@ class Bench:
         pacer = Pacer(ControlLayer(self.model, prompt=prompt, config=self.config), self.user)
 
         async def call(item: tuple[Tag, Case]) -> Sample:
-            return Sample.of(await pacer.arun(item[1].input, variables=item[1].variables))
+            return Sample._of(await pacer.arun(item[1].input, variables=item[1].variables))
 
         asyncio.run(
             run_each(

@@ -64,7 +64,7 @@ class _Columns:
         if not versions:
             raise InputFileError(
                 f"To read {name} as CSV, the role needs an active version, whose schema and "
-                "placeholders say what the columns are. Make one with 'prompt new', or use JSONL."
+                "placeholders say what the columns are. Make one with `prompt new`, or use JSONL."
             )
         self._version = versions[-1]
         self._variables = {column_name(v): v for version in versions for v in version.variables}

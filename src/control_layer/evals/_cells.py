@@ -1,5 +1,8 @@
 """Values as a person types them into a cell or an option. The schema says what is not text."""
 
+import re
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from control_layer._core.errors import ConfigurationError
@@ -10,6 +13,8 @@ _TRUTH = dict.fromkeys(("1", "true", "yes", "да", "истина"), True) | dic
     ("0", "false", "no", "нет", "ложь"), False
 )
 _MAX_DEPTH = 10
+# As a Russian spreadsheet writes it. 1,200 is left out: in an English one it is a whole number.
+_LOCAL_NUMBER = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)(\d{1,3}(\s\d{3})+|\d+)([.,]\d+)?")
 
 
 def expected_value(written: str, version: Version | None) -> Any:
@@ -40,29 +45,42 @@ def yes_or_no(written: str, name: str) -> bool:
 
 def _value(written: str, kinds: set[str], name: str) -> Any:
     if "string" in kinds:
-        return written
+        return _date(written, name) if "date" in kinds else written
     if kinds - {"null"} == {"boolean"} and written != "null":
         return yes_or_no(written, name)
+    if _LOCAL_NUMBER.fullmatch(written):
+        written = "".join(written.split()).replace(",", ".")
     try:
         value = load_json(written)
     except (ValueError, ArithmeticError, RecursionError):
-        form = "a number, with a decimal point and no spaces"
+        form = "a number such as 1200.5 or 1 200,5"
         raise ConfigurationError(
             f"{name} must be {form if kinds & {'number', 'integer'} else 'JSON'}, "
             f"not {written[:40]!r}."
         ) from None
     # 1.200 may be a thousand and two hundred.
-    if "integer" in kinds and "number" not in kinds and "." in written.removesuffix(".0"):
+    if "integer" in kinds and "number" not in kinds and re.search(r"\.(?!00?$)", written):
         raise ConfigurationError(f"{name} must be a whole number, not {written[:40]!r}.")
     return value
 
 
+def _date(written: str, name: str) -> str:
+    """A spreadsheet respells dates. With slashes, either the day or the month may be first."""
+    for form in ("%Y-%m-%d", "%d.%m.%Y"):
+        with suppress(ValueError):
+            return datetime.strptime(written, form).date().isoformat()
+    raise ConfigurationError(
+        f"{name} must be a date such as 2026-03-31 or 31.03.2026, not {written[:40]!r}."
+    )
+
+
 def _kinds(schema: Any, root: dict[str, Any], depth: int = 0) -> set[str]:
-    """The JSON types that a schema names."""
+    """The JSON types that a schema names, and `date` for that format."""
     if not isinstance(schema, dict) or depth > _MAX_DEPTH:
         return set()
     if named := schema.get("type"):
-        return {named} if isinstance(named, str) else set(named)
+        dated = {"date"} if schema.get("format") == "date" else set()
+        return dated | ({named} if isinstance(named, str) else set(named))
     if listed := schema.get("enum") or ([schema["const"]] if "const" in schema else []):
         names = {str: "string", bool: "boolean", type(None): "null"}
         return {names.get(type(value), "number") for value in listed}

@@ -7,10 +7,10 @@ from typing import Any
 from control_layer.evals._run import CaseResult, Run, summarise
 from control_layer.evals._scores import Counts
 from control_layer.evals._statistics import FEWEST_CASES, Evidence, weigh
+from control_layer.prompts import Version
 
 _SAME = 1e-9
 RESUME = "Once the model answers, run it again to finish."
-OR_ACCEPT = " Or read the cases, and promote with --accept-unclear."
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,11 @@ class Comparison:
     @cached_property
     def _met(self) -> list[tuple[CaseResult, CaseResult]]:
         """Cases that both runs saw in full."""
-        new = {result.case.id: result for result in (*self.new.results, *self.new.unscored)}
+        new = {result.case.id: result for result in (*self.new.results, *self.new._unscored)}
         repeats = min(self.old.repeats, self.new.repeats)
         return [
-            (before.first(repeats), after.first(repeats))
-            for before in (*self.old.results, *self.old.unscored)
+            (before._first(repeats), after._first(repeats))
+            for before in (*self.old.results, *self.old._unscored)
             if (after := new.get(before.case.id))
             and replace(after.case, critical=before.case.critical) == before.case
             and min(len(before.samples), len(after.samples)) >= repeats
@@ -40,7 +40,7 @@ class Comparison:
     @cached_property
     def _objection(self) -> Evidence | None:
         """Where failures that F1 does not see have grown, a gain must also hold case by case."""
-        grown = sum(after.unseen_failures - before.unseen_failures for before, after in self._pairs)
+        grown = sum(new._unseen_failures - old._unseen_failures for old, new in self._pairs)
         if grown <= 0 or self.difference <= _SAME:
             return None
         by_case = weigh([(Counts(a.f1, 1, 1), Counts(b.f1, 1, 1)) for a, b in self._pairs])
@@ -48,7 +48,7 @@ class Comparison:
 
     @cached_property
     def _evidence(self) -> Evidence:
-        return weigh([(before.counts, after.counts) for before, after in self._pairs])
+        return weigh([(before._counts, after._counts) for before, after in self._pairs])
 
     @property
     def complete(self) -> bool:
@@ -92,10 +92,7 @@ class Comparison:
             if size < FEWEST_CASES
             else f"on {size} cases that could be chance"
         )
-        advice = "" if refusal(self, accept_unclear=True) else OR_ACCEPT
-        return (
-            f"{change}, but {doubt}. About {evidence.cases_needed} cases would settle it.{advice}"
-        )
+        return f"{change}, but {doubt}. About {evidence.cases_needed} cases would settle it."
 
     def to_dict(self) -> dict[str, Any]:
         old, new = (summarise([pair[side] for pair in self._pairs]) for side in (0, 1))
@@ -145,7 +142,7 @@ class Comparison:
 
 def _has_regressed(before: CaseResult, after: CaseResult) -> bool:
     """In a critical case, mending one item does not make up for breaking another."""
-    lost_an_item = after.case.critical and bool(before.matched - after.matched)
+    lost_an_item = after.case.critical and bool(before._matched - after._matched)
     return before.f1 - after.f1 > _SAME or lost_an_item
 
 
@@ -159,7 +156,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def _side_by_side(before: CaseResult, after: CaseResult) -> dict[str, Any]:
-    return after.case.to_dict() | {"old": before.outcome(), "new": after.outcome()}
+    return after.case.to_dict() | {"old": before._outcome(), "new": after._outcome()}
 
 
 @dataclass(frozen=True)
@@ -174,6 +171,19 @@ class Promotion:
 
     def to_dict(self) -> dict[str, Any]:
         return {"activated": self.activated, "refusal": self.refusal, **self.comparison.to_dict()}
+
+
+@dataclass(frozen=True)
+class Improvement:
+    version: Version
+    """The fork with the best examples found. It is not active."""
+    comparison: Comparison
+    """Against the active version, on cases that the search never saw."""
+    search_calls: int
+
+    def to_dict(self) -> dict[str, Any]:
+        own = {"version": self.version.to_dict(), "search_calls": self.search_calls}
+        return own | self.comparison.to_dict()
 
 
 def refusal(comparison: Comparison, *, accept_unclear: bool) -> str:

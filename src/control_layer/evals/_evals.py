@@ -1,7 +1,7 @@
 """Try a version on a golden set before it goes live."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,37 +13,21 @@ from control_layer._store.people import author
 from control_layer.evals import _search
 from control_layer.evals._bench import Bench, Progress, is_outage
 from control_layer.evals._case import Case, fair_cases, with_unique_ids
-from control_layer.evals._comparison import Comparison, Promotion, refusal
-from control_layer.evals._fitness import can_be_example, defined_role, require_fit, require_inputs
+from control_layer.evals._comparison import Comparison, Improvement, Promotion, refusal
+from control_layer.evals._fitness import can_be_example, require_fit, require_inputs
 from control_layer.evals._golden import GoldenSets
 from control_layer.evals._run import Run, Sample
 from control_layer.evals._run_store import Plan, RunStore, Slot
 from control_layer.evals._scores import Scorer, score_leaves
 from control_layer.prompts import Registry, Version
 from control_layer.prompts._activation import Cause
+from control_layer.prompts._registry import require_page
 
 Golden: TypeAlias = str | Path | Sequence[Case] | None
 """A path, the cases themselves, or None for the role's stored set."""
 
 MAX_REPEATS = 100
 MAX_CONCURRENCY = 1_000
-
-
-@dataclass(frozen=True)
-class Improvement:
-    version: Version
-    """The fork with the best examples found. It is not active."""
-    comparison: Comparison
-    """Against the active version, on cases that the search never saw."""
-    calls: int
-    """Spent on the search."""
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "version": self.version.to_dict(),
-            "search_calls": self.calls,
-            **self.comparison.to_dict(),
-        }
 
 
 class Evals:
@@ -87,23 +71,12 @@ class Evals:
         role: str | None = None,
         *,
         versions: Sequence[str] | None = None,
-        limit: int = 50,
+        limit: int | None = 50,
         offset: int = 0,
     ) -> list[dict[str, Any]]:
-        """Stored runs, newest first, each as `progress` gives it."""
-        if limit < 0 or offset < 0:
-            raise ConfigurationError("limit and offset cannot be negative.")
+        """Stored runs, newest first, with `done` of `total` samples and any figures."""
+        require_page(limit, offset)
         return self._store.page(role, versions, limit, offset)
-
-    def progress(self, run_id: str) -> dict[str, Any]:
-        """`done` of `total` samples; then the figures if it is `complete`, else any `trouble`."""
-        return self._store.headlines([self._store.role_of(run_id)[0]])[0]
-
-    def latest(
-        self, role: str | None = None, *, versions: Sequence[str] | None = None
-    ) -> dict[str, dict[str, Any]]:
-        """By the id of each version that has one, the figures of its newest complete run."""
-        return {run["version_id"]: run for run in self._store.latest_complete(role, versions)}
 
     def compare_runs(self, old: str, new: str) -> Comparison:
         """Two stored runs, on the cases that they share. No model is called."""
@@ -141,19 +114,19 @@ class Evals:
         return self._activate_on(comparison, accept_unclear=accept_unclear)
 
     def improve(
-        self, role: str, golden: Golden = None, *, budget: int = 200, examples: int = 8
+        self, role: str, golden: Golden = None, *, budget: int = 200, max_examples: int = 8
     ) -> Improvement:
         """Fork the active version with the best examples that `budget` calls can find."""
-        if budget < 1 or examples < 1:
-            raise ConfigurationError("budget and examples are 1 or more.")
+        if budget < 1 or max_examples < 1:
+            raise ConfigurationError("budget and max_examples are 1 or more.")
         active, scorer = self._active(role), self._scorer(role)
         cases, _ = fair_cases(self._cases(golden, active), active)
-        require_fit(cases, active, self._registry.role(role))
+        require_fit(cases, active, self._registry._role(role))
         require_inputs(cases, active)
         searched, held_out = _search.split(cases, budget)
         half = len(searched) // 2
         # A case that is an example goes unscored, so a critical one must not become one.
-        usable = can_be_example(active, self._registry.role(role))
+        usable = can_be_example(active, self._registry._role(role))
         pool = [case for case in searched[half:] if not case.critical and usable(case)]
         if not pool:
             raise ConfigurationError(
@@ -161,14 +134,14 @@ class Evals:
             )
         search = _search.Search(
             self._bench(),
-            lambda chosen: self._registry.draft(
+            lambda chosen: self._registry._draft(
                 role, replace(active, examples=[c._example for c in chosen])
             ),
             scorer,
             budget,
             self._on_progress,
         )
-        best = search.best(_search.candidates(pool, examples, budget, scorer), searched[:half])
+        best = search.best(_search.candidates(pool, max_examples, budget, scorer), searched[:half])
         fork = self._registry.edit(
             active.id,
             name="improved",
@@ -178,10 +151,18 @@ class Evals:
         )
         return Improvement(fork, self.compare(active.id, fork.id, held_out), search.spent)
 
+    def _headline(self, run_id: str) -> dict[str, Any]:
+        """One run, as `runs` gives it."""
+        return self._store.headlines([self._store.role_of(run_id)[0]])[0]
+
+    def _latest(self, versions: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """By the id of each version that has one, the figures of its newest complete run."""
+        return {run["version_id"]: run for run in self._store.latest_complete(versions)}
+
     def _plan(self, version: Version, given: Sequence[Case], bench: Bench, repeats: int) -> Plan:
         if not 1 <= repeats <= MAX_REPEATS:
             raise ConfigurationError(f"repeats is from 1 to {MAX_REPEATS}.")
-        role = defined_role(self._registry, version.role)
+        role = self._registry._defined_role(version.role)
         scored, left_out = fair_cases(given, version)
         if not scored:
             raise ConfigurationError(f"Every case is one of the examples of {version.label}.")
@@ -235,16 +216,16 @@ class Evals:
         if cases := self.golden.cases(role) if golden is None else with_unique_ids(golden):
             return cases
         raise NotFoundError(
-            f"The role {role!r} has no golden cases. Add some with 'golden import'."
+            f"The role {role!r} has no golden cases. Add some with `golden import`."
         )
 
     def _active(self, role: str) -> Version:
         if (active := self._registry.active(role)) is None:
-            raise NotFoundError(f"The role {role!r} has no active version to compare with.")
+            raise NotFoundError(f"The role {role!r} has no active version. See `prompt list`.")
         return active
 
     def _scorer(self, role: str) -> Scorer:
-        return defined_role(self._registry, role).scorer or score_leaves
+        return self._registry._defined_role(role).scorer or score_leaves
 
     def _bench(self) -> Bench:
         model = model_for(self._model, self._settings.models)

@@ -3,46 +3,26 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import sqlalchemy as sa
-
+from control_layer._core.builder import INPUT_VARIABLE
 from control_layer._core.checks import CheckContext
 from control_layer._core.errors import ConfigurationError, MissingVariableError
 from control_layer._core.prompt import Prompt
-from control_layer._core.template import require
+from control_layer._core.template import placeholders, require
 from control_layer._core.validator import judge
 from control_layer._core.values import as_text
 from control_layer._logs import log
-from control_layer._store.tables.prompts import prompts
 from control_layer.evals._case import Case
 from control_layer.evals._cells import takes
 from control_layer.evals._scores import score_with
-from control_layer.prompts import Registry, Role, Version
-from control_layer.prompts._source import RolePrompt
-
-
-def defined_role(registry: Registry, name: str) -> Role:
-    """Without its checks and scorer, a role that came from code would get false scores."""
-    if name not in registry._roles:
-        # Among the few roots. Given the role too, SQLite reads all of that role's versions.
-        with_defaults = sa.select(prompts.c.role).filter_by(
-            parent_id=None, created_by="control-layer", notes="The role's default."
-        )
-        with registry._database.read() as connection:
-            if name in connection.scalars(with_defaults).all():
-                raise ConfigurationError(
-                    f"The role {name!r} is defined in code, and this registry lacks its checks and "
-                    "scorer. Name it in the setting `roles`, or in Registry(roles=…); those of "
-                    "contracts are control_layer.contracts.ROLES."
-                )
-    return registry.role(name)
+from control_layer.prompts import Role, RolePrompt, Version
 
 
 def require_fit(cases: Sequence[Case], version: Version, role: Role) -> None:
-    needed, prompt = version.variables, _prompt(version, role)
+    needed, prompt = placeholders(version.body), _prompt(version, role)
     wants_object = (prompt.shape.json_schema or {}).get("type") == "object"
     for case in cases:
         try:
-            require(needed, _variables(case))
+            require(needed, _variables(case) | ({INPUT_VARIABLE: case.input} if case.input else {}))
         except MissingVariableError as error:
             raise MissingVariableError(f"The case {case.id!r} lacks a variable. {error}") from None
         if role.scorer:

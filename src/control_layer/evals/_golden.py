@@ -1,37 +1,34 @@
 """The golden sets that are stored in the database, one for each role."""
 
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from control_layer._audit.logger import AuditLogger
-from control_layer._core.checks import CheckContext
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
-from control_layer._jobs.text_files import InputFileError, read_text
-from control_layer._settings import load_settings
+from control_layer._jobs.text_files import InputFileError, read_file
 from control_layer._store.columns import now
 from control_layer._store.people import author
 from control_layer._store.tables.evals import golden_cases, golden_seeds
 from control_layer.evals._case import MAX_CASES, Case, case_of, with_unique_ids
 from control_layer.evals._case_files import parse_cases
-from control_layer.evals._fitness import defined_role, require_fit
+from control_layer.evals._fitness import require_fit
 from control_layer.prompts import Registry, Version
-from control_layer.prompts._rows import _ROLE
-
-REPLACE_OR_RENAME = "Replace it (--replace), or give another id."
+from control_layer.prompts._registry import require_page
 
 
 class GoldenSets:
+    """What `Evals.golden` is."""
+
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._database = registry._database
 
     def cases(self, role: str, *, limit: int | None = None, offset: int = 0) -> list[Case]:
         """In the order in which they were added."""
-        if offset < 0 or (limit is not None and limit < 0):
-            raise ConfigurationError("limit and offset cannot be negative.")
+        require_page(limit, offset)
         self._seed(role)
         query = sa.select(golden_cases.c.content).where(golden_cases.c.role == role)
         with self._database.read() as connection:
@@ -60,73 +57,33 @@ class GoldenSets:
         self, role: str, cases: Iterable[Case], *, replace: bool = False, by: str | None = None
     ) -> list[Case]:
         """Store all or none, and return those that were new or, with `replace`, changed."""
-        if not _ROLE.fullmatch(role):
-            raise ConfigurationError(
-                "A role's name is up to 100 letters, digits, '_', '-' and '.'."
-            )
         unique = with_unique_ids(cases)
         # One case that does not suit would stop every run of the role.
         for active in self._active(role):
-            require_fit(unique, active, defined_role(self._registry, role))
+            require_fit(unique, active, self._registry._defined_role(role))
         self._seed(role)
         with self._database.write(f"golden/{role}") as connection:
             return _store(connection, role, unique, replace=replace, by=author(by))
 
-    def remove(self, role: str, case_id: str) -> None:
+    def remove(self, role: str, case_id: str) -> Case:
         """Runs that saw the case keep their copy of it."""
-        self._seed(role)
+        case = self.get(role, case_id)
         with self._database.write(f"golden/{role}") as connection:
             if not connection.execute(golden_cases.delete().where(_is(role, case_id))).rowcount:
                 raise _no_case(role, case_id)
+        return case
 
     def read(self, role: str, path: str | Path) -> list[Case]:
         """The cases in a JSONL or CSV file, or a folder of contract chains. Nothing is stored."""
         return self._read(role, Path(path), self._active(role))
 
-    def parse(self, role: str, text: str, name: str) -> list[Case]:
-        """The cases in the text of a JSONL or CSV file. Nothing is stored."""
+    def _parse(self, role: str, text: str, name: str) -> list[Case]:
         return parse_cases(text, name, self._active(role))
-
-    def from_call(self, audit_id: str, *, use_reply: bool = True) -> tuple[str | None, Case]:
-        """An audited call's role, and its question with the value that it gave, or with None."""
-        last = AuditLogger(load_settings().audit_path).call(audit_id)[-1]
-        return self._from_line(last, use_reply=use_reply)
-
-    def _from_line(self, last: dict[str, Any], *, use_reply: bool) -> tuple[str | None, Case]:
-        if (content := last.get("content")) is None:
-            raise NotFoundError(
-                "That call's content was not kept. Set audit_content = true for later ones."
-            )
-        if content.get("context") or content.get("constraints"):
-            raise ConfigurationError(
-                "That call had context or constraints, which a case cannot hold."
-            )
-        stored = last["prompt_version"] not in (None, "draft")
-        return self._registry.get(last["prompt_version"]).role if stored else None, Case(
-            id=f"call-{last['audit_id'][:12]}",
-            input=content["input"],
-            variables=content["variables"],
-            expected=self._value_of(last) if use_reply else None,
-        )
-
-    def _value_of(self, line: dict[str, Any]) -> Any:
-        content = line["content"]
-        if not line["passed"] or line["prompt_version"] in (None, "draft"):
-            raise ConfigurationError(
-                "That call gave no value under a stored version. Give the expected one."
-            )
-        prompt = self._registry.pinned(line["prompt_version"])._follow(None, ())()
-        sources = CheckContext(content["input"], variables=content["variables"])
-        verdict = prompt.judge(content["reply"], "stop", sources)
-        if not verdict.passed:
-            raise ConfigurationError("That call's reply no longer passes. Give the expected value.")
-        return verdict.value
 
     def _read(self, role: str, path: Path, versions: Sequence[Version]) -> list[Case]:
         if not path.is_dir():
-            with path.open("rb") as file:
-                return parse_cases(read_text(file, str(path)), str(path), versions)
-        read_cases = defined_role(self._registry, role)._read_cases
+            return parse_cases(read_file(path), str(path), versions)
+        read_cases = self._registry._defined_role(role)._read_cases
         if not (cases := list(read_cases(path)) if read_cases else []):
             raise InputFileError(
                 f"The folder {path} has no cases for {role!r}. Give a JSONL or CSV file."
@@ -134,10 +91,18 @@ class GoldenSets:
         return with_unique_ids(cases)
 
     def _active(self, role: str) -> list[Version]:
-        return [active] if (active := self._registry.active(role)) else []
+        """Refuses a role that is not known: cases under a misspelt name would guard nothing."""
+        if active := self._registry.active(role):
+            return [active]
+        known = {*self._registry._roles, *(each["role"] for each in self._registry._overview())}
+        if role not in known:
+            meant = get_close_matches(role[:100], known, n=1)
+            hint = f"Is it meant to be {meant[0]!r}? If not, make" if meant else "Make"
+            raise NotFoundError(f"There is no role {role!r}. {hint} its first prompt version.")
+        return []
 
     def _seed(self, role: str) -> None:
-        if (read_cases := self._registry.role(role)._read_cases) is None:
+        if (read_cases := self._registry._role(role)._read_cases) is None:
             return
         seeded = sa.select(sa.exists().where(golden_seeds.c.role == role))
         with self._database.read() as connection:
@@ -166,9 +131,7 @@ def _store(
     if len(stored) + len(new) > MAX_CASES:
         raise ConfigurationError(f"A golden set holds at most {MAX_CASES:,} cases.")
     if changed and not replace:
-        raise ConflictError(
-            f"The set already has another case {changed[0].id!r}. {REPLACE_OR_RENAME}"
-        )
+        raise ConflictError(f"The set already has another case {changed[0].id!r}.")
     for case in changed:
         update = golden_cases.update().where(_is(role, case.id))
         connection.execute(update.values(content=case.to_dict(), **stamp))

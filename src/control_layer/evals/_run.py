@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
@@ -25,15 +25,15 @@ class Sample:
     failure_mode: str
     message: str
     attempts: int
-    replies: list[str | None]
+    replies: list[str]
     input_tokens: int
     output_tokens: int
-    cost: str | None
+    cost: Decimal | None
     latency_ms: float
     audit_id: str
 
     @classmethod
-    def of(cls, packet: ControlPacket[Any]) -> "Sample":
+    def _of(cls, packet: ControlPacket[Any]) -> "Sample":
         return cls(
             ok=packet.ok,
             value=plain(packet.value),
@@ -43,56 +43,60 @@ class Sample:
             replies=[step.reply for step in packet.trace if step.reply is not None],
             input_tokens=packet.usage.input_tokens,
             output_tokens=packet.usage.output_tokens,
-            cost=None if packet.usage.cost is None else str(packet.usage.cost),
+            cost=packet.usage.cost,
             latency_ms=packet.total_latency_ms,
             audit_id=packet.audit_id,
         )
+
+    @classmethod
+    def _from_stored(cls, stored: dict[str, Any]) -> "Sample":
+        sample = cls(**stored)
+        return sample if sample.cost is None else replace(sample, cost=Decimal(str(sample.cost)))
 
 
 @dataclass(frozen=True)
 class CaseResult:
     case: Case
     samples: Sequence[Sample]
-    scores: Sequence[Score]
+    _scores: Sequence[Score]
 
     @classmethod
-    def scored(cls, case: Case, samples: Sequence[Sample], scorer: Scorer) -> "CaseResult":
+    def _scored(cls, case: Case, samples: Sequence[Sample], scorer: Scorer) -> "CaseResult":
         scores = [score_with(scorer, case, s.value, answered=s.ok) for s in samples]
         return cls(case, samples, scores)
 
     @cached_property
-    def counts(self) -> Counts:
-        return total(score.counts for score in self.scores)
+    def _counts(self) -> Counts:
+        return total(score._counts for score in self._scores)
 
     @property
-    def marks(self) -> list[float]:
+    def _marks(self) -> list[float]:
         """F1 for each sample. A failed call gets 0 even where nothing was wanted."""
         return [
-            score.counts.f1 * sample.ok
-            for sample, score in zip(self.samples, self.scores, strict=True)
+            score.f1 * sample.ok for sample, score in zip(self.samples, self._scores, strict=True)
         ]
 
     @property
     def f1(self) -> float:
-        return fmean(self.marks)
+        return fmean(self._marks)
 
     @property
-    def matched(self) -> Counter[object]:
+    def _matched(self) -> Counter[object]:
         """How often each wanted item was given."""
-        return Counter(item[:2] for score in self.scores for item in score.matched)
+        return Counter(item[:2] for score in self._scores for item in score._matched)
 
     @property
-    def unseen_failures(self) -> int:
+    def _unseen_failures(self) -> int:
         """Failed calls where nothing is wanted. They miss no item, so F1 does not see them."""
-        return 0 if self.counts.wanted else sum(not sample.ok for sample in self.samples)
+        return 0 if self._counts.wanted else sum(not sample.ok for sample in self.samples)
 
-    def first(self, repeats: int) -> "CaseResult":
-        return CaseResult(self.case, self.samples[:repeats], self.scores[:repeats])
+    def _first(self, repeats: int) -> "CaseResult":
+        return CaseResult(self.case, self.samples[:repeats], self._scores[:repeats])
 
-    def outcome(self) -> dict[str, Any]:
+    def _outcome(self) -> dict[str, Any]:
         """The mean F1, and the worst sample."""
-        worst = self.marks.index(min(self.marks))
-        sample, score = self.samples[worst], self.scores[worst]
+        worst = self._marks.index(min(self._marks))
+        sample, score = self.samples[worst], self._scores[worst]
         return {
             "f1": self.f1,
             "actual": sample.value,
@@ -103,7 +107,7 @@ class CaseResult:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        return self.case.to_dict() | self.outcome() | {"samples": list(map(vars, self.samples))}
+        return self.case.to_dict() | self._outcome() | {"samples": list(map(vars, self.samples))}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +121,7 @@ class Run:
     results: Sequence[CaseResult]
     """For each case that has at least one sample."""
     left_out: dict[str, str]
-    unscored: Sequence[CaseResult]
+    _unscored: Sequence[CaseResult]
     """Critical cases that are left out of the scores. The gate guards them all the same."""
     missing: int
     """Samples that were never taken, as during an outage."""
@@ -170,12 +174,12 @@ class Run:
 
 def summarise(results: Sequence[CaseResult]) -> dict[str, Any]:
     samples = [sample for result in results for sample in result.samples]
-    scores = [score for result in results for score in result.scores]
+    scores = [score for result in results for score in result._scores]
     # With no value at all, having missed nothing is no merit.
     answered = any(sample.ok for sample in samples)
-    counts = total(result.counts for result in results) if answered else Counts(wanted=1)
-    groups = sorted({group for score in scores for group in score.by_group})
-    costs = [Decimal(sample.cost) for sample in samples if sample.cost is not None]
+    counts = total(result._counts for result in results) if answered else Counts(wanted=1)
+    groups = sorted({group for score in scores for group in score._by_group})
+    costs = [sample.cost for sample in samples if sample.cost is not None]
 
     def share(passed: Sequence[bool]) -> float:
         return fmean(passed) if passed else 0.0
@@ -187,11 +191,11 @@ def summarise(results: Sequence[CaseResult]) -> dict[str, Any]:
         "f1": counts.f1,
         "valid_rate": share([sample.ok for sample in samples]),
         "first_attempt_valid_rate": share([s.ok and len(s.replies) == 1 for s in samples]),
-        "exact_match": share([mark == 1 for result in results for mark in result.marks]),
+        "exact_match": share([mark == 1 for result in results for mark in result._marks]),
         "by_field": {
-            g: total(s.by_group[g] for s in scores if g in s.by_group).to_dict() for g in groups
+            g: total(s._by_group[g] for s in scores if g in s._by_group).to_dict() for g in groups
         },
-        "confidence": confidence_report([pair for score in scores for pair in score.confidences]),
+        "confidence": confidence_report([pair for score in scores for pair in score._confidences]),
         "failures": dict(Counter(sample.failure_mode for sample in samples if not sample.ok)),
         "calls": sum(sample.attempts for sample in samples),
         "input_tokens": sum(sample.input_tokens for sample in samples),

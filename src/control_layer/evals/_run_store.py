@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -106,7 +106,9 @@ class RunStore:
         with self._database.read() as connection:
             found = connection.execute(query.limit(2)).all()
         if len(found) != 1:
-            raise NotFoundError(f"No single eval run has an id that starts with {reference!r}.")
+            raise NotFoundError(
+                f"No single eval run has an id that starts with {reference!r}. See `eval list`."
+            )
         return found[0].id, found[0].role
 
     def load(self, run_id: str, scorer: Scorer) -> Run:
@@ -115,9 +117,9 @@ class RunStore:
         with self._database.read() as connection:
             row = connection.execute(eval_runs.select().where(eval_runs.c.id == run_id)).one()
             for stored in connection.execute(query.order_by(eval_samples.c.repeat)):
-                samples[stored.case_id].append(Sample(**stored.content))
+                samples[stored.case_id].append(Sample._from_stored(stored.content))
         cases = [case_of(case) for case in row.cases]
-        results = [CaseResult.scored(c, samples[c.id], scorer) for c in cases if c.id in samples]
+        results = [CaseResult._scored(c, samples[c.id], scorer) for c in cases if c.id in samples]
         missing = row.total - sum(map(len, samples.values()))
         return Run(
             id=row.id,
@@ -126,7 +128,7 @@ class RunStore:
             setup=row.setup,
             repeats=row.repeats,
             results=[result for result in results if result.case.id not in row.left_out],
-            unscored=[result for result in results if result.case.id in row.left_out],
+            _unscored=[result for result in results if result.case.id in row.left_out],
             left_out=row.left_out,
             missing=missing,
             trouble=(row.trouble or "") if missing else "",
@@ -135,20 +137,22 @@ class RunStore:
         )
 
     def page(
-        self, role: str | None, versions: Sequence[str] | None, limit: int, offset: int
+        self, role: str | None, versions: Sequence[str] | None, limit: int | None, offset: int
     ) -> list[dict[str, Any]]:
         query = sa.select(eval_runs.c.id).order_by(*_NEWEST_FIRST).limit(limit).offset(offset)
-        return self.headlines(query.where(*_of(role, versions)))
+        if role is not None:
+            query = query.where(eval_runs.c.role == role)
+        if versions is not None:
+            query = query.where(eval_runs.c.version_id.in_(versions))
+        return self.headlines(query)
 
-    def latest_complete(
-        self, role: str | None, versions: Sequence[str] | None
-    ) -> list[dict[str, Any]]:
+    def latest_complete(self, versions: Sequence[str]) -> list[dict[str, Any]]:
         place = sa.func.row_number().over(
             partition_by=eval_runs.c.version_id, order_by=_NEWEST_FIRST
         )
         ranked = (
             sa.select(eval_runs.c.id, place.label("place"))
-            .where(*_of(role, versions), eval_runs.c.summary.is_not(None))
+            .where(eval_runs.c.version_id.in_(versions), eval_runs.c.summary.is_not(None))
             .subquery()
         )
         return self.headlines(sa.select(ranked.c.id).where(ranked.c.place == 1))
@@ -168,13 +172,6 @@ class RunStore:
                 | (row.summary or {"complete": False, "trouble": row.trouble or ""})
                 for row in rows
             ]
-
-
-def _of(role: str | None, versions: Sequence[str] | None) -> Iterator[sa.ColumnElement[bool]]:
-    if role is not None:
-        yield eval_runs.c.role == role
-    if versions is not None:
-        yield eval_runs.c.version_id.in_(versions)
 
 
 def _copy_earlier_samples(connection: sa.Connection, run_id: str, plan: Plan) -> None:

@@ -2,8 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -50,40 +49,42 @@ class Item(NamedTuple):
     confidence: float | None = None
 
 
-@dataclass(frozen=True)
 class Score:
-    by_group: Mapping[str, Counts]
-    confidences: list[tuple[float, bool]] = field(default_factory=list)
-    """Each stated confidence, and whether that item was right."""
-    missed: list[Item] = field(default_factory=list)
-    extra: list[Item] = field(default_factory=list)
-    matched: list[Item] = field(default_factory=list)
+    """Items matched whatever their order. Each expected one is matched at most once."""
 
-    @classmethod
-    def of(cls, expected: Iterable[Item], actual: Iterable[Item]) -> "Score":
-        """Match items whatever their order. Each expected one is matched at most once."""
+    def __init__(self, expected: Iterable[Item], actual: Iterable[Item]) -> None:
         unmatched = Counter(item[:2] for item in expected)
         wanted = Counter(group for group, _ in unmatched.elements())
         given: Counter[str] = Counter()
         right: Counter[str] = Counter()
-        confidences = []
-        extra: list[Item] = []
-        matched: list[Item] = []
+        self.extra: list[Item] = []
+        self._matched: list[Item] = []
+        # Each stated confidence, and whether that item was right.
+        self._confidences: list[tuple[float, bool]] = []
         for item in actual:
             matches = unmatched[item[:2]] > 0
             unmatched[item[:2]] -= 1
             given[item.group] += 1
             right[item.group] += matches
-            (matched if matches else extra).append(item)
+            (self._matched if matches else self.extra).append(item)
             if item.confidence is not None:
-                confidences.append((float(item.confidence), matches))
-        by_group = {g: Counts(right[g], given[g], wanted[g]) for g in wanted | given}
-        missed = [Item(*item) for item in unmatched.elements()]
-        return cls(by_group, confidences, missed, extra, matched)
+                self._confidences.append((float(item.confidence), matches))
+        self.missed = [Item(*item) for item in unmatched.elements()]
+        self._by_group = {g: Counts(right[g], given[g], wanted[g]) for g in wanted | given}
 
     @property
-    def counts(self) -> Counts:
-        return total(self.by_group.values())
+    def f1(self) -> float:
+        return self._counts.f1
+
+    @property
+    def _counts(self) -> Counts:
+        return total(self._by_group.values())
+
+
+def _without_items(by_group: dict[str, Counts]) -> Score:
+    score = Score((), ())
+    score._by_group = by_group
+    return score
 
 
 def score_leaves(expected: Any, actual: Any) -> Score:
@@ -93,7 +94,7 @@ def score_leaves(expected: Any, actual: Any) -> Score:
         stated = actual.get("confidence")
         if type(stated) in (int, float) and 0 <= stated <= 1:  # type: ignore[operator]
             confidence, actual = stated, {k: v for k, v in actual.items() if k != "confidence"}
-    return Score.of(_leaf_items(expected, None), _leaf_items(actual, confidence))
+    return Score(_leaf_items(expected, None), _leaf_items(actual, confidence))
 
 
 def _leaf_items(value: Any, confidence: float | None) -> Iterable[Item]:
@@ -130,7 +131,7 @@ def score_with(scorer: Scorer, case: Case, actual: Any, *, answered: bool) -> Sc
     if not isinstance(score, Score):
         if not isinstance(score, int | float) or not 0 <= score <= 1:
             raise ConfigurationError("A scorer returns a Score, or a number from 0 to 1.")
-        score = Score({"value": Counts(float(score), 1, 1)})
+        score = _without_items({"value": Counts(float(score), 1, 1)})
     if answered:
         return score
-    return Score({group: Counts(wanted=counts.wanted) for group, counts in score.by_group.items()})
+    return _without_items({g: Counts(wanted=c.wanted) for g, c in score._by_group.items()})

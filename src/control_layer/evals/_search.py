@@ -11,7 +11,7 @@ from control_layer.evals._bench import Bench, Progress, is_outage
 from control_layer.evals._case import Case
 from control_layer.evals._run import Sample
 from control_layer.evals._scores import Counts, Scorer, score_with, total
-from control_layer.prompts._source import RolePrompt
+from control_layer.prompts import RolePrompt
 
 FEWEST_TO_SPLIT = 4
 _MOST_HELD_OUT = 50
@@ -38,7 +38,7 @@ def candidates(pool: Sequence[Case], most: int, budget: int, scorer: Scorer) -> 
     """
     shapes = defaultdict(list)
     for case in pool:
-        shape = frozenset(score_with(scorer, case, case.expected, answered=True).by_group)
+        shape = frozenset(score_with(scorer, case, case.expected, answered=True)._by_group)
         shapes[shape].append(case)
     commonest = sorted(shapes.values(), key=len, reverse=True)
     draw = random.Random(0)
@@ -89,7 +89,7 @@ class Search:
                     f"The search stopped, since the model failed: {sample.message}"
                 )
             score = score_with(self.scorer, case, sample.value, answered=sample.ok)
-            self._counts[number][case.id] = score.counts
+            self._counts[number][case.id] = score._counts
             self.on_progress("Searching for examples", self.spent, self.budget)
 
         waiting = list(cases)

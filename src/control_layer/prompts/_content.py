@@ -109,7 +109,7 @@ def checked_draft(
             f"A version's settings are {known}."
         ) from None
     except MissingVariableError as error:
-        raise ConfigurationError(f"An example lacks a variable. {error}") from None
+        raise ConfigurationError(f"An example lacks its input or a variable. {error}") from None
     except ConfigurationError:
         raise
     except (ValueError, TypeError, RecursionError) as error:

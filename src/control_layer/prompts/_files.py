@@ -17,7 +17,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
 from control_layer._core.reply import write_json
 from control_layer._core.values import load_json
-from control_layer._jobs.text_files import InputFileError, read_text
+from control_layer._jobs.text_files import InputFileError, read_file
 from control_layer._store.tables.prompts import prompts
 from control_layer.prompts import _rows
 from control_layer.prompts._content import checked_draft
@@ -25,6 +25,8 @@ from control_layer.prompts._version import Version
 
 EXPORT_FORMAT = 1
 _FORMAT_KEY = "control_layer_prompt"
+_PAIR = {".md": ".json", ".json": ".md"}
+_STEM = re.compile(r"\.[0-9a-f]{8}-[0-9a-f]{4}$")
 _DIGESTED = ("id", "role", "name", "parent_id", "body", "schema", "examples", "settings")
 
 
@@ -58,16 +60,18 @@ def write(folder: Path, versions: Iterable[Version]) -> None:
 
 
 def read(folder: Path) -> list[Version]:
+    files = {path for path in folder.rglob("*") if path.suffix in _PAIR and path.is_file()}
+    for path in sorted(files):
+        partner = path.with_suffix(_PAIR[path.suffix])
+        if _STEM.search(path.stem) and partner not in files:
+            raise InputFileError(f"{partner} is missing. Restore it, or remove {path.name} too.")
     versions = [
         _read_one(path)
-        for path in sorted(filter(Path.is_file, folder.rglob("*.json")))
-        if path.with_suffix(".md").exists() or _is_ours(path)
+        for path in sorted(files)
+        if path.suffix == ".json" and path.with_suffix(".md") in files
     ]
-    for body_file in folder.rglob("*.????????-????.md"):
-        if not body_file.with_suffix(".json").exists():
-            raise InputFileError(f"{body_file} has lost the .json file that belongs beside it.")
     if not versions:
-        raise NotFoundError(f"{folder} holds no exported prompts.")
+        raise NotFoundError(f"{folder} holds no exported prompts. `prompt export` writes them.")
     active = Counter(role for role, _ in {(v.role, v.id) for v in versions if v.is_active})
     if twice := [role for role, count in active.items() if count > 1]:
         raise ConflictError(
@@ -88,18 +92,15 @@ def add_missing(connection: sa.Connection, versions: Sequence[Version]) -> list[
         stored = _rows.select(connection, prompts.select().where(prompts.c.id == version_id))
         version = by_id.get(version_id)
         if version is None and not stored:
-            raise NotFoundError(f"The parent version {version_id} is neither exported nor stored.")
+            raise NotFoundError(
+                f"The parent version {version_id} is neither exported nor stored. Export it too."
+            )
         if version and stored and _digest(version) != _digest(stored[0]):
             raise ConflictError(f"{version.label} is stored here with other content.")
         if version and not stored:
             _rows.insert(connection, version)
             added.append(version)
     return added
-
-
-def _is_ours(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _FORMAT_KEY.encode() in file.read(100)
 
 
 def _read_one(path: Path) -> Version:
@@ -125,31 +126,29 @@ def _read_one(path: Path) -> Version:
         fault = error.errors()[0]
         raise InputFileError(f"{path}: {fault['loc'][0]}: {fault['msg']}.") from None
     except ConfigurationError as error:
-        raise InputFileError(f"{path}: {error}") from None
+        raise InputFileError(f"{path} or its .md: {error}") from None
     raise ConflictError(
-        f"{path.with_suffix('.md')} or its .json was changed after the export, and a version never "
-        f"changes. Restore it, and add the new text with: prompt edit {details.id} --file FILE"
+        f"{path.with_suffix('.md')} or its .json was changed after the export, if only in spaces "
+        "or the order of keys, and a version never changes. Restore it, keep formatters away from "
+        f"it, and add any new text with: prompt edit {details.id} --file FILE"
     )
 
 
 def _read_details(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        text = read_text(file, str(path))
     try:
-        stored = load_json(text)
+        stored = load_json(read_file(path))
     except (ValueError, RecursionError) as error:
         raise InputFileError(f"{path} is not JSON: {error}") from None
-    if not isinstance(stored, dict) or _FORMAT_KEY not in stored:
-        raise InputFileError(f"{path} is not an exported prompt.")
-    if stored[_FORMAT_KEY] != EXPORT_FORMAT:
+    if not isinstance(stored, dict) or not isinstance(stored.get(_FORMAT_KEY), int):
+        raise InputFileError(f"{path} is not an exported prompt. Restore it, or move it away.")
+    if stored[_FORMAT_KEY] > EXPORT_FORMAT:
         raise InputFileError(f"{path} is from a newer control-layer. Upgrade the package.")
     return stored
 
 
 def _spellings(path: Path) -> Iterable[str]:
     """Git and editors change line ends and the last newline. The digest tells which is right."""
-    with path.open("rb") as file:
-        text = read_text(file, str(path))
+    text = read_file(path)
     yield from (text, text.removesuffix("\n"), text + "\n", text.replace("\n", "\r\n"))
     yield path.read_bytes().decode(errors="replace")
 

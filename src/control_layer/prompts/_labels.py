@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from control_layer._store.tables.prompts import activations, prompts
 from control_layer.prompts._registry import Registry
 from control_layer.prompts._rows import NEWEST_FIRST
+from control_layer.prompts._version import label_of
 
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NAMES = sa.select(prompts.c.id, prompts.c.role, prompts.c.name)
@@ -45,13 +46,9 @@ def switches(registry: Registry, since: datetime, until: datetime, limit: int) -
     )
     with registry._database.read() as connection:
         rows = connection.execute(query)
-        return [Switch(id, _label(id, role, name), *rest) for id, role, name, *rest in rows]
+        return [Switch(id, label_of(id, role, name), *rest) for id, role, name, *rest in rows]
 
 
 def _read(registry: Registry, query: sa.Select[Any, Any, Any]) -> dict[str, str]:
     with registry._database.read() as connection:
-        return {row.id: _label(*row) for row in connection.execute(query)}
-
-
-def _label(id: str, role: str, name: str) -> str:
-    return f"{role}/{name} ({id[:8]})"
+        return {row.id: label_of(*row) for row in connection.execute(query)}

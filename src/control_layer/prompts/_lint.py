@@ -35,9 +35,10 @@ class LintReport:
 
 def lint(draft: Draft, role: Role | None) -> LintReport:
     parts = sections(draft.body)
-    prompt = draft._compile(role.checks if role else ())
-    warnings = [*_structure(parts), *_placeholders(parts, role), *_examples(draft, prompt)]
-    return LintReport(warnings, _tokens(parts, prompt))
+    warnings = [*_structure(parts), *_placeholders(parts, role), *example_faults(draft, role)]
+    if not draft.examples:
+        warnings.append("There are no examples. Two or three do more than any rule.")
+    return LintReport(warnings, _tokens(parts, draft._compile()))
 
 
 def _structure(parts: list[Section]) -> Iterator[str]:
@@ -69,9 +70,8 @@ def _placeholders(parts: list[Section], role: Role | None) -> Iterator[str]:
                 yield f"The role does not supply the placeholder {{{name}}}."
 
 
-def _examples(draft: Draft, prompt: Prompt) -> Iterator[str]:
-    if not draft.examples:
-        yield "There are no examples. Two or three do more than any rule."
+def example_faults(draft: Draft, role: Role | None) -> Iterator[str]:
+    prompt = draft._compile(role.checks if role else ())
     for number, (given, reply) in enumerate(draft.examples, 1):
         if isinstance(given, Mapping):
             sources = CheckContext(variables={name: as_text(v) for name, v in given.items()})

@@ -33,7 +33,8 @@ class Watcher:
             version = _rows.active(connection, role)
             if version is None:
                 raise NotFoundError(
-                    f"The role {role!r} has no active version. Create one: control-layer prompt new"
+                    f"The role {role!r} has no active version. "
+                    "Check its spelling, or make one with `prompt new`."
                 )
             if not self.versions:
                 _watchers.add(self)

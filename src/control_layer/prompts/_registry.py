@@ -24,7 +24,10 @@ from control_layer.prompts._role import Role, roles_named
 from control_layer.prompts._source import RolePrompt
 from control_layer.prompts._version import Activation, Version
 
-UNCHANGED: Any = object()
+
+def require_page(limit: int | None, offset: int = 0) -> None:
+    if min(limit or 0, offset) < 0:
+        raise ConfigurationError("A limit or an offset cannot be negative.")
 
 
 class Registry:
@@ -68,7 +71,7 @@ class Registry:
         body: str | None = None,
         *,
         name: str | None = None,
-        schema: object = UNCHANGED,
+        schema: object = ...,
         examples: Iterable[Any] | None = None,
         settings: Mapping[str, Any] | None = None,
         notes: str = "",
@@ -76,12 +79,12 @@ class Registry:
     ) -> Version:
         """A child that takes from its parent whatever is not given. It is not activated.
 
-        Settings change one by one, and None removes one.
+        Settings change one by one. None removes a setting, or the schema.
         """
         parent = self.get(version)
         draft = checked_draft(
             parent.body if body is None else body,
-            parent.schema if schema is UNCHANGED else schema,
+            parent.schema if schema is ... else schema,
             parent.examples if examples is None else examples,
             {**parent.settings, **(settings or {})},
         )
@@ -110,8 +113,7 @@ class Registry:
         self, role: str | None = None, *, limit: int | None = None, before: str | None = None
     ) -> builtins.list[Version]:
         """Newest first. For the next page, give the last version of this one as `before`."""
-        if limit is not None and limit < 0:
-            raise ConfigurationError("limit cannot be negative.")
+        require_page(limit)
         query = prompts.select().order_by(*_rows.NEWEST_FIRST).limit(limit)
         if role is not None:
             self._seed(role)
@@ -171,6 +173,7 @@ class Registry:
         self, role: str, *, limit: int | None = None, before: int | None = None
     ) -> builtins.list[Activation]:
         """Newest first. `before` is an activation's number."""
+        require_page(limit)
         self._seed(role)
         with self._database.read() as connection:
             return _activation.history(connection, role, limit, before)
@@ -235,23 +238,35 @@ class Registry:
         self._seed(role)
         watcher = self._watcher
         watcher.watch(role)
-        return RolePrompt(lambda: watcher.versions[role], self.role(role))
+        return RolePrompt(lambda: watcher.versions[role], self._defined_role(role))
 
     def pinned(self, version: str) -> RolePrompt:
         """For a layer that stays on one version, active or not."""
         found = self.get(version)
-        return RolePrompt(lambda: found, self.role(found.role))
+        return RolePrompt(lambda: found, self._defined_role(found.role))
 
-    def draft(self, role: str, draft: Draft) -> RolePrompt:
+    def _draft(self, role: str, draft: Draft) -> RolePrompt:
         """For a layer that tries unstored content. Its results name the version "draft"."""
         checked = checked_draft(draft.body, draft.schema, draft.examples, draft.settings)
         unsaved = _rows.new_version(role, "draft", checked, parent_id=None, notes="", by=None)
         unsaved = replace(unsaved, id="draft")
-        return RolePrompt(lambda: unsaved, self.role(role))
+        return RolePrompt(lambda: unsaved, self._role(role))
 
-    def role(self, name: str) -> Role:
+    def _role(self, name: str) -> Role:
         """Its definition in code, or an empty one."""
         return self._roles.get(name) or Role(name)
+
+    def _defined_role(self, name: str) -> Role:
+        """To run it. Without its checks, a role that came from code would pass wrong values."""
+        if name not in self._roles:
+            with self._database.read() as connection:
+                if _rows.has_default(connection, name):
+                    raise ConfigurationError(
+                        f"The role {name!r} is defined in code, and this registry lacks its checks "
+                        "and scorer. Name it in the setting `roles`, or in Registry(roles=…); "
+                        "those of contracts are control_layer.contracts.ROLES."
+                    )
+        return self._role(name)
 
     def _overview(self) -> builtins.list[dict[str, Any]]:
         """Each role by name, with its `active_version_id` and its number of `versions`."""
@@ -306,13 +321,14 @@ class Registry:
 
     def _store_default(self, role: str, default: Draft) -> None:
         draft = checked_draft(default.body, default.schema, default.examples, default.settings)
-        by = "control-layer"
+        by = _rows.DEFAULT_AUTHOR
         version = _rows.new_version(
-            role, "default", draft, parent_id=None, notes="The role's default.", by=by
+            role, "default", draft, parent_id=None, notes=_rows.DEFAULT_NOTES, by=by
         )
         if _activation.unsupplied(version, None, self._roles[role]):
             raise ConfigurationError(
-                f"The default prompt of {role!r} needs variables that it lacks."
+                f"The default prompt of {role!r} has a placeholder that the role does not supply. "
+                "Add it to the role's variables."
             )
         with self._database.write(lock_of(role)) as connection:
             if _rows.active(connection, role) is None:

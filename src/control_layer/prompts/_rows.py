@@ -15,6 +15,9 @@ from control_layer.prompts._version import Version, version_of
 
 NEWEST_FIRST = (prompts.c.created_at.desc(), prompts.c.id.desc())
 
+DEFAULT_AUTHOR, DEFAULT_NOTES = "control-layer", "The role's default."
+"""Stored, and by them any later process knows that the role is defined in code."""
+
 _ROLE = re.compile(r"\w[\w.-]{0,99}")
 _MAX_NAME_CHARS = 200
 _MAX_NOTES_CHARS = 10_000
@@ -48,6 +51,14 @@ def find(connection: sa.Connection, reference: str) -> Version:
 def active(connection: sa.Connection, role: str) -> Version | None:
     found = select(connection, prompts.select().where(prompts.c.role == role, IS_ACTIVE))
     return found[0] if found else None
+
+
+def has_default(connection: sa.Connection, role: str) -> bool:
+    # Among the few roots. Given the role too, SQLite reads all of that role's versions.
+    defaults = sa.select(prompts.c.role).filter_by(
+        parent_id=None, created_by=DEFAULT_AUTHOR, notes=DEFAULT_NOTES
+    )
+    return role in connection.scalars(defaults).all()
 
 
 def new_version(

@@ -26,7 +26,7 @@ class Version(Draft):
 
     @property
     def label(self) -> str:
-        return f"{self.role}/{self.name} ({self.id[:8]})"
+        return label_of(self.id, self.role, self.name)
 
     @property
     def variables(self) -> list[str]:
@@ -51,6 +51,10 @@ class Version(Draft):
             "notes": self.notes,
             **self._content(),
         }
+
+
+def label_of(version_id: str, role: str, name: str) -> str:
+    return f"{role}/{name} ({version_id[:8]})"
 
 
 def version_of(row: sa.Row[Any]) -> Version:

@@ -44,7 +44,7 @@ class NewImprovement(Body):
     model: ModelName = DEFAULT_MODEL
     budget: int = Field(200, ge=1, le=100_000)
     """Calls to spend on the search."""
-    examples: int = Field(8, ge=1, le=100)
+    max_examples: int = Field(8, ge=1, le=100)
 
 
 @router.post("", status_code=202, response_model=shapes.Job)
@@ -82,7 +82,7 @@ def list_runs(
 
 @router.get("/{id}", response_model=shapes.EvalRun)
 def get_run(app: Wiring, key: Editor, id: str) -> Response:
-    return JsonResponse(app.evals().progress(id))
+    return JsonResponse(app.evals()._headline(id))
 
 
 @router.get("/{id}/results", response_model=page_of(shapes.CaseResult))

@@ -14,7 +14,6 @@ from control_layer._server.errors import ApiError
 from control_layer._server.paging import Paging
 from control_layer._server.responses import JsonResponse
 from control_layer.prompts import Version
-from control_layer.prompts._registry import UNCHANGED
 
 router = router_for("/api/prompts", "Prompts")
 
@@ -107,7 +106,7 @@ def edit_version(app: Wiring, key: Editor, id: str, edit: VersionEdit) -> Respon
             id,
             edit.body,
             name=edit.name,
-            schema=edit.json_schema if "json_schema" in edit.model_fields_set else UNCHANGED,
+            schema=edit.json_schema if "json_schema" in edit.model_fields_set else ...,
             examples=edit.examples,
             settings=edit.settings,
             notes=edit.notes,

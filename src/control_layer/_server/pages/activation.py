@@ -58,12 +58,12 @@ def roll_back(
 
 def _confirmation(request: Request, app: App, wanted: Version, *, is_rollback: bool) -> Response:
     active = app.registry.active(wanted.role)
-    scores = app.evals().latest(versions=[one.id for one in (active, wanted) if one])
+    scores = app.evals()._latest([one.id for one in (active, wanted) if one])
     verdict = None
     if active and active.id in scores and wanted.id in scores:
         runs = scores[active.id]["id"], scores[wanted.id]["id"]
         verdict = Verdict(app.evals().compare_runs(*runs))
-    role = app.registry.role(wanted.role)
+    role = app.registry._role(wanted.role)
     return render(
         request,
         "prompts/activate.html",

@@ -63,7 +63,7 @@ class _Form:
     def draft(self) -> Draft:
         schema = json_object(self._schema, "The schema")
         settings = json_object(self._settings, "The settings")
-        bare = self._app.registry.draft(self.role, Draft(body=self.body, schema=schema)).version
+        bare = self._app.registry._draft(self.role, Draft(body=self.body, schema=schema)).version
         # An example that was not touched keeps its exact types.
         kept = {_Card.of(e).model_dump_json(): e for e in (self.parent or bare).examples}
         examples = [
@@ -81,7 +81,7 @@ _Typed = Annotated[_Form, Depends()]
 def edit_starter(request: Request, app: Wiring, key: Editor, role: str = "") -> Response:
     if role and (active := app.registry.active(role)):
         return redirect(request, url("prompts", active.id, "edit"))
-    body = starter(app.registry.role(role).variables or ())
+    body = starter(app.registry._role(role).variables or ())
     return _editor(request, app, role, Draft(body=body), None)
 
 
@@ -95,7 +95,7 @@ def edit_version(request: Request, app: Wiring, key: Editor, id: str) -> Respons
 def lint_draft(request: Request, app: Wiring, form: _Typed) -> Response:
     report, problem = None, ""
     try:
-        report = lint(form.draft(), app.registry.role(form.role))
+        report = lint(form.draft(), app.registry._role(form.role))
     except ConfigurationError as error:
         problem = str(error)
     return render(
@@ -118,7 +118,7 @@ async def try_draft(
     model: Annotated[str, Form()] = DEFAULT_MODEL,
 ) -> Response:
     def layer() -> ControlLayer[Any]:
-        prompt = app.registry.draft(form.role, form.draft())
+        prompt = app.registry._draft(form.role, form.draft())
         return ControlLayer(app.model_named(model), prompt=prompt)
 
     variables = _from_script(_QUESTION, question)

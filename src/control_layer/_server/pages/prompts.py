@@ -33,7 +33,7 @@ def list_roles(request: Request, app: Wiring, key: Caller, paging: Paging) -> Re
         "prompts/roles.html",
         page=page,
         active=active,
-        scores=app.evals().latest(versions=list(active)),
+        scores=app.evals()._latest(list(active)),
         cases=app.evals().golden.sizes(),
     )
 
@@ -51,7 +51,7 @@ def show_role(request: Request, app: Wiring, key: Editor, role: str, paging: Pag
         active=active,
         activations=app.registry.history(role, limit=1),
         can_roll_back=_can_roll_back(app, role),
-        scores=app.evals().latest(versions=[one.id for one in (*page.items, active) if one]),
+        scores=app.evals()._latest([one.id for one in (*page.items, active) if one]),
     )
 
 

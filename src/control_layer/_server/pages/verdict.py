@@ -1,7 +1,7 @@
 """A comparison, as the `verdict` macro shows it."""
 
 from control_layer._server.pages.plots import Axis
-from control_layer.evals._comparison import OR_ACCEPT, Comparison, refusal
+from control_layer.evals._comparison import Comparison, refusal
 
 _NARROWEST_SCALE = 0.02
 
@@ -10,7 +10,6 @@ class Verdict:
     def __init__(self, comparison: Comparison) -> None:
         self.comparison = comparison
         self.report = comparison.to_dict()
-        self.explanation = comparison.explanation.removesuffix(OR_ACCEPT)
         reach = max(_NARROWEST_SCALE, *map(abs, (comparison.difference, *self.report["interval"])))
         self.axis = Axis.around(-reach, reach)
         self.passes = not refusal(comparison, accept_unclear=False)
