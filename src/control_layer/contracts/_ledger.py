@@ -134,6 +134,7 @@ class Ledger:
         return _export.specification_table(self.show(contract, as_of=as_of), format)
 
     def export_history(self, contract: str, format: Format) -> bytes:
+        """The events as a `csv` or `xlsx` file."""
         return _export.history_table(self.history(contract), format)
 
     def contracts(self, *, limit: int | None = None, before: str | None = None) -> list[Contract]:
@@ -176,6 +177,7 @@ class Ledger:
             return _stored.text_of(connection, _stored.document(connection, document_id).id)
 
     def original(self, document_id: str) -> bytes:
+        """The file as it was sent."""
         found = originals.c.document_id == self.document(document_id).id
         with self._database.read() as connection:
             return bytes(connection.execute(sa.select(originals.c.data).where(found)).scalar_one())
