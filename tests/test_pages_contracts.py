@@ -250,7 +250,7 @@ def test_a_document_that_the_model_failed_on_is_entered_by_a_person(page, server
     sign_in(page, server, "editor", url("contracts", "documents", contract=desk.contract))
     upload(page, paper)
     expect(page.get_by_role("alert")).to_contain_text("Have it read again")
-    expect(page.get_by_role("alert")).to_contain_text("The reply holds no JSON")
+    expect(page.get_by_role("alert")).to_contain_text("no proposal (schema violation)")
     screenshot(page, "contracts-failed")
     failed = page.url
     follow(page, "Contracts")

@@ -284,6 +284,7 @@ def test_json_with_a_bom_is_read_and_a_wrong_content_type_is_named(api):
 
 
 def test_uploads_have_a_limit_of_their_own(api):
+    create(api, "large")
     line = json.dumps({"input": "x" * 300_000, "expected": "y"})
     api("POST", "/api/golden/large/import", 201, files={"file": ("a.jsonl", line)})
     api("POST", "/api/golden/large/import", 413, files={"file": ("a.jsonl", line * 2)})
@@ -295,7 +296,7 @@ def test_golden_cases_are_imported_edited_and_removed(editor):
     imported = editor("POST", "/api/golden/golden/import", 201, files={"file": ("a.csv", table)})
     assert imported == {"role": "golden", "imported": 2, "unchanged": 0}
     changed = {"id": "1/а", "input": "две стойки", "expected": "стойки"}
-    editor.post("/api/golden/golden", 409, cases=[changed])
+    assert "replace" in editor.post("/api/golden/golden", 409, cases=[changed])["error"]["message"]
     editor.post("/api/golden/golden", 201, cases=[changed], replace=True)
     assert editor.get("/api/golden/golden/cases/1/а") == changed | {"role": "golden"}
     assert [case["id"] for case in editor.every("/api/golden/golden", limit=1)] == ["1/а", "2"]
@@ -339,7 +340,7 @@ def test_an_eval_a_comparison_and_a_promotion_run_as_jobs(server, api, editor):
     assert (latest["version_id"], latest["activated_by"]) == (new["id"], "admin")
     api.post("/api/evals/promote", 409, version=new["id"])
 
-    search = editor.post("/api/evals/improve", 202, role="evals", budget=30, examples=2)
+    search = editor.post("/api/evals/improve", 202, role="evals", budget=30, max_examples=2)
     assert editor.result(search)["version"]["created_by"] == "editor"
     assert [job["id"] for job in editor.every("/api/jobs", kind="eval_improve")] == [search["id"]]
 

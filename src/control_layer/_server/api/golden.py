@@ -1,5 +1,7 @@
 """`/api/golden`: the cases that versions are tried on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace as changed
 from functools import partial
 from typing import Annotated, Any
@@ -8,7 +10,7 @@ from fastapi import Form, Response, UploadFile
 from pydantic import Field
 
 from control_layer._app import App
-from control_layer._core.errors import NotFoundError
+from control_layer._core.errors import ConflictError, NotFoundError
 from control_layer._core.reply import write_json
 from control_layer._jobs.text_files import read_text
 from control_layer._server.api import shapes
@@ -21,8 +23,11 @@ from control_layer._server.paging import Paging
 from control_layer._server.responses import JsonResponse
 from control_layer.evals import Case
 from control_layer.evals._case import MAX_CASES
+from control_layer.evals._from_call import case_from_call
 
 router = router_for("/api/golden", "Golden sets")
+
+_REPLACE = "Give another id, or send replace=true."
 
 
 class NewCase(Body):
@@ -81,7 +86,7 @@ def import_cases(
 ) -> Response:
     """From a JSONL or CSV file, all or none."""
     name = file.filename or "The file"
-    cases = app.evals().golden.parse(role, read_text(file.file, name), name)
+    cases = app.evals().golden._parse(role, read_text(file.file, name), name)
     return _add(app, role, cases, replace, key.name)
 
 
@@ -103,7 +108,7 @@ def add_case_from_call(app: Wiring, key: Admin, role: str, source: CaseFromCall)
     labelled = "expected" in source.model_fields_set
     app.calls.catch_up()
     *_, last = app.calls.records(source.audit_id.removeprefix("chatcmpl-"))
-    own_role, case = app.evals().golden._from_line(last, use_reply=not labelled)
+    own_role, case = case_from_call(app.registry, last, use_reply=not labelled)
     if not labelled and own_role != role:
         said = f"That call gave a value for {own_role!r}. Give the expected one for {role!r}."
         raise ApiError(400, "invalid_request", said, param="expected")
@@ -131,14 +136,25 @@ def remove_case(app: Wiring, key: Editor, role: str, id: str) -> Response:
     return _shown(role, app.remove_case(role, id, by=key.name))
 
 
+@contextmanager
+def if_the_id_is_taken(advice: str) -> Iterator[None]:
+    """Add what to do about it here."""
+    try:
+        yield
+    except ConflictError as error:
+        raise ConflictError(f"{error} {advice}") from None
+
+
 def _add(app: App, role: str, cases: list[Case], replace: bool, by: str) -> Response:
-    stored = len(app.evals().golden.add(role, cases, replace=replace, by=by))
+    with if_the_id_is_taken(_REPLACE):
+        stored = len(app.evals().golden.add(role, cases, replace=replace, by=by))
     return JsonResponse({"role": role, "imported": stored, "unchanged": len(cases) - stored}, 201)
 
 
 def _add_one(app: App, role: str, case: Case, source: _Source, by: str) -> Response:
     case = changed(case, id=source.id or case.id, critical=source.critical)
-    app.evals().golden.add(role, [case], replace=source.replace, by=by)
+    with if_the_id_is_taken(_REPLACE):
+        app.evals().golden.add(role, [case], replace=source.replace, by=by)
     return _shown(role, case, 201)
 
 

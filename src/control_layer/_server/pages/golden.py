@@ -1,16 +1,15 @@
 """`/evals/golden`: view, add, edit and import a role's cases."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Form, Request, Response, UploadFile
 
 from control_layer._core.builder import INPUT_VARIABLE
-from control_layer._core.errors import ConfigurationError, ConflictError
+from control_layer._core.errors import ConfigurationError
 from control_layer._core.values import as_text
 from control_layer._jobs.text_files import read_text
+from control_layer._server.api.golden import if_the_id_is_taken
 from control_layer._server.dependencies import Editor, Wiring
 from control_layer._server.pages.formats import counted, pretty
 from control_layer._server.pages.rendering import Text, Ticked, page_router, redirect, render, url
@@ -18,7 +17,6 @@ from control_layer._server.pages.typed_in import json_value, question_fields
 from control_layer._server.paging import Paging
 from control_layer.evals import Case
 from control_layer.evals._cells import expected_value
-from control_layer.evals._golden import REPLACE_OR_RENAME
 from control_layer.prompts import Version
 
 router = page_router("/evals/golden")
@@ -102,21 +100,12 @@ def import_cases(
     replace: Ticked = False,
 ) -> Response:
     golden, name = app.evals().golden, file.filename or "The file"
-    cases = golden.parse(role, read_text(file.file, name), name)
+    cases = golden._parse(role, read_text(file.file, name), name)
     with if_the_id_is_taken("To overwrite it, tick “Replace cases that have the same id”."):
         stored = len(golden.add(role, cases, replace=replace, by=key.name))
     known = f" {len(cases) - stored:,} were here already." if stored < len(cases) else ""
     said = f"Imported {counted(stored, 'case')}.{known}"
     return redirect(request, url("evals", "golden", role), said)
-
-
-@contextmanager
-def if_the_id_is_taken(advice: str) -> Iterator[None]:
-    """What to do on this page, in place of the command's option."""
-    try:
-        yield
-    except ConflictError as error:
-        raise ConflictError(str(error).replace(REPLACE_OR_RENAME, advice)) from None
 
 
 def _unless_same(typed: str, stored: Any) -> Any:

@@ -8,10 +8,10 @@ from fastapi import Request, Response, UploadFile
 from control_layer._app import App
 from control_layer._core.errors import NotFoundError
 from control_layer._server import work
+from control_layer._server.api.golden import if_the_id_is_taken
 from control_layer._server.dependencies import Editor, Wiring
 from control_layer._server.pages import change_cards, change_form
 from control_layer._server.pages.change_cards import Card
-from control_layer._server.pages.golden import if_the_id_is_taken
 from control_layer._server.pages.rendering import Text, Ticked, page_router, redirect, render, url
 from control_layer.contracts import Change, Document
 from control_layer.contracts._provenance import Provenance
