@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import shutil
 from datetime import date
 from decimal import Decimal
 
@@ -10,7 +12,7 @@ import pytest
 import sqlalchemy as sa
 from databases import sql
 from document_forms import as_cp1251, as_docx, as_pdf
-from ledger_kit import VELTARIS, Desk, Paper, amendment, chain, racks
+from ledger_kit import SAMPLES, VELTARIS, Desk, Paper, amendment, chain, racks
 
 from control_layer import (
     ConfigurationError,
@@ -20,6 +22,7 @@ from control_layer import (
     NotFoundError,
 )
 from control_layer.contracts import ROLES, Ledger
+from control_layer.contracts._scoring import chain_cases
 from control_layer.prompts import Registry
 
 CONTRACT, FIRST, SECOND, BANK_DETAILS, INDEXATION = VELTARIS
@@ -349,6 +352,16 @@ def test_a_registry_without_the_checks_is_refused():
     Desk().applied(CONTRACT)
     with pytest.raises(ConfigurationError, match="ROLES"):
         Ledger(registry=Registry())
+
+
+def test_labels_may_write_their_dates_day_first(tmp_path):
+    folder = shutil.copytree(SAMPLES / "01-veltaris", tmp_path / "01-veltaris")
+    for label in folder.glob("*.json"):
+        dotted = re.sub(r'"(\d{4})-(\d\d)-(\d\d)"', r'"\3.\2.\1"', label.read_text("utf-8"))
+        label.write_text(dotted, "utf-8")
+    cases = list(chain_cases("diff", folder))
+    assert cases == list(chain_cases("diff", SAMPLES / "01-veltaris"))
+    assert cases[0].variables["date"] == "2026-02-18"
 
 
 def test_a_fork_of_the_prompt_keeps_the_checks():

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from control_layer._core.values import load_json
 from control_layer._jobs.text_files import InputFileError, read_text
 from control_layer._logs import log
 from control_layer.contracts._checks import stated_terms
-from control_layer.contracts._ops import Op, Proposal, Row
+from control_layer.contracts._ops import Op, Proposal, Row, read_day
 from control_layer.contracts._spec import Terms, apply, name_key, spec_text
 from control_layer.evals import Case, Item, Score
 
@@ -116,7 +115,7 @@ def _case(path: Path, label: Any, rows: list[Row], terms: Terms) -> Case:
     stem = path.name.removesuffix(_LABELS)
     # A label need not give the document's date. Any fixed one lets runs repeat.
     days = [op.effective_date.isoformat() for op in proposal.ops if op.effective_date]
-    day = date.fromisoformat(label.get("date") or min(days, default="2000-01-01")).isoformat()
+    day = read_day(str(label.get("date") or min(days, default="2000-01-01"))).isoformat()
     if not (document := _document(path)).exists():
         raise InputFileError(f"{document} is missing. A chain's documents are read only as .txt.")
     text = _read(document)
