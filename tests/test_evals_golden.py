@@ -190,6 +190,7 @@ GOOD = '{"id": "a", "input": "x", "expected": 1}\n'
         ("c.csv", "input;expected.count\nx;2,5", "must be a whole number"),
         ("c.csv", "input;expected.count\nx;2.000", "must be a whole number"),
         ("c.csv", "input;expected.due\nx;01/03/2026", "line 2: The field due must be a date"),
+        ("c.csv", "input;expected.tags\nx;1,5", "must be JSON"),
         ("c.csv", "input;expected.due\nx;46082", "must be a date"),
         ("c.csv", "input;expected.due\nx;01.03.26", "must be a date"),
         ("c.csv", "input;expected.count\nx;1.200", "must be a whole number"),

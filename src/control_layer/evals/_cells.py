@@ -48,15 +48,15 @@ def _value(written: str, kinds: set[str], name: str) -> Any:
         return _date(written, name) if "date" in kinds else written
     if kinds - {"null"} == {"boolean"} and written != "null":
         return yes_or_no(written, name)
-    if _LOCAL_NUMBER.fullmatch(written):
+    is_number = bool(kinds & {"number", "integer"})
+    if is_number and _LOCAL_NUMBER.fullmatch(written):
         written = "".join(written.split()).replace(",", ".")
     try:
         value = load_json(written)
     except (ValueError, ArithmeticError, RecursionError):
         form = "a number such as 1200.5 or 1 200,5"
         raise ConfigurationError(
-            f"{name} must be {form if kinds & {'number', 'integer'} else 'JSON'}, "
-            f"not {written[:40]!r}."
+            f"{name} must be {form if is_number else 'JSON'}, not {written[:40]!r}."
         ) from None
     # 1.200 may be a thousand and two hundred.
     if "integer" in kinds and "number" not in kinds and re.search(r"\.(?!00?$)", written):
