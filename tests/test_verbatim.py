@@ -9,6 +9,7 @@ from control_layer._core.verbatim import VerbatimScreen, answer_of
 OPENINGS = [
     "",
     " ",
+    " \n" * 9,
     "<think>а</think>",
     "<think>а <reasoning>б</reasoning></think>\n",
     "[THINK]а[/THINK]",

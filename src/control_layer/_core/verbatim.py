@@ -66,10 +66,18 @@ class _LiveVerbatim(LiveAnswer):
         self._held: list[str] = []
         self._tail = ""
         self._tag: str | None = None
-        self._take = self._within_reasoning if in_reasoning else self._at_the_start
+        self._take = self._within_reasoning if in_reasoning else self._before_any_word
 
     def feed(self, piece: str) -> tuple[bool, str]:
         return self._take(piece)
+
+    def _before_any_word(self, piece: str) -> tuple[bool, str]:
+        """A model can get stuck writing spaces, so they are not read again for each piece."""
+        self._held.append(piece)
+        if not piece.strip(_SPACE):
+            return False, ""
+        text, self._held, self._take = "".join(self._held), [], self._at_the_start
+        return self._take(text)
 
     def _at_the_start(self, piece: str) -> tuple[bool, str]:
         text = self._tail + piece

@@ -51,7 +51,8 @@ class LiveAnswer:
         open_end = MAY_BECOME_A_MARKER.search(text, max(len(text) - LONGEST_UNSETTLED, 0))
         cut = open_end.start() if open_end else len(text)
         if not self._settled and not text[:cut].lstrip("\ufeff").strip():
-            cut = 0
+            self._unsettled = text[-LONGEST_UNSETTLED:]
+            return ""
         self._unsettled = text[cut:]
         return text[:cut]
 
