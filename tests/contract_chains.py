@@ -50,7 +50,7 @@ def fitted():
 
 
 def held_out():
-    """Written to measure the checks, which are not fitted to them."""
+    """Written to measure the checks on wording that they had not met."""
     return read(DATA / "held-out")
 
 

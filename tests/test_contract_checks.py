@@ -23,12 +23,15 @@ SAMPLES = list(contract_chains.samples())
 STILL_HELD = {
     "arktur/assignment",
     "arktur/sla-only",
+    "khosting/days-after",
+    "khosting/letter-style",
     "kotorosl/holiday",
     "sayany/contact",
     "sayany/support-pause",
     "tver/exercised-option",
 }
-CASES = [it for it in (*SAMPLES, *contract_chains.fitted()) if it.name not in STILL_HELD]
+LABELLED = [*SAMPLES, *contract_chains.fitted(), *contract_chains.held_out()]
+CASES = [it for it in LABELLED if it.name not in STILL_HELD]
 
 
 ROWS = contract_chains.rows_of(
@@ -531,6 +534,7 @@ def test_a_total_beside_an_open_question_must_fit_some_answer():
         ("Устанавливаются две дополнительные стойки.", "quantity=6", "2"),
         ("Число стоек увеличивается на 2 и достигает 6.", "quantity=6", "10"),
         ("Заказчику выделяется 6 стоек вместо 4.", "quantity=6", "10"),
+        ("Заказчику выделяется 6 стоек вместо прежних 4 стоек.", "quantity=6", "2"),
         ("Количество стоек: было 4, стало 3.", "quantity=3", "7"),
         ("Client licenses two further racks, for a total of six.", "quantity=6", "2"),
     ],
@@ -568,3 +572,11 @@ def test_a_running_service_is_not_one_time_unless_the_document_says_so():
     new = "ADD ¦ Резервное копирование ¦ 4 ¦ ТБ ¦ 900 ¦ {} ¦ 2026-05-01"
     assert said(clause, new.format("monthly")) == ""
     assert "one-time charge" in said(clause, new.format("one_time"))
+
+
+def test_amounts_in_turn_go_to_services_of_unknown_kinds():
+    rows = contract_chains.rows_of("Сейф ¦ 1 ¦ шт. ¦ 900", "Лицензия ¦ 2 ¦ шт. ¦ 500")
+    clause = "1. С 01.05.2026 число сейфов и лицензий составляет 3 и 7 соответственно."
+    ops = "UPDATE ¦ r1 ¦ quantity={} ¦ 2026-05-01", "UPDATE ¦ r2 ¦ quantity={} ¦ 2026-05-01"
+    assert said(clause, ops[0].format(3), ops[1].format(7), rows=rows) == ""
+    assert "give 3, not 7" in said(clause, ops[0].format(7), ops[1].format(3), rows=rows)

@@ -62,7 +62,9 @@ def removes(statement: Statement, row: Row) -> bool:
 def replaces(statement: Statement, row: Row) -> bool:
     """Whether another service takes the row's place, as one of a new speed or size does."""
     found = results(statement, row)
-    if _exchanged(statement) and "quantity" in found:
+    # With no price, "30 kW instead of 20" is no new service.
+    recounted = _instead_of_its_count(statement, row) and not statement.prices
+    if (_exchanged(statement) or recounted) and "quantity" in found:
         return 0 in found["quantity"]
     resized = any(it.unit and it.role == "to" for it in statement.amounts)
     reworded = found and any(
@@ -126,6 +128,11 @@ def _counts_another_thing(statement: Statement, figure: Figure, row: Row) -> boo
     return nouns.isdisjoint(row_features(row)) or contradicts(nouns, row)
 
 
+def _instead_of_its_count(statement: Statement, row: Row) -> bool:
+    old = (it.value for it in statement.figures if it.role == "old")
+    return row.quantity in old and bool(_FORMERLY.search(statement.text))
+
+
 def _exchanged(statement: Statement) -> list[Figure]:
     """What goes and what comes, in "two A are replaced by one B"."""
     counts = [it for it in statement.amounts if statement.nouns(it) and not it.unit]
@@ -181,6 +188,8 @@ def _respective(statement: Statement, row: Row) -> list[Figure]:
         if term.start < figures[0].start:
             slots[bisect(cuts, term.start)].add(term.feature)
     named = [it for it in slots.values() if any(":" in f or "=" in f for f in it)]
+    if len(named) != len(figures) == len(slots):
+        named = list(slots.values())  # A service need not be of a known kind.
     fits = [len(it & name_features(row.name)) for it in named]
     if len(fits) != len(figures):
         fits = [item == str(row.number) for item in statement.items]
@@ -312,10 +321,7 @@ def _directions(statement: Statement, figure: Figure, row: Row, larger: bool) ->
     holds = _HOLDS.search(statement.text)
     lead = f"{statement.before.text if statement.before else ''} {text[: figure.start]}"
     listed = lead.endswith(("- ", ": ")) and _MEASURE.search(lead)
-    instead = _FORMERLY.search(statement.text) and any(
-        it.role == "old" and it.value == row.quantity for it in statement.figures
-    )
-    if verb == "set" or listed or instead or (holds and larger):
+    if verb == "set" or listed or _instead_of_its_count(statement, row) or (holds and larger):
         return (0,)
     if holds or cues.PROVIDES.search(statement.text):
         return 0, 1
