@@ -236,3 +236,9 @@ def test_a_call_is_found_by_its_id_or_a_unique_prefix():
         audit.call("cd")
     with pytest.raises(ControlLayerError, match="No call"):
         audit.call("x")
+
+
+def test_a_number_that_json_lacks_is_read_as_text():
+    audit = AuditLogger("audit.jsonl")
+    audit.log({"score": float("nan")})
+    assert audit.all_records() == [{"score": "NaN"}]

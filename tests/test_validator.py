@@ -236,3 +236,16 @@ def test_the_faults_under_a_recursive_choice_are_listed_only_while_they_are_few(
     assert nested(10, "1").passed
     assert nested(2, '"x"').message.startswith("of.of: must be of type")
     assert "does not fit the schema" in nested(10, '"x"').message
+
+
+@pytest.mark.parametrize(
+    ("schema", "advice"),
+    [
+        ({"properties": {"a": {"type": "Object"}}}, "properties/a/type: a type is object, array"),
+        ({"pattern": "(?=a)"}, "cannot look ahead"),
+        ({"$ref": "other.json"}, "must stay inside"),
+    ],
+)
+def test_a_bad_schema_gets_the_advice_that_fits_it(schema, advice):
+    with pytest.raises(ConfigurationError, match=advice):
+        validate("{}", schema)

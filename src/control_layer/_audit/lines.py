@@ -53,6 +53,8 @@ else:
 _SHORT_WAIT_SECONDS = 0.03
 # So that a file system without steady inode numbers cannot hang a call.
 _MAX_REOPENS = 100
+# NaN and Infinity come as text, which JSON can hold.
+_decode = json.JSONDecoder(parse_constant=str).decode
 
 
 def _pauses(seconds: float) -> Iterator[None]:
@@ -166,7 +168,7 @@ def _starts_line(descriptor: int, offset: int) -> bool:
 def decode_line(line: bytes) -> dict[str, Any] | None:
     """The object on a line, or None if the line is damaged."""
     try:
-        document = json.loads(line.decode().removeprefix("\ufeff"))
+        document = _decode(line.decode().removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         return None
     return document if isinstance(document, dict) else None

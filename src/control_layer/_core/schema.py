@@ -153,7 +153,11 @@ def _compile(schema: dict[str, Any]) -> jsonschema_rs.Validator:
         )
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         place = "/".join(map(str, getattr(error, "instance_path", ()))) or "its root"
-        raise ConfigurationError(
-            f"The JSON Schema is not valid at {place}: {str(error).splitlines()[0]}. (References "
-            "must stay inside the schema, and patterns cannot look ahead or behind.)"
-        ) from None
+        fault = str(error).splitlines()[0]
+        if place.rpartition("/")[2] == "type":
+            fault = "a type is object, array, string, number, integer, boolean or null"
+        elif "pattern" in place:
+            fault += ". A pattern cannot look ahead or behind"
+        elif place == "its root" or "$ref" in place:
+            fault += ". A reference must stay inside the schema"
+        raise ConfigurationError(f"The JSON Schema is not valid at {place}: {fault}.") from None
