@@ -55,13 +55,11 @@ def _zipped(found, main, parts, unpacked, xml):
     return saved.getvalue()
 
 
-def pdf(pages=1, *, lines=0, content=0, in_form=False, packings=1, size=0):
-    """`content` is what one page unpacks to, and `size` that of the file."""
+def pdf(pages=1, *, lines=0, content=0, in_form=False, packings=1, size=0, unpacked=0):
+    """`content` is what one page unpacks to, `unpacked` what all does, and `size` the file's."""
     drawn = WORDS + b"".join(b"9 %.2f m 99 %.2f l S\n" % ((n / 20,) * 2) for n in range(lines))
     call = b"/X Do" if in_form else b""
-    packer = zlib.compressobj(1)
-    pieces = [drawn, *_spaces(content - len(drawn) - len(call))]
-    packed = b"".join(map(packer.compress, pieces)) + packer.flush()
+    packed = _packed([drawn, *_spaces(content - len(drawn) - len(call))])
     for _ in range(packings - 1):
         packed = zlib.compress(packed)
     filters = b"/Filter [%s]" % (b"/FlateDecode " * packings)
@@ -77,10 +75,17 @@ def pdf(pages=1, *, lines=0, content=0, in_form=False, packings=1, size=0):
         b"null",
         *[b"<</Type /Page /Parent 2 0 R /MediaBox %s /Contents 4 0 R %s>>" % (box, uses)] * pages,
     ]
+    if unpacked:
+        objects[5] = _stream(_packed(_spaces(unpacked - len(drawn))), filters)
     if size:
         objects[5] = _stream(b"")
         objects[5] = _stream(b" " * (size - len(_pdf_file(objects))))
     return _pdf_file(objects)
+
+
+def _packed(pieces):
+    packer = zlib.compressobj(1)
+    return b"".join(map(packer.compress, pieces)) + packer.flush()
 
 
 def _stream(data, entries=b""):

@@ -86,9 +86,11 @@ def wide_schema(branches):
     return {"type": "object", "$ref": "#/$defs/0", "$defs": definitions}
 
 
-def golden_file(cases):
-    lines = (f'{{"input": "{n} racks", "expected": "{n}"}}\n' for n in range(cases))
-    Path("cases.jsonl").write_text("".join(lines))
+def golden_file(cases, case_id=""):
+    lines = (
+        f'{{"id": "{case_id}", "input": "{n} racks", "expected": "2"}}\n' for n in range(cases)
+    )
+    Path("cases.jsonl").write_text("".join(lines), "utf-8")
     return f"role{cases}", "cases.jsonl"
 
 
@@ -99,6 +101,13 @@ def batch_file(size):
         file.writelines([row] * min(size // files.MB, 300))
         file.write(b"\n" * (size % files.MB))
     os.truncate("rows.jsonl", size)
+    return ["--input", "rows.jsonl"]
+
+
+def deep_row(levels):
+    Path("rows.jsonl").write_text(
+        f'{{"input": "two racks", "variables": {{"a": {nested(levels - 1)}}}}}'
+    )
     return ["--input", "rows.jsonl"]
 
 

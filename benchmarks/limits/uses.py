@@ -94,7 +94,7 @@ def semantic_check(text):
 
 
 def version(content):
-    Registry().create("orders", "default", content.pop("body", "Extract."), **content)
+    Registry().create(**{"role": "orders", "name": "default", "body": "Extract."} | content)
 
 
 def _command(*arguments, env=None):
@@ -104,6 +104,7 @@ def _command(*arguments, env=None):
 
 
 def golden_import(arguments):
+    version({"role": arguments[0]})
     _command("golden", "import", *arguments)
 
 
