@@ -13,9 +13,11 @@ class Footprint(NamedTuple):
 
 
 def footprint(pid):
-    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    """Its memory is without mapped files, whose resident share follows the machine's cache."""
+    _, resident, mapped, *_ = map(int, Path(f"/proc/{pid}/statm").read_text().split())
+    megabytes = (resident - mapped) * os.sysconf("SC_PAGE_SIZE") / 1e6
     threads = len(_listed(f"/proc/{pid}/task"))
-    return Footprint(pages * os.sysconf("SC_PAGE_SIZE") / 1e6, threads, len(_descriptors(pid)))
+    return Footprint(megabytes, threads, len(_descriptors(pid)))
 
 
 def children(pid):

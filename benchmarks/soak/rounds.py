@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import aiohttp
 from client import make_call
-from processes import connected_ports, footprint, thread_times
+from processes import footprint, thread_times
 from script import call_for
 
 _CLIENTS = 24
@@ -123,9 +123,7 @@ class Soak:
     async def _rest(self):
         """Until idle connections have closed and the audit is stored, or plainly never will be."""
         stack, lasting = self._stack, self._stack.lasting_worker
-        await _wait_for(
-            lambda: stack.upstream_port not in connected_ports(lasting), _PATIENCE_SECONDS
-        )
+        await _wait_for(stack.is_idle, _PATIENCE_SECONDS)
         written = sum(line.endswith("}") for line in stack.written_lines())
         await _wait_for(lambda: stack.count_stored_lines() >= written, _PATIENCE_SECONDS)
         workers = sorted(stack.workers(), key=lambda pid: pid != lasting)

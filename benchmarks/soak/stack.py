@@ -76,10 +76,19 @@ class Stack:
             eventually(lambda pid=pid: pid not in self.workers())
 
     def is_whole(self):
-        """Two workers, each in touch with the upstream and both stores, and state in Redis."""
+        """Two workers that serve and reach the upstream and both stores, and state in Redis."""
         ports, workers = {self.upstream_port, self.postgres.port, self.redis.port}, self.workers()
         in_touch = len(workers) == 2 and all(ports <= connected_ports(pid) for pid in workers)
-        return in_touch and self.redis.client.dbsize() > 0
+        return in_touch and all(map(self._has_served, workers)) and self.redis.client.dbsize() > 0
+
+    def is_idle(self):
+        return not any(self.upstream_port in connected_ports(pid) for pid in self.workers())
+
+    def _has_served(self, worker):
+        """On both routes, as its own file of metrics shows."""
+        files = Path(self.server._scratch.name).glob(f"*/histogram_{worker}.db")
+        counted = b"".join(file.read_bytes() for file in files)
+        return b"/v1/chat/completions" in counted and b"/api/roles/{role}/run" in counted
 
     def count_stored_lines(self):
         return self._sql("SELECT count(*) FROM audit_records")[0][0]

@@ -28,14 +28,9 @@ def on_time(seen):
         _, ran, waited = map(operator.sub, seen.scheduling[last], seen.scheduling[first])
         return 1 + waited / max(ran, 1)
 
-    # A worker is cold until the calls that were waiting for it have ended.
-    cold = [
-        (start, max((r.ended for r in seen.results if r.began < end), default=end))
-        for start, end in seen.cold_starts
-    ]
     faults, excused, longest = [], 0, {SLACK_SECONDS: 0, COLD_SLACK_SECONDS: 0}
     for result in seen.results:
-        is_cold = any(start < result.began < end for start, end in cold)
+        is_cold = any(start < result.began < end for start, end in seen.cold_starts)
         slack, took = COLD_SLACK_SECONDS if is_cold else SLACK_SECONDS, result.ended - result.began
         longest[slack] = max(longest[slack], took)
         if (over := took - DEADLINE_SECONDS) <= slack:
