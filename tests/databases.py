@@ -1,6 +1,7 @@
 """Real databases for tests: a SQLite file, and a PostgreSQL server of the test run's own."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -48,6 +49,17 @@ class Postgres:
         address = f"postgresql://tests@127.0.0.1:{self.port}"
         sql(f"{address}/postgres", f"CREATE DATABASE {name}")
         return f"{address}/{name}"
+
+    def dump(self, url, path):
+        dump = subprocess.check_output([self._programs / "pg_dump", "--no-owner", url])
+        # An older psql does not know these two commands.
+        Path(path).write_bytes(re.sub(rb"(?m)^\\(un)?restrict .*\n", b"", dump))
+
+    def restore(self, path):
+        url = self.new_database()
+        load = [self._programs / "psql", "-v", "ON_ERROR_STOP=1", "-f", path, url]
+        subprocess.run(load, check=True, capture_output=True)
+        return url
 
     def _run(self, program, *arguments):
         command = [self._programs / program, "-D", self._folder / "data", *arguments]

@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from redis_server import PASSWORD, RedisServer, redis_server, redis_url  # noqa: F401
+from server_process import eventually
 from test_limits import CAPPED, Clock, layer_of, modes, tokens_left
 from upstream import Hang, Reply, Status
 
@@ -51,13 +52,6 @@ def in_processes(count, work):
         for process in processes:
             process.join(10)
             process.kill()
-
-
-def until(condition):
-    give_up = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < give_up
-        time.sleep(0.02)
 
 
 def events(caplog, name):
@@ -118,7 +112,7 @@ def test_one_of_all_processes_is_the_probe(redis_url, upstream):
         calls = [asyncio.create_task(layer.arun("x")) for _ in range(5)]
         for call in calls:
             call.add_done_callback(lambda _: refused.release())
-        await asyncio.to_thread(until, lambda: refused.get_value() >= 19)
+        await asyncio.to_thread(eventually, lambda: refused.get_value() >= 19)
         await asyncio.to_thread(all_refused.wait)
         return [call.result().failure_mode for call in calls if call.done()]
 
@@ -196,13 +190,13 @@ def test_losing_redis_under_load_fails_no_call(impatient, caplog, harm, mend):
 
     def go_on():
         count = len(packets)
-        until(lambda: len(packets) > count + 100)
+        eventually(lambda: len(packets) > count + 100)
 
     with ThreadPoolExecutor(4) as pool:
         loads = [pool.submit(asyncio.run, in_tasks()), *(pool.submit(in_thread) for _ in "123")]
         try:
             go_on()
-            until(
+            eventually(
                 lambda: len(events(caplog, "redis_unavailable")) == len(events(caplog, "redis_re"))
             )
             caplog.clear()
@@ -212,7 +206,9 @@ def test_losing_redis_under_load_fails_no_call(impatient, caplog, harm, mend):
             assert len(events(caplog, "redis_unavailable")) == 1
             getattr(impatient, mend)()
             impatient.client.flushall()
-            until(lambda: events(caplog, "redis_rejoined") and impatient.client.keys("*requests*"))
+            eventually(
+                lambda: events(caplog, "redis_rejoined") and impatient.client.keys("*requests*")
+            )
         finally:
             stop.set()
     assert [load.exception() for load in loads] == [None] * 4

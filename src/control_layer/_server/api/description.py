@@ -37,7 +37,7 @@ _POLICY = (
 
 
 def install(site: FastAPI) -> None:
-    described = cache(lambda: _describe(site))
+    described = cache(lambda: describe(site))
 
     @site.get("/openapi.json", include_in_schema=False)
     def openapi(key: Caller) -> Response:
@@ -51,7 +51,7 @@ def install(site: FastAPI) -> None:
     site.mount("/docs/static", StaticFiles(directory=Path(__file__).with_name("swagger")))
 
 
-def _describe(site: FastAPI) -> dict[str, Any]:
+def describe(site: FastAPI) -> dict[str, Any]:
     routes = [r for r in iter_route_contexts(site.routes) if (r.path or "").startswith("/api/")]
     document = get_openapi(
         title=site.title, version=site.version, description=_ABOUT, routes=routes

@@ -1,0 +1,153 @@
+"""All that a program may depend on, one fact to a line, so that an addition changes no line.
+
+`python tests/public_surface.py` pins what is new. It never removes a line.
+"""
+
+import dis
+import enum
+import importlib
+import inspect
+import pkgutil
+from pathlib import Path
+from types import FunctionType, MethodType
+
+import typer
+
+import control_layer
+from control_layer._audit.statistics import AuditStats
+from control_layer._cli.main import app
+from control_layer._core.builder import BuiltPrompt
+from control_layer._core.records import AuditRecord
+from control_layer._core.results import Attempt
+from control_layer._server.api.description import describe
+from control_layer._server.site import create_site
+from control_layer._settings import Settings
+
+PINNED = Path(__file__).with_name("released") / "surface.txt"
+
+
+def python_names():
+    below = (each.name for each in pkgutil.iter_modules(control_layer.__path__))
+    for module in ["", *(f".{name}" for name in below if not name.startswith("_"))]:
+        loaded = importlib.import_module(f"control_layer{module}")
+        for name in loaded.__all__:
+            yield from _described(f"{module}.{name}".lstrip("."), getattr(loaded, name))
+    # These are only ever handed out, so their names are not public, but their fields are.
+    for kind in (Attempt, AuditStats, BuiltPrompt):
+        yield from (f"<{kind.__name__}>.{member}" for member in _members(kind))
+
+
+def _described(name, thing):
+    if not inspect.isclass(thing):
+        yield f"{name} {'async ' * inspect.iscoroutinefunction(thing)}".strip()
+        if isinstance(thing, FunctionType | MethodType):
+            yield from _parameters(name, thing)
+    elif issubclass(thing, enum.Enum):
+        yield from (f"{name}.{member.name} = {member.value!r}" for member in thing)
+    elif issubclass(thing, Exception):
+        yield from (f"{name} is a {base.__name__}" for base in thing.__mro__[1:-3])
+    else:
+        yield name
+        yield from _parameters(name, thing)
+        for member in _members(thing):
+            if isinstance(found := getattr(thing, member, None), FunctionType | MethodType):
+                yield from _described(f"{name}.{member}", found)
+            else:
+                yield f"{name}.{member}"
+
+
+def _members(kind):
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("control_layer")]
+    names = {name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}
+    # Those that `__init__` assigns.
+    for base in ours:
+        if inspect.isfunction(init := vars(base).get("__init__")):
+            steps = dis.get_instructions(init)
+            names |= {step.argval for step in steps if step.opname == "STORE_ATTR"}
+    return [name for name in names - {"model_config"} if not name.startswith("_")]
+
+
+def _parameters(name, function):
+    given = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    for position, it in enumerate(given):
+        if not it.name.startswith("_"):
+            place = "keyword" if it.kind is it.KEYWORD_ONLY else f"position {position}"
+            yield f"{name}({it.name}) {place}{_default(it.default, it.empty)}"
+
+
+def _default(value, lacking):
+    if value is lacking:
+        return ", required"
+    return f" = {value!r}" if type(value) in (str, int, float, bool, type(None)) else ""
+
+
+def commands(command=None, words="control-layer"):
+    command = command or typer.main.get_command(app)
+    yield words
+    for position, it in enumerate(command.params):
+        flags = [*it.opts, *it.secondary_opts]
+        for flag in flags if it.param_type_name == "option" else [f"argument {position}"]:
+            yield f"{words} {flag}{', required' * it.required}"
+    for name, below in getattr(command, "commands", {}).items():
+        yield from commands(below, f"{words} {name}")
+
+
+def settings():
+    schema = Settings.model_json_schema(by_alias=False)
+    for table, described in ({"Settings": schema} | schema["$defs"]).items():
+        yield from (f"setting {table}.{name}" for name in described["properties"])
+
+
+def audit_fields():
+    return (f"audit {name}" for name in AuditRecord.__annotations__)
+
+
+def routes():
+    description = describe(create_site())
+    for path, operations in description["paths"].items():
+        for method, it in operations.items():
+            route = f"{method.upper()} {path}"
+            yield f"{route} is {it['operationId']}, for {it['x-role']}"
+            for given in it.get("parameters", ()):
+                yield f"{route} takes {given['name']}{', required' * given['required']}"
+            yield from (f"{route} takes a body: {kind}" for kind in _bodies(it.get("requestBody")))
+            for status, response in it["responses"].items():
+                yield from (f"{route} gives {status}: {kind}" for kind in _bodies(response))
+    for name, shape in description["components"]["schemas"].items():
+        for field, schema in shape.get("properties", {}).items():
+            required = field in shape.get("required", ())
+            yield from (
+                f"JSON {name}.{field}: {kind}{', required' * required}" for kind in _kinds(schema)
+            )
+        if "properties" not in shape:
+            yield from (f"JSON {name}: {kind}" for kind in _kinds(shape))
+
+
+def _bodies(part):
+    for form in (part or {}).get("content", {}).values():
+        yield from _kinds(form.get("schema", {}))
+
+
+def _kinds(schema):
+    match schema:
+        case {"$ref": reference}:
+            return [reference.rpartition("/")[2]]
+        case {"anyOf": choices}:
+            return [kind for choice in choices for kind in _kinds(choice)]
+        case {"enum": values}:
+            return list(map(repr, values))
+        case {"items": item}:
+            return [f"[{kind}]" for kind in _kinds(item)]
+    return [schema.get("format") or schema.get("type", "any")]
+
+
+def today():
+    return {*python_names(), *commands(), *settings(), *audit_fields(), *routes()}
+
+
+def pinned():
+    return set(PINNED.read_text("utf-8").splitlines())
+
+
+if __name__ == "__main__":
+    PINNED.write_text("".join(f"{line}\n" for line in sorted(pinned() | today())), "utf-8")

@@ -1,0 +1,94 @@
+"""What users stored with any release opens whole. `released/record.py` made the folders."""
+
+import json
+import shutil
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from command import control_layer
+from server_process import Server
+
+RELEASES = sorted(Path(__file__).with_name("released").glob("[0-9]*"))
+CONTRACT = "ЦОД-14/26"
+
+
+def exact(text):
+    return json.loads(text, parse_float=Decimal)
+
+
+def do(words, *others):
+    ran = control_layer(*words.split(), *others, "--json")
+    assert ran.status == 0, ran
+    return exact(ran.stdout)
+
+
+def as_far_as(then, now):
+    """`now` without the fields that have been added since `then`."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return {name: as_far_as(then[name], now[name]) for name in then if name in now}
+    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        return list(map(as_far_as, then, now))
+    return now
+
+
+@pytest.fixture(params=RELEASES, ids=lambda release: release.name)
+def release(request):
+    return request.param
+
+
+def restore(folder):
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
+    return json.loads(Path("seen.json").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_a_database_and_its_log_read_as_they_did_and_take_more(
+    release, kind, upstream, request, monkeypatch
+):
+    seen = restore(release / kind)
+    Path("home").rename(".control-layer")
+    monkeypatch.setenv("OPENAI_BASE_URL", upstream.openai_url)
+    if kind == "postgres":
+        url = request.getfixturevalue("postgres").restore("database.sql")
+        monkeypatch.setenv("CONTROL_LAYER_DATABASE_URL", url)
+
+    for words, printed in seen["commands"].items():
+        assert as_far_as(exact(printed), do(words)) == exact(printed), words
+
+    with Server(upstream, keys=seen["keys"]) as server:
+        for path, given in seen["routes"].items():
+            assert as_far_as(given, server.client("admin").get(path).json()) == given, path
+        assert server.client("caller").get("/v1/models").status_code == 401
+
+    do("run --prompt orders --input batch.jsonl --output answers.jsonl")
+    assert not upstream.requests, "the batch was finished"
+
+    upstream.script('{"item": "шкафы", "count": 1}')
+    assert do("run шкаф --prompt orders")["prompt_version"]
+    assert do("audit stats")["calls"] == exact(seen["commands"]["audit stats"])["calls"] + 1
+    (held,) = [it for it in do(f"contract list {CONTRACT}") if it["status"] == "held"]
+    assert do(f"contract approve {held['id']}")["status"] == "applied"
+
+
+def test_exports_go_into_an_empty_database(release):
+    commands = restore(release / "sqlite")["commands"]
+
+    def assert_same(words, fields):
+        then = [{name: it[name] for name in it.keys() & fields} for it in exact(commands[words])]
+        assert as_far_as(then, do(words)) == then
+
+    do("prompt import exports/prompts")
+    assert_same("prompt list orders", ["id", "name", "body", "schema", "settings", "notes"])
+    for kind in ("jsonl", "csv"):
+        do(f"golden import orders exports/golden.{kind}")
+        assert_same("golden list orders", ["id", "input", "expected", "critical"])
+        for case in ("exact", "plain"):
+            do(f"golden remove orders {case}")
+    then = exact(commands[f"contract show {CONTRACT}"])
+    for kind in ("csv", "xlsx"):
+        do(f"contract import {kind} exports/specification.{kind}")
+        now = do(f"contract show {kind}")
+        for it in (then, now):
+            it["rows"] = [row | {"id": None} for row in it["rows"]]
+        assert as_far_as(then, now) == then | {"contract": kind}
