@@ -119,8 +119,8 @@ def versions(app, upstream):
 
     upstream.script(model)
     cases = [Case(input=f"п{n}", expected={"item": f"п{n}", "count": 1}) for n in range(24)]
-    app.evals().golden.add("orders", cases)
     old = app.registry.create("orders", "default", "Извлеки.", schema=ORDER)
+    app.evals().golden.add("orders", cases)
     return old, app.registry.edit(old.id, "Извлеки точно.")
 
 
