@@ -135,7 +135,7 @@ def test_a_promotion_that_starts_again_does_not_undo_a_rollback(app, versions):
 
 
 def test_a_search_that_starts_again_leaves_one_fork(app, versions):
-    work.submit_improvement(app, "orders", budget=20, examples=2, by="анна")
+    work.submit_improvement(app, "orders", budget=20, max_examples=2, by="анна")
     start_and_die(app)
     kept = start_and_die(app)["version"]["id"]
     assert {v.id for v in app.registry.list("orders")} == {kept, *(v.id for v in versions)}
