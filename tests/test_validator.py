@@ -1,8 +1,8 @@
 from decimal import Decimal
-from typing import Literal
+from typing import Annotated, ForwardRef, Literal
 
 import pytest
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, create_model, field_validator
 
 from control_layer import ConfigurationError, ResponseSchema, ResponseValidator, grounded
 
@@ -249,3 +249,26 @@ def test_the_faults_under_a_recursive_choice_are_listed_only_while_they_are_few(
 def test_a_bad_schema_gets_the_advice_that_fits_it(schema, advice):
     with pytest.raises(ConfigurationError, match=advice):
         validate("{}", schema)
+
+
+def recursive_union(**field):
+    def member(name):
+        return create_model(name, op=Literal[name], of=ForwardRef("Term | int"))
+
+    members = [member(name) for name in "ABC"]
+    term = Annotated[members[0] | members[1] | members[2], Field(**field)]
+    for each in members:
+        each.model_rebuild(_types_namespace={"Term": term})
+    return term
+
+
+@pytest.mark.parametrize("leaf", ["1", '"x"'])
+def test_a_type_that_would_take_hours_refuses_a_deep_reply(leaf):
+    def nested(levels, schema):
+        return validate('{"op": "B", "of": ' * levels + leaf + "}" * levels, schema)
+
+    assert nested(6, recursive_union()).passed == (leaf == "1")
+    assert "nested too deeply" in nested(30, recursive_union()).message
+    tagged = nested(30, recursive_union(discriminator="op"))
+    assert tagged.passed == (leaf == "1")
+    assert "nested too deeply" not in tagged.message

@@ -43,7 +43,6 @@ def check_messages(body, values):
     """A value changes nothing but its own place: it starts no section and is not filled again."""
     builder = PromptBuilder(body, schema={"type": "object"})
     marks = dict(zip(values, MARKS, strict=False))
-    values = {name: f"<{value}>" for name, value in values.items()}  # a turn's ends are trimmed
     marked = [turn["content"] for turn in builder.build(variables=marks).messages]
     filled = [turn["content"] for turn in builder.build(variables=values).messages]
     put_in = {ord(marks[name]): value for name, value in values.items()}

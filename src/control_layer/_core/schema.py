@@ -11,7 +11,7 @@ from pydantic.dataclasses import dataclass
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.results import Problem
 from control_layer._core.schema_errors import explain
-from control_layer._core.schema_limits import can_list_faults, may_multiply
+from control_layer._core.schema_limits import can_list_faults, can_try_unions, may_multiply
 from control_layer._core.typed import adapt, convert_to_type
 
 _ANNOTATIONS = {"$schema", "$id", "$comment", "$defs", "title", "description", "examples"}
@@ -68,6 +68,8 @@ class Shape:
     def convert(self, data: Any, *, every_problem: bool = True) -> tuple[Any, list[Problem]]:
         """The caller's value for this JSON data, or what is wrong with the data."""
         if self._adapter is not None:
+            if self._may_multiply and not can_try_unions(self.json_schema or {}, data):
+                return None, [Problem("is nested too deeply to be checked; send a flatter value")]
             return convert_to_type(self._adapter, data)
         if self._validator is None or self._validator.is_valid(data):
             return data, []

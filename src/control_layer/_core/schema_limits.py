@@ -15,6 +15,7 @@ _FEW_BRANCHES = 200
 # Each fault keeps a copy of the part that it is about.
 _MAX_COPIED_BYTES = 100 * 2**20
 _BYTES_PER_VALUE = 50
+_MAX_REPEATED_TRIES = 500_000
 
 _FOR_THE_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 _FOR_ITEMS = ("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains")
@@ -52,6 +53,27 @@ def can_list_faults(root: _Node, data: Any) -> bool:
         copied += size(value)
         if len(meetings) > _MAX_BRANCHES or copied > _MAX_COPIED_BYTES:
             return False
+    return True
+
+
+def can_try_unions(root: _Node, data: Any) -> bool:
+    """pydantic tries each member of an untagged union on all below it, even in a good reply."""
+    repeated = 0
+    waiting = [(data, [(root, 1)])]
+    while waiting:
+        value, tries = waiting.pop()
+        below: dict[int, tuple[Any, dict[int, tuple[_Node, int]]]] = {}
+        for node, times in tries:
+            if (repeated := repeated + times - 1) + len(tries) > _MAX_REPEATED_TRIES:
+                return False
+            # Its `oneOf` is a tagged union, of which it tries one member.
+            members = islice(_beside(node, root), 1 if "oneOf" in node else None)
+            tries += [(each, times) for each in members]
+            for each, part in _below(node, value):
+                if isinstance(part, dict | list):
+                    met = below.setdefault(id(part), (part, {}))[1]
+                    met[id(each)] = each, times + met.get(id(each), (each, 0))[1]
+        waiting += [(part, list(met.values())) for part, met in below.values()]
     return True
 
 
