@@ -25,7 +25,6 @@ def clean():
         results=[Result(int(n), "anna", 10, 12, "answered", n) for n in ids],
         outages=[Outage(["worker"], 1, 2, seconds_to_recover=3)],
         worker_kills=[1],
-        cold_starts=[(1, 5)],
         footprints=[{"worker": AT_REST}, {"worker": AT_REST}],
         scheduling=[(0, 0, 0), (20, 1000, 0)],
         written_lines=lines,

@@ -37,7 +37,6 @@ class Evidence:
     """After each round, by process."""
     scheduling: list = field(default_factory=list)
     """A moment, and for how long by then the clients and workers had run, and waited for a core."""
-    cold_starts: list = field(default_factory=list)
     """From each start of a worker until it was seen to serve."""
     written_lines: list = field(default_factory=list)
     stored_lines: list = field(default_factory=list)
@@ -82,8 +81,6 @@ class Soak:
     async def _kill_in_turn(self, kills, until):
         first = self._begun
         await self._recovery()
-        if first == 0:
-            self._seen.cold_starts.append((0, time.monotonic()))
         for place, names in enumerate(kills):
             due = first + (until - first) * (place + self._draw.random()) / (len(kills) + 1)
             await _wait_for(lambda due=due: self._begun >= due, float("inf"))
@@ -91,8 +88,6 @@ class Soak:
             await asyncio.to_thread(self._kill_and_restart, names, self._draw.uniform(2, 5))
             outage.ended = time.monotonic()
             outage.seconds_to_recover = await self._recovery()
-            if "worker" in names:
-                self._seen.cold_starts.append((outage.began, time.monotonic()))
 
     def _kill_and_restart(self, names, seconds):
         stores = {"Redis": self._stack.redis, "PostgreSQL": self._stack.postgres}

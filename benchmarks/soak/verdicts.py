@@ -9,8 +9,6 @@ from contextlib import suppress
 from stack import DEADLINE_SECONDS
 
 SLACK_SECONDS = 0.25
-# A new worker loads the REST API on its first request for it, before that call's clock starts.
-COLD_SLACK_SECONDS = 2
 LEAST_ANSWERED = 0.8
 MOST_GROWTH = {"megabytes": 8, "threads": 3, "descriptors": 4}
 _NAMED_FAILURES = {
@@ -28,21 +26,18 @@ def on_time(seen):
         _, ran, waited = map(operator.sub, seen.scheduling[last], seen.scheduling[first])
         return 1 + waited / max(ran, 1)
 
-    faults, excused, longest = [], 0, {SLACK_SECONDS: 0, COLD_SLACK_SECONDS: 0}
+    faults, excused, longest = [], 0, 0
     for result in seen.results:
-        is_cold = any(start < result.began < end for start, end in seen.cold_starts)
-        slack, took = COLD_SLACK_SECONDS if is_cold else SLACK_SECONDS, result.ended - result.began
-        longest[slack] = max(longest[slack], took)
-        if (over := took - DEADLINE_SECONDS) <= slack:
+        longest = max(longest, took := result.ended - result.began)
+        if (over := took - DEADLINE_SECONDS) <= SLACK_SECONDS:
             continue
-        if over <= slack * (factor := slowdown(result)):
+        if over <= SLACK_SECONDS * (factor := slowdown(result)):
             excused += 1
         else:
             faults.append(f"{over:.2f} s late, at a slowdown of {factor:.1f}: {result}")
     return (
-        f"deadline {DEADLINE_SECONDS} s; longest {longest[SLACK_SECONDS]:.2f} s (slack "
-        f"{SLACK_SECONDS}), and {longest[COLD_SLACK_SECONDS]:.2f} s while a worker started (slack "
-        f"{COLD_SLACK_SECONDS}); {len(faults)} late, {excused} held up by a busy machine"
+        f"deadline {DEADLINE_SECONDS} s; longest {longest:.2f} s (slack {SLACK_SECONDS}); "
+        f"{len(faults)} late, {excused} held up by a busy machine"
     ), faults
 
 

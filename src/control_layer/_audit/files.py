@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from control_layer._audit.lines import exclusive
+from control_layer._audit.locks import exclusive
 
 _STAMP = "%Y%m%dT%H%M%S.%fZ"
 _WRITER_WAIT_SECONDS = 10

@@ -5,8 +5,8 @@ import threading
 import time
 from datetime import UTC, datetime
 
+from control_layer._audit.appending import append_line
 from control_layer._audit.files import LogFiles, Rotated
-from control_layer._audit.lines import append_line
 from control_layer._logs import log
 from control_layer._settings.audit import AuditSettings
 

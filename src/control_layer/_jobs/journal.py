@@ -11,7 +11,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from control_layer._audit.lines import append_line, decode_line, encode_line, exclusive
+from control_layer._audit.appending import append_line
+from control_layer._audit.lines import decode_line, encode_line
+from control_layer._audit.locks import exclusive
 from control_layer._core.errors import ControlLayerError
 from control_layer._logs import log
 

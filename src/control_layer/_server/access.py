@@ -87,7 +87,10 @@ async def _key_of(request: Request) -> Key:
 
 
 async def _require_csrf_token(request: Request) -> None:
-    given = request.headers.get(CSRF_HEADER) or (await request.form()).get(CSRF_FIELD)
+    given: object = request.headers.get(CSRF_HEADER)
+    # The gateway takes no forms, and reads its body itself.
+    if not given and not request.scope["path"].startswith("/v1/"):
+        given = (await request.form()).get(CSRF_FIELD)
     if not (
         isinstance(given, str) and hmac.compare_digest(digest(given), digest(csrf_token(request)))
     ):

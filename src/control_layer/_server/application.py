@@ -1,7 +1,6 @@
 """One worker's ASGI application.
 
-`/v1/*`, `/healthz` and `/metrics` are plain Starlette routes. All else goes to FastAPI, which is
-loaded by the first request that needs it.
+`/v1/*`, `/healthz` and `/metrics` are plain Starlette routes. All else goes to FastAPI.
 
 For a route, `request.state` has `app`, `request_id` and, once it is authenticated, `key`.
 """
@@ -10,17 +9,18 @@ import asyncio
 import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cached_property, partial
+from functools import partial
 
 from starlette.requests import Request
 from starlette.routing import Router
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from control_layer._app import App
 from control_layer._jobs.worker import Worker
 from control_layer._server import gateway, operation, work
 from control_layer._server.edge import Edge
 from control_layer._server.key_cache import KeyCache
+from control_layer._server.site import create_site
 
 _WITHOUT_V1 = ("/chat/completions", "/models", "/responses")
 _PLAIN_PATHS = ("/v1/", "/healthz", "/metrics", *_WITHOUT_V1)
@@ -34,7 +34,7 @@ class Application:
         self._app = app
         self._state = {"app": app, "key_cache": KeyCache(app.keys)}
         self._edge = Edge(self._dispatch, app.settings.server)
-        self._loading = asyncio.Lock()
+        self.site = create_site()
         self._completions, *others = gateway.routes(app)
         self.plain = Router(
             [self._completions, *others, *operation.routes(app)],
@@ -42,12 +42,6 @@ class Application:
             default=gateway.no_such_route,
             lifespan=self._lifespan,
         )
-
-    @cached_property
-    def site(self) -> ASGIApp:
-        from control_layer._server.site import create_site
-
-        return create_site()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -65,9 +59,6 @@ class Application:
             return None
         if scope["path"].startswith(_PLAIN_PATHS):
             return await self.plain(scope, receive, send)
-        if "site" not in vars(self):
-            async with self._loading:
-                await asyncio.to_thread(lambda: self.site)
         return await self.site(scope, receive, send)
 
     @asynccontextmanager

@@ -3,7 +3,8 @@
 import asyncio
 from typing import Any
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
 
 from control_layer._core.reply import UnreadableReplyError
 from control_layer._core.reply.values import MAX_DEPTH, TOO_DEEP, load_strict
@@ -13,17 +14,24 @@ from control_layer._server.errors import ApiError
 _LARGE_BYTES = 64 * 1024
 
 
-async def is_large(request: Request) -> bool:
+async def whole_body(receive: Receive) -> bytes:
+    """`Request.body`, without the cost of its generator."""
+    pieces = []
+    while (message := await receive())["type"] == "http.request":
+        pieces.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(pieces)
+    raise ClientDisconnect
+
+
+def is_large(body: bytes) -> bool:
     """Whether work on this body would hold up other requests."""
-    return len(await request.body()) > _LARGE_BYTES
+    return len(body) > _LARGE_BYTES
 
 
-async def read_json(request: Request) -> Any:
+async def read_json(body: bytes) -> Any:
     """The body, or a 400. A number that a float cannot hold comes as a `Decimal`."""
-    body = await request.body()
-    if len(body) > _LARGE_BYTES:
-        return await asyncio.to_thread(_parse, body)
-    return _parse(body)
+    return await asyncio.to_thread(_parse, body) if is_large(body) else _parse(body)
 
 
 def _parse(body: bytes) -> Any:

@@ -34,7 +34,7 @@ Wiring = Annotated[App, Depends(_wiring)]
 
 class _LimitedRequest(Request):
     async def json(self) -> Any:
-        return await read_json(self)
+        return await read_json(await self.body())
 
 
 class GuardedRoute(APIRoute):

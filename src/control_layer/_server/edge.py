@@ -1,7 +1,7 @@
 """What every request passes: an id, the limits, the error shape, a metric and a log event."""
 
 import asyncio
-import os
+import random
 import re
 import time
 
@@ -48,12 +48,16 @@ class Edge:
             exchange.record(time.perf_counter() - started)
 
 
+def _new_id() -> str:
+    return f"{random.getrandbits(96):024x}"
+
+
 class _Exchange:
     def __init__(self, scope: Scope, receive: Receive, send: Send, limits: ServerSettings) -> None:
         self._scope, self._receive, self._send = scope, receive, send
         headers = dict(scope["headers"])
         given = headers.get(b"x-request-id", b"")
-        self._id = given.decode() if _REQUEST_ID.fullmatch(given) else os.urandom(12).hex()
+        self._id = given.decode() if _REQUEST_ID.fullmatch(given) else _new_id()
         scope["state"]["request_id"] = self._id
         is_upload = headers.get(b"content-type", b"").startswith(b"multipart/form-data")
         # The gateway reads JSON whatever the content type says.

@@ -16,8 +16,7 @@ TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep. Send a flatte
 NUMBER_TOO_LONG = f"A number has more than {MAX_DIGITS} digits when written out. Shorten it."
 
 SURROGATE = re.compile("[\ud800-\udfff]")
-# Digits inside a word, as in the escape \u043e, begin no number.
-_FRACTION = re.compile(r"[0-9](?<!\w.)[0-9]*+[.eE]")
+_HOLDERS = (dict, list)
 
 
 def load_strict(text: str, partial: Literal["off", "on", "trailing-strings"] = "off") -> Any:
@@ -29,19 +28,17 @@ def load_strict(text: str, partial: Literal["off", "on", "trailing-strings"] = "
         float_mode="decimal",
         partial_mode=partial,
     )
-    is_shallow = text.count("{") + text.count("[") <= MAX_DEPTH
-    return value if is_shallow and not _FRACTION.search(text) else _narrow_numbers(value, 1)
+    return _narrow_numbers(value, 1)
 
 
 def _narrow_numbers(value: Any, depth: int) -> Any:
-    if isinstance(value, Decimal):
+    if (kind := type(value)) is Decimal:
         return _float_if_exact(value)
-    if isinstance(value, dict | list):
+    if kind in _HOLDERS:
         if depth > MAX_DEPTH:
             raise UnreadableReplyError(TOO_DEEP)
-        members: Any = value.items() if isinstance(value, dict) else enumerate(value)
-        for key, item in members:
-            if type(item) is not str:
+        for key, item in value.items() if kind is dict else enumerate(value):
+            if type(item) in _HOLDERS or type(item) is Decimal:
                 value[key] = _narrow_numbers(item, depth + 1)
     return value
 

@@ -85,7 +85,7 @@ async def run_role(
         context=call.context,
         user=key.name,
     )
-    large = await is_large(request)
+    large = is_large(await request.body())
     packet = await while_connected(request.receive, aside(answer) if large else answer)
     headers = {"x-control-layer-audit-id": packet.audit_id}
     if packet.failure_mode is FailureMode.RATE_LIMITED:

@@ -17,7 +17,7 @@ from control_layer._core.errors import NotFoundError
 from control_layer._core.prompt import Prompt
 from control_layer._layer import ControlLayer
 from control_layer._server.access import authenticate
-from control_layer._server.bodies import is_large, read_json
+from control_layer._server.bodies import is_large, read_json, whole_body
 from control_layer._server.errors import ApiError
 from control_layer._server.gateway.answers import Answer
 from control_layer._server.gateway.request import ChatRequest, compiled, read_request
@@ -48,9 +48,10 @@ class _Gateway:
 
     async def complete(self, request: Request) -> Answer:
         key = await authenticate(request)
-        asked = read_request(await read_json(request))
+        body = await whole_body(request.receive)
+        asked = read_request(await read_json(body))
         layer = await self._layer(asked.model)
-        if large := await is_large(request):
+        if large := is_large(body):
             call = await asyncio.to_thread(self._conversation, layer, asked, key.name)
         else:
             call = self._conversation(layer, asked, key.name)
