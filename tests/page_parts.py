@@ -84,12 +84,12 @@ class Desk:
         self.golden = Evals(self.registry).golden
         self.role = f"заказы-{uuid.uuid4().hex[:4]}"
         self.first = self.registry.create(
-            self.role, "базовый", BODY, schema=SCHEMA, examples=EXAMPLES, created_by="admin"
+            self.role, "базовый", BODY, schema=SCHEMA, examples=EXAMPLES, by="admin"
         )
 
     def edit(self, body, name, parent=None, **more):
         parent = parent or self.first
-        return self.registry.edit(parent.id, body, name=name, created_by="editor", **more)
+        return self.registry.edit(parent.id, body, name=name, by="editor", **more)
 
     @property
     def active(self):

@@ -1,6 +1,7 @@
 """All that a program may depend on, one fact to a line, so that an addition changes no line.
 
-`python tests/public_surface.py` pins what is new. It never removes a line.
+`python tests/public_surface.py` pins what is new. It never removes a line. A line with "needs" is
+a demand on the program: it may be dropped, but nothing that was released may make a new one.
 """
 
 import dis
@@ -8,6 +9,7 @@ import enum
 import importlib
 import inspect
 import pkgutil
+import re
 from pathlib import Path
 from types import FunctionType, MethodType
 
@@ -24,6 +26,12 @@ from control_layer._server.site import create_site
 from control_layer._settings import Settings
 
 PINNED = Path(__file__).with_name("released") / "surface.txt"
+# Only the package makes these, so their fields are kept and their constructors are free to grow.
+RESULTS = """ControlPacket StreamEvent Usage ValidationResult
+contracts.Change contracts.Contract contracts.Document contracts.Event contracts.Outcome
+contracts.Question contracts.Specification evals.CaseResult evals.Comparison evals.Improvement
+evals.Promotion evals.Run evals.Sample prompts.Activation prompts.LintReport prompts.Version
+""".split()  # noqa: SIM905
 
 
 def python_names():
@@ -39,21 +47,30 @@ def python_names():
 
 def _described(name, thing):
     if not inspect.isclass(thing):
-        yield f"{name} {'async ' * inspect.iscoroutinefunction(thing)}".strip()
+        yield name
         if isinstance(thing, FunctionType | MethodType):
+            yield f"{name} is {_kind_of_function(thing)}"
             yield from _parameters(name, thing)
     elif issubclass(thing, enum.Enum):
         yield from (f"{name}.{member.name} = {member.value!r}" for member in thing)
     elif issubclass(thing, Exception):
         yield from (f"{name} is a {base.__name__}" for base in thing.__mro__[1:-3])
+        yield from (f"{name}.{member}" for member in _members(thing))
     else:
         yield name
-        yield from _parameters(name, thing)
+        if name not in RESULTS:
+            yield from _parameters(name, thing)
         for member in _members(thing):
             if isinstance(found := getattr(thing, member, None), FunctionType | MethodType):
                 yield from _described(f"{name}.{member}", found)
             else:
                 yield f"{name}.{member}"
+                if isinstance(found, property) and found.fset:
+                    yield f"{name}.{member} can be set"
+
+
+def _kind_of_function(function):
+    return "an async function" if inspect.iscoroutinefunction(function) else "a function"
 
 
 def _members(kind):
@@ -70,24 +87,30 @@ def _members(kind):
 def _parameters(name, function):
     given = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
     for position, it in enumerate(given):
-        if not it.name.startswith("_"):
-            place = "keyword" if it.kind is it.KEYWORD_ONLY else f"position {position}"
-            yield f"{name}({it.name}) {place}{_default(it.default, it.empty)}"
-
-
-def _default(value, lacking):
-    if value is lacking:
-        return ", required"
-    return f" = {value!r}" if type(value) in (str, int, float, bool, type(None)) else ""
+        if it.name.startswith("_"):
+            continue
+        if it.kind in (it.KEYWORD_ONLY, it.POSITIONAL_OR_KEYWORD):
+            yield f"{name}({it.name}) by keyword"
+        if it.kind is not it.KEYWORD_ONLY:
+            yield f"{name}({'*' * (it.kind is it.VAR_POSITIONAL)}{it.name}) at {position}"
+        if type(it.default) in (str, int, float, bool, type(None)):
+            yield f"{name}({it.name}) = {it.default!r}"
+        elif it.default is it.empty and it.kind is not it.VAR_POSITIONAL:
+            yield f"{name} needs {it.name}"
 
 
 def commands(command=None, words="control-layer"):
     command = command or typer.main.get_command(app)
     yield words
-    for position, it in enumerate(command.params):
-        flags = [*it.opts, *it.secondary_opts]
-        for flag in flags if it.param_type_name == "option" else [f"argument {position}"]:
-            yield f"{words} {flag}{', required' * it.required}"
+    arguments = [it for it in command.params if it.param_type_name != "option"]
+    for it in command.params:
+        if it in arguments:
+            flags = [f"argument {arguments.index(it)}"]
+        else:
+            flags = [*it.opts, *it.secondary_opts]
+        yield from (f"{words} {flag}" for flag in flags)
+        if it.required:
+            yield f"{words} needs {flags[0]}"
     for name, below in getattr(command, "commands", {}).items():
         yield from commands(below, f"{words} {name}")
 
@@ -104,23 +127,41 @@ def audit_fields():
 
 def routes():
     description = describe(create_site())
+    shapes, sent, received = description["components"]["schemas"], set(), set()
     for path, operations in description["paths"].items():
         for method, it in operations.items():
             route = f"{method.upper()} {path}"
+            sent |= _shapes_in(it.get("requestBody"), shapes)
+            received |= _shapes_in(it["responses"], shapes)
+            yield route
             yield f"{route} is {it['operationId']}, for {it['x-role']}"
             for given in it.get("parameters", ()):
-                yield f"{route} takes {given['name']}{', required' * given['required']}"
+                yield f"{route} takes {given['name']}"
+                if given["required"]:
+                    yield f"{route} needs {given['name']}"
             yield from (f"{route} takes a body: {kind}" for kind in _bodies(it.get("requestBody")))
             for status, response in it["responses"].items():
                 yield from (f"{route} gives {status}: {kind}" for kind in _bodies(response))
-    for name, shape in description["components"]["schemas"].items():
+    for name, shape in shapes.items():
+        yield f"JSON {name}"
         for field, schema in shape.get("properties", {}).items():
-            required = field in shape.get("required", ())
-            yield from (
-                f"JSON {name}.{field}: {kind}{', required' * required}" for kind in _kinds(schema)
-            )
+            yield from (f"JSON {name}.{field}: {kind}" for kind in _kinds(schema))
+        for field in shape.get("required", ()):
+            if name in sent:
+                yield f"JSON {name} needs {field}"
+            if name in received:
+                yield f"JSON {name}.{field} is always there"
         if "properties" not in shape:
             yield from (f"JSON {name}: {kind}" for kind in _kinds(shape))
+
+
+def _shapes_in(part, shapes):
+    found, waiting = set(), [part]
+    while waiting:
+        names = set(re.findall(r"#/components/schemas/([\w.-]+)", str(waiting.pop()))) - found
+        found |= names
+        waiting += [shapes[name] for name in names]
+    return found
 
 
 def _bodies(part):
@@ -149,5 +190,14 @@ def pinned():
     return set(PINNED.read_text("utf-8").splitlines())
 
 
+def breaks(then, now):
+    """What would stop a program that was written against `then`."""
+    gone = {line for line in then - now if " needs " not in line}
+    demanded = {line for line in now - then if line.partition(" needs ")[0] in then}
+    return sorted(gone | demanded)
+
+
 if __name__ == "__main__":
+    if broken := breaks(pinned(), today()):
+        raise SystemExit("\n".join(["Mend these first:", *broken]))
     PINNED.write_text("".join(f"{line}\n" for line in sorted(pinned() | today())), "utf-8")

@@ -14,7 +14,7 @@ class Clock:
 
 
 def opened(clock):
-    breaker = CircuitBreaker(1, 30, clock=clock)
+    breaker = CircuitBreaker(1, 30, _clock=clock)
     breaker.record_failure()
     return breaker
 
@@ -56,7 +56,7 @@ def test_a_probe_that_never_reports_is_replaced_and_then_ignored():
 )
 def test_it_follows_a_plain_model_whatever_the_order_of_results(steps):
     clock = Clock()
-    breaker = CircuitBreaker(2, 30, clock=clock)
+    breaker = CircuitBreaker(2, 30, _clock=clock)
     state, failures, current, in_flight = "closed", 0, [], []
     for step, pick in steps:
         before = state

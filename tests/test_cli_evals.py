@@ -118,6 +118,7 @@ def test_cases_are_typed_in_taken_from_a_call_exported_and_imported():
     Path("out.jsonl").write_text("Somebody's work")
     assert "--replace" in control_layer("golden", "export", "orders", "out.jsonl").stderr
     control_layer("golden", "export", "orders", "out.jsonl", "--replace")
+    assert ".jsonl" in control_layer("golden", "export", "orders", "out.csv").stderr
     assert "no role 'copy'" in control_layer("golden", "import", "copy", "out.jsonl").stderr
     registry.create("copy", "v", body())
     assert control_layer("golden", "import", "copy", "out.jsonl", "--json").json["imported"] == 2

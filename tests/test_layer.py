@@ -4,13 +4,16 @@ import asyncio
 import contextvars
 import json
 import os
+import subprocess
+import sys
 import threading
 import time
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 from upstream import Hang, Reply, Status
 
 from control_layer import (
@@ -21,6 +24,7 @@ from control_layer import (
     FunctionModel,
     MissingVariableError,
     ModelSettings,
+    OpenAIModel,
     ResponseSchema,
     RetryEngine,
     grounded,
@@ -369,7 +373,7 @@ def test_a_function_can_be_a_fallback_model_that_sees_the_whole_prompt():
 
 def test_backoff_doubles_up_to_its_cap_and_never_undercuts_retry_after():
     config = ControlLayerConfig(base_delay_ms=100, max_delay_ms=300, jitter_ms=50)
-    engine = RetryEngine(config, chance=lambda: 0.5)
+    engine = RetryEngine(config, _chance=lambda: 0.5)
     assert [round(engine.delay_seconds(n), 3) for n in (1, 2, 3)] == [0.125, 0.225, 0.325]
     assert engine.delay_seconds(1, retry_after=9) == 9.025
     assert [engine.should_retry("timeout", n) for n in (1, 2, 3)] == [True, True, False]
@@ -443,3 +447,61 @@ def test_the_audit_keeps_the_start_of_a_huge_user_name():
     layer = ControlLayer(str)
     layer.run("x", user="ю" * 10**6)
     assert layer.audit.all_records()[0]["user"] == "ю" * 256
+
+
+class Abort(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("kind", [Abort, SystemExit])
+def test_whatever_an_async_function_raises_ends_its_call_at_once_and_no_other(kind):
+    async def raising(prompt):
+        raise kind
+
+    async def sound(prompt):
+        return "fine"
+
+    config = quick(max_attempts=1, deadline_seconds=10)
+    layer = ControlLayer(raising, config=config)
+    for packet in (layer.run("x"), [*layer.stream("x")][-1].packet):
+        assert packet.failure_mode == "provider_error"
+    assert ControlLayer(sound, config=config).run("x").value == "fine"
+
+
+async def test_an_async_stream_ends_whatever_its_model_raises():
+    async def raising(prompt):
+        raise Abort
+
+    async with asyncio.timeout(10):
+        events = [event async for event in ControlLayer(raising, config=quick()).astream("x")]
+    assert events[-1].packet.failure_mode == "provider_error"
+
+
+def test_the_first_event_is_logged_though_no_file_can_be_opened():
+    script = (
+        "import resource; from control_layer._logs import log\n"
+        "resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3)); log.error('audit_lost', lines=7)"
+    )
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert "audit_lost" in ran.stderr
+
+
+def test_blank_values_make_no_system_turn(upstream):
+    upstream.script("fine")
+    model = OpenAIModel("m", base_url=upstream.openai_url)
+    ControlLayer(model, system_prompt="{a}\n{b}").run("x", variables={"a": "", "b": ""})
+    assert [turn["role"] for turn in upstream.requests[0].json["messages"]] == ["user"]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [Iterable[Order], dict[str, Iterable[int] | None], create_model("M", default=Iterable[int])],
+)
+def test_a_type_whose_items_would_go_unchecked_is_refused(schema):
+    with pytest.raises(ConfigurationError, match="list"):
+        ControlLayer(ScriptedModel("[]"), schema=schema)
+
+
+def test_a_type_that_only_speaks_of_generators_is_not_refused():
+    kit = create_model("Kit", type=Sequence[int], spare=(dict, {"type": "generator"}))
+    assert ControlLayer(ScriptedModel('{"type": [1]}'), schema=kit).run("x").ok

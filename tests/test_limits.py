@@ -327,7 +327,7 @@ class Clock:
 
 
 def test_a_user_whose_probe_failed_leaves_the_next_probe_to_others():
-    circuit = breaker.CircuitBreaker(1, 30, clock=(clock := Clock()))
+    circuit = breaker.CircuitBreaker(1, 30, _clock=(clock := Clock()))
     circuit.record_failure()
     clock.now = 30
     circuit.record_failure(circuit._admit("abuser", 5))
@@ -339,7 +339,7 @@ def test_a_user_whose_probe_failed_leaves_the_next_probe_to_others():
 
 @given(st.integers(1, 8), st.lists(st.sampled_from(["start", "fail", "wait"]), max_size=80))
 def test_no_order_of_one_users_failures_opens_the_circuit(threshold, steps):
-    circuit, tickets = breaker.CircuitBreaker(threshold, 30, clock=(clock := Clock())), []
+    circuit, tickets = breaker.CircuitBreaker(threshold, 30, _clock=(clock := Clock())), []
     for step in steps:
         if step == "wait":
             clock.now += 31

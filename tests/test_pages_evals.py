@@ -73,7 +73,7 @@ def test_fork_edit_evaluate_compare_promote_and_roll_back(page, server, desk):
     first = f"“базовый” ({desk.first.id[:8]})"
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Roll back to {first}?")
     expect(verdict(page).get_by_role("heading")).to_have_text("Worse")
-    page.get_by_label("Reason").fill("Склад считает упаковками")
+    page.get_by_label("Why").fill("Склад считает упаковками")
     screenshot(page, "rollback")
     click(page, "Roll back")
     expect(page.get_by_role("status")).to_have_text(f"Rolled back to {first}.")

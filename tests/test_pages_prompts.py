@@ -199,11 +199,11 @@ def test_activation_warns_of_what_would_break_and_of_a_colleagues_change(page, s
 
     page.reload()
     page.get_by_label("The callers send it now").check()
-    page.get_by_label("Reason").fill("Отдел уже передаётся")
+    page.get_by_label("Why").fill("Отдел уже передаётся")
     click(page, "Activate")
     expect(page.get_by_role("status")).to_have_text(f"“с отделом” ({needy.id[:8]}) is now active.")
     line = desk.registry.history(desk.role)[0]
-    assert (line.version_id, line.forced, line.reason) == (needy.id, True, "Отдел уже передаётся")
+    assert (line.version_id, line.forced, line.note) == (needy.id, True, "Отдел уже передаётся")
 
 
 def test_the_lineage_is_paged_and_an_experiment_can_be_deleted(page, server, desk):
@@ -233,7 +233,7 @@ def test_markup_in_a_prompt_a_name_or_a_reply_shows_as_text(page, server, desk):
             expect(page.locator("#injected")).to_have_count(0)
 
     shows_text(f"/prompts/{version.id}", f"/prompts/{version.id}/activate")
-    page.get_by_label("Reason").fill(MARKUP)
+    page.get_by_label("Why").fill(MARKUP)
     click(page, "Activate")
     page.wait_for_url(lambda url: not url.endswith("/activate"))
     expect(page.get_by_role("status")).to_contain_text(MARKUP)

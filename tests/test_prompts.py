@@ -50,7 +50,7 @@ def test_a_version_comes_back_exactly(registry):
         examples=examples,
         settings={"temperature": 0.5},
         notes="n",
-        created_by="ci",
+        by="ci",
     )
     assert (
         registry.get(made.id)
@@ -130,7 +130,7 @@ def test_a_short_schema_that_would_take_hours_to_apply_is_not_stored():
 
 def test_rollback_steps_back_and_the_history_keeps_everything(registry):
     a, b, c, d = (registry.create("orders", name, name).id for name in "abcd")
-    registry.activate(b, expect=a, by="ci", reason="лучше")
+    registry.activate(b, expect=a, by="ci", note="лучше")
     registry.activate(c)
     assert registry.rollback("orders").id == b
     registry.activate(d)
@@ -141,7 +141,7 @@ def test_rollback_steps_back_and_the_history_keeps_everything(registry):
         registry.rollback("orders")
     history = registry.history("orders")[::-1]
     assert [line.version_id for line in history] == [a, b, c, b, d, b, a]
-    assert (history[1].previous_id, history[1].activated_by, history[1].reason) == (
+    assert (history[1].previous_id, history[1].activated_by, history[1].note) == (
         a,
         "ci",
         "лучше",

@@ -341,7 +341,7 @@ def test_buckets_in_redis_agree_with_those_in_memory(twins, steps):
 def test_the_breaker_in_redis_agrees_with_the_one_in_memory(twins, threshold):
     twins.reset()
     chance = random.Random(threshold)
-    local = CircuitBreaker(threshold, 30, clock=twins)
+    local = CircuitBreaker(threshold, 30, _clock=twins)
     shared = RedisBreaker(threshold, 30, twins.link, ScriptedModel(["ok"]))
     in_flight, states = [], set()
     for step in chance.choices(["wait", "admit", "report"], [1, 4, 3], k=400):

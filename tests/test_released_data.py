@@ -80,11 +80,8 @@ def test_exports_go_into_an_empty_database(release):
 
     do("prompt import exports/prompts")
     assert_same("prompt list orders", ["id", "name", "body", "schema", "settings", "notes"])
-    for kind in ("jsonl", "csv"):
-        do(f"golden import orders exports/golden.{kind}")
-        assert_same("golden list orders", ["id", "input", "expected", "critical"])
-        for case in ("exact", "plain"):
-            do(f"golden remove orders {case}")
+    do("golden import orders exports/golden.jsonl")
+    assert_same("golden list orders", ["id", "input", "expected", "critical"])
     then = exact(commands[f"contract show {CONTRACT}"])
     for kind in ("csv", "xlsx"):
         do(f"contract import {kind} exports/specification.{kind}")

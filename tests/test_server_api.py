@@ -55,7 +55,7 @@ def test_a_version_from_creation_to_rollback(api, editor):
     assert "+Извлеки заказ точно." in editor.get(f"/api/prompts/{second['id']}/diff")["diff"]
     assert editor.get(f"/api/prompts/{second['id']}/lint")["warnings"]
 
-    api.post(f"/api/prompts/{second['id']}/activate", expect=first["id"], reason="точнее")
+    api.post(f"/api/prompts/{second['id']}/activate", expect=first["id"], note="точнее")
     assert api.post("/api/roles/заказы/rollback")["id"] == first["id"]
     history = editor.every("/api/roles/заказы/history", limit=2)
     assert [(line["kind"], line["activated_by"]) for line in history] == [

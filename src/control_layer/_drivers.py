@@ -136,8 +136,19 @@ async def _exchange(send: Send) -> ModelReply | ModelError:
         return await send.model._complete(send.request)
     except ModelError as error:
         return error
-    except Exception as error:  # only its kind is told: nothing has cleared its text of keys
+    except BaseException as error:  # let out, it would leave the caller waiting for an outcome
+        if _is_interruption(error):
+            raise
+        # Only its kind is told: nothing has cleared its text of keys.
         return ModelError(Fault.UNAVAILABLE, f"The request failed with {type(error).__name__}.")
+
+
+def _is_interruption(error: BaseException) -> bool:
+    """From outside the model, whose own tasks may be cancelled too."""
+    if isinstance(error, asyncio.CancelledError):
+        task = asyncio.current_task()
+        return task is None or task.cancelling() > 0
+    return isinstance(error, KeyboardInterrupt | GeneratorExit)
 
 
 def _timed_out(send: Send, *, streamed: bool = False) -> ModelError:

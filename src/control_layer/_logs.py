@@ -18,14 +18,25 @@ class _Log:
         return _STANDARD_LOGGER.isEnabledFor(logging.INFO)
 
     def info(self, event: str, **fields: object) -> None:
-        if self.shows_info:
-            _logger().info(event, **fields)
+        _emit(logging.INFO, event, fields)
 
     def warning(self, event: str, **fields: object) -> None:
-        _logger().warning(event, **fields)
+        _emit(logging.WARNING, event, fields)
 
     def error(self, event: str, **fields: object) -> None:
-        _logger().error(event, **fields)
+        _emit(logging.ERROR, event, fields)
+
+
+def _emit(level: int, event: str, fields: dict[str, object]) -> None:
+    if not _STANDARD_LOGGER.isEnabledFor(level):
+        return
+    try:
+        logger = _logger()
+    except (OSError, ImportError):  # the event may be that no file can be opened
+        whole = {"event": event, **fields}
+        _STANDARD_LOGGER.log(level, "event=%s %r", event, fields, extra={"fields": whole})
+    else:
+        logger.log(level, event, **fields)
 
 
 @cache
@@ -38,9 +49,7 @@ def _logger() -> "BoundLogger":
         """Readable under any handler, with the fields kept apart for one that writes JSON."""
         return (logfmt(logger, method, dict(event)),), {"extra": {"fields": event}}
 
-    return structlog.stdlib.BoundLogger(
-        _STANDARD_LOGGER, [structlog.stdlib.filter_by_level, render], {}
-    )
+    return structlog.stdlib.BoundLogger(_STANDARD_LOGGER, [render], {})
 
 
 log = _Log()

@@ -49,7 +49,7 @@ def use_prompts(upstream):
     second = do(f"prompt edit {first} --set temperature=0.1 --notes", "Холоднее")["id"]
     fork = do(f"prompt fork {first} черновик")["id"]
     do(f"prompt delete {fork}")
-    do(f"prompt activate {second} --force --reason trial")
+    do(f"prompt activate {second} --force --note trial")
     do("prompt rollback orders")
     exact = '{"item": "=стойки", "count": 0.10000000000000000001}'
     do("golden add orders две --id exact --critical --expected", exact)
@@ -109,8 +109,7 @@ def use_server(upstream):
 def export():
     Path("exports").mkdir()
     do("prompt export exports/prompts orders")
-    for kind in ("jsonl", "csv"):
-        do(f"golden export orders exports/golden.{kind}")
+    do("golden export orders exports/golden.jsonl")
     for kind in ("csv", "xlsx"):
         do(f"contract export {CONTRACT} exports/specification.{kind}")
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from control_layer._cli import contract_report as report
-from control_layer._cli.options import By, Limit, Model, pairs
+from control_layer._cli.options import By, Limit, Model, Note, pairs
 from control_layer._cli.output import JsonOption, print_json, print_note, print_text
 from control_layer._cli.saving import ReplaceFile, save
 from control_layer._core.errors import ConfigurationError, NotFoundError
@@ -50,7 +50,6 @@ OpsFile = Annotated[
 Currency = Annotated[str | None, typer.Option(metavar="CODE", help="The currency, such as RUB.")]
 Vat = Annotated[str | None, typer.Option(help="Whether prices have VAT 'included' or 'excluded'.")]
 Force = Annotated[bool, typer.Option("--force", help="Go on in spite of new doubts.")]
-Note = Annotated[str, typer.Option(help="Why; kept with the decision.", show_default=False)]
 
 
 @app.command()

@@ -124,6 +124,8 @@ def export(
     """Write a role's cases as JSONL."""
     from control_layer._audit.lines import encode_line
 
+    if file and file.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        raise typer.BadParameter("cases are written as JSONL. Give a FILE that ends in .jsonl.")
     if not (cases := [case.to_dict() for case in _golden().cases(role)]):
         raise NotFoundError(f"The role {role!r} has no golden cases. See `golden list`.")
     lines = b"".join(map(encode_line, cases))

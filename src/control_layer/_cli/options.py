@@ -30,7 +30,7 @@ Limit = Annotated[
     int | None,
     typer.Option("--limit", "-n", min=1, max=10**9, help="Only so many, the newest."),
 ]
-Reason = Annotated[str, typer.Option(help="Why; kept in the history.", show_default=False)]
+Note = Annotated[str, typer.Option(help="Why; kept with the decision.", show_default=False)]
 By = Annotated[str | None, typer.Option(metavar="NAME", help="Who does this. Left out, the login.")]
 
 

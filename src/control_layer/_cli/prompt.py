@@ -11,7 +11,7 @@ from control_layer._cli.options import (
     AnyRole,
     By,
     Limit,
-    Reason,
+    Note,
     RoleArgument,
     SchemaFile,
     VersionArgument,
@@ -65,7 +65,7 @@ class Switch:
         str | None, typer.Option(metavar="VERSION", help="Refuse unless this one is still active.")
     ] = None
     force: Annotated[bool, typer.Option("--force", help="Allow new placeholders.")] = False
-    reason: Reason = ""
+    note: Note = ""
     by: By = None
 
 
@@ -82,7 +82,7 @@ def new(
 
     registry = _registry()
     parts = {"body": starter(registry._role(role).variables or ()), **content.read()}
-    version = registry.create(role, name, **parts, notes=content.notes, created_by=content.by)
+    version = registry.create(role, name, **parts, notes=content.notes, by=content.by)
     _report_new(registry, version, as_json)
     if not content.file and not as_json:
         print_note(f"Fill in the starter with: control-layer prompt edit {version.id[:8]}")
@@ -98,7 +98,7 @@ def edit(version: VersionArgument, content: Content, as_json: JsonOption = False
     parent = registry.get(version)
 
     def save(**parts: Any) -> None:
-        child = registry.edit(parent.id, **parts, notes=content.notes, created_by=content.by)
+        child = registry.edit(parent.id, **parts, notes=content.notes, by=content.by)
         _report_new(registry, child, as_json)
 
     if parts := content.read():
@@ -118,7 +118,7 @@ def fork(
     as_json: JsonOption = False,
 ) -> None:
     """Copy a version under a new name, to experiment on."""
-    _report("Created", _registry().fork(version, name, notes=notes, created_by=by), as_json)
+    _report("Created", _registry().fork(version, name, notes=notes, by=by), as_json)
 
 
 @app.command("list")
@@ -212,7 +212,7 @@ def history(role: RoleArgument, limit: Limit = None, as_json: JsonOption = False
                     line.kind + (", forced" if line.forced else ""),
                     line.gate,
                     line.activated_by,
-                    line.reason,
+                    line.note,
                 ]
                 for line in lines
             ),

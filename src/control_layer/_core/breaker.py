@@ -58,13 +58,13 @@ class CircuitBreaker:
         failure_threshold: int = 5,
         recovery_seconds: float = 30,
         *,
-        clock: Callable[[], float] = monotonic,
+        _clock: Callable[[], float] = monotonic,
     ) -> None:
         if failure_threshold < 1 or recovery_seconds < 0:
             raise ConfigurationError("failure_threshold is 1 or more, recovery_seconds 0 or more.")
         self.failure_threshold = failure_threshold
         self.recovery_seconds = recovery_seconds
-        self._clock = clock
+        self._clock = _clock
         self._state = CircuitState.CLOSED
         self._epoch = 0
         self._run: list[str] = []

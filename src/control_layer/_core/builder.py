@@ -122,7 +122,8 @@ class PromptBuilder:
         return self._filled_system(values) if self._fixed_system is None else self._fixed_system
 
     def _filled_system(self, values: Mapping[str, str]) -> str:
-        return "".join(fill(written, values) + made for written, made in self._static)
+        system = "".join(fill(written, values) + made for written, made in self._static)
+        return "" if system.isspace() else system  # some providers refuse a blank turn
 
     def _question(self, text: str, values: Mapping[str, str]) -> str:
         if not self._input:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypeAlias
 
 from control_layer._core.errors import ConfigurationError
@@ -16,6 +16,7 @@ class CheckContext:
     input: str = ""
     context: str = ""
     variables: Mapping[str, str] = field(default_factory=dict)
+    _: KW_ONLY
     data: Any = None
     """The reply as JSON data, before it became the caller's type."""
     _unseen: Collection[str] = ()

@@ -48,9 +48,8 @@ class Grounded:
         for path, leaf in leaves(context.data):
             if isinstance(leaf, str) and self._covers(path) and not is_found(leaf):
                 quoted = write_json(leaf[:_QUOTED_CHARS])
-                yield Problem(
-                    f"{quoted} is not in the input; copy its exact words", path, self.drops
-                )
+                message = f"{quoted} is not in the input; copy its exact words"
+                yield Problem(message, path, droppable=self.drops)
 
     def require_known_fields(self, shape: Shape) -> None:
         """A misspelt name would check nothing."""

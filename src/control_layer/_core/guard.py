@@ -45,26 +45,26 @@ class InputGuard:
                 "each detector must be a function from a text to a reason or None"
             )
 
-    def validate(self, texts: str | Mapping[str, str]) -> ValidationResult:
+    def validate(self, text: str | Mapping[str, str]) -> ValidationResult:
         """Judge one text, or several by name, of which the first may not be empty. Never raises.
 
         Messages and flags go to the audit, so they do not quote the texts.
         """
-        named = texts if isinstance(texts, Mapping) else {INPUT: texts}
+        named = text if isinstance(text, Mapping) else {INPUT: text}
         first = next(iter(named.values()), "")
         if isinstance(first, str) and is_blank(first):
             return failure(FailureMode.CONSTRAINT_VIOLATION, "The input is empty.")
-        for name, text in named.items():
-            if refusal := self._refuse_unusable(name, text):
+        for name, each in named.items():
+            if refusal := self._refuse_unusable(name, each):
                 return refusal
 
         flags: dict[str, None] = {}
-        for name, text in named.items():
-            found = find_injections(text)
+        for name, each in named.items():
+            found = find_injections(each)
             # A detector may be slow or paid for, so it is spared a text whose fate is known.
             if self.detectors and not (found and self.on_injection == "block"):
                 try:
-                    found += self._detect(text)
+                    found += self._detect(each)
                 except _DetectorError as error:
                     return failure(FailureMode.CONSTRAINT_VIOLATION, str(error))
             if found and self.on_injection == "block":
@@ -100,7 +100,7 @@ class InputGuard:
 
 
 def _refusal(mode: FailureMode, name: str, message: str) -> ValidationResult:
-    return ValidationResult(False, mode, message, 0.0, problems=(Problem(message, (name,)),))
+    return ValidationResult(False, mode, message, score=0.0, problems=(Problem(message, (name,)),))
 
 
 class _DetectorError(Exception):

@@ -1,6 +1,6 @@
 """What a check and a call give back."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any, Generic, Literal, TypeVar, cast
@@ -42,6 +42,7 @@ class Problem:
 
     message: str
     path: tuple[str | int, ...] = ()
+    _: KW_ONLY
     droppable: bool = False
 
     @property
@@ -60,6 +61,7 @@ class ValidationResult:
     passed: bool
     failure_mode: FailureMode = FailureMode.NONE
     message: str = ""
+    _: KW_ONLY
     score: float = 1.0
     value: Any = None
     """The checked value or, where only a check failed, the well-formed candidate."""
@@ -191,6 +193,7 @@ class StreamEvent(Generic[T_co]):
     """More `text`, a `partial` value, a `reset` that discards both, or, last, `done`."""
 
     kind: Literal["text", "partial", "reset", "done"]
+    _: KW_ONLY
     text: str = ""
     value: Any = None
     """JSON data as far as it has come. Nothing has checked it."""

@@ -35,10 +35,10 @@ class RetryEngine:
     """One budget of attempts for each model, whatever mix of failures uses it up."""
 
     def __init__(
-        self, config: ControlLayerConfig | None = None, *, chance: Callable[[], float] = random
+        self, config: ControlLayerConfig | None = None, *, _chance: Callable[[], float] = random
     ) -> None:
         self._config = config or ControlLayerConfig()
-        self._chance = chance
+        self._chance = _chance
 
     def should_retry(self, failure_mode: FailureMode, attempt: int) -> bool:
         """`attempt` is the one that just failed, counted from 1."""

@@ -22,9 +22,25 @@ def adapt(schema: Any) -> tuple[TypeAdapter[Any], dict[str, Any]]:
         raise ConfigurationError(f"A schema is {wanted}, not a string.")
     try:
         adapter: TypeAdapter[Any] = TypeAdapter(schema)
-        return adapter, adapter.json_schema()
+        described = adapter.json_schema()
     except PydanticUserError as error:
         raise ConfigurationError(f"A schema is {wanted}: {str(error).splitlines()[0]}") from None
+    if _is_lazy(adapter.core_schema):
+        raise ConfigurationError(
+            "pydantic checks the items of an Iterable or a Generator only as they are read, "
+            "so a wrong one would pass. Write list[…] in the schema; stream() gives them early."
+        )
+    return adapter, described
+
+
+def _is_lazy(part: object) -> bool:
+    if isinstance(part, dict):
+        kind = part.get("type")
+        # A table of fields has no kind, and its names are the caller's.
+        skipped = ("default", "metadata", "serialization") if isinstance(kind, str) else ()
+        inner = (value for key, value in part.items() if key not in skipped)
+        return kind == "generator" or any(map(_is_lazy, inner))
+    return isinstance(part, list | tuple) and any(map(_is_lazy, part))
 
 
 def convert_to_type(adapter: TypeAdapter[Any], data: Any) -> tuple[Any, list[Problem]]:

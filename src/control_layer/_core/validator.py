@@ -177,7 +177,7 @@ def _rejected(
         False,
         mode,
         message,
-        score,
+        score=score,
         text=reading.text,
         problems=tuple(problems),
         repairs=reading.repairs,

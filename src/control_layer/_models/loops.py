@@ -28,7 +28,7 @@ class _BackgroundLoop:
             if self._running is None:
                 self._running = loop = asyncio.new_event_loop()
                 self._thread = threading.Thread(
-                    target=loop.run_forever, name="control-layer", daemon=True
+                    target=_run, args=(loop,), name="control-layer", daemon=True
                 )
                 self._thread.start()
             return self._running
@@ -45,6 +45,13 @@ class _BackgroundLoop:
             )
             with suppress(TimeoutError):
                 closed.result(1)
+
+
+def _run(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # Raised by one caller's async function, these would end the loop for all callers.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
 
 
 providers_loop = _BackgroundLoop()

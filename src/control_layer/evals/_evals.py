@@ -147,7 +147,7 @@ class Evals:
             name="improved",
             examples=[case._example for case in best],
             notes=f"Examples found by search: {', '.join(case.id for case in best)}"[:2000],
-            created_by=self._by,
+            by=self._by,
         )
         return Improvement(fork, self.compare(active.id, fork.id, held_out), search.spent)
 
@@ -197,7 +197,7 @@ class Evals:
             cause = Cause(
                 kind="promotion",
                 by=self._by,
-                reason=f"F1 {comparison.difference:+.3f}",
+                note=f"F1 {comparison.difference:+.3f}",
                 gate="better" if comparison.verdict == "better" else "accepted_unclear",
                 evidence=comparison._record(),
             )

@@ -83,7 +83,7 @@ class CaseResult:
     @property
     def _matched(self) -> Counter[object]:
         """How often each wanted item was given."""
-        return Counter(item[:2] for score in self._scores for item in score._matched)
+        return Counter(item._key for score in self._scores for item in score._matched)
 
     @property
     def _unseen_failures(self) -> int:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -40,7 +41,8 @@ def total(counts: Iterable[Counts]) -> Counts:
     return Counts(*map(sum, zip(*counts, strict=True)))
 
 
-class Item(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Item:
     """One thing that a value states: a field, an op. Two match if group and content are equal."""
 
     group: str
@@ -48,12 +50,16 @@ class Item(NamedTuple):
     """Reports show it as `str` does."""
     confidence: float | None = None
 
+    @property
+    def _key(self) -> tuple[str, Hashable]:
+        return self.group, self.content
+
 
 class Score:
     """Items matched whatever their order. Each expected one is matched at most once."""
 
     def __init__(self, expected: Iterable[Item], actual: Iterable[Item]) -> None:
-        unmatched = Counter(item[:2] for item in expected)
+        unmatched = Counter(item._key for item in expected)
         wanted = Counter(group for group, _ in unmatched.elements())
         given: Counter[str] = Counter()
         right: Counter[str] = Counter()
@@ -62,8 +68,8 @@ class Score:
         # Each stated confidence, and whether that item was right.
         self._confidences: list[tuple[float, bool]] = []
         for item in actual:
-            matches = unmatched[item[:2]] > 0
-            unmatched[item[:2]] -= 1
+            matches = unmatched[item._key] > 0
+            unmatched[item._key] -= 1
             given[item.group] += 1
             right[item.group] += matches
             (self._matched if matches else self.extra).append(item)

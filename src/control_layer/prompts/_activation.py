@@ -19,7 +19,7 @@ class Cause:
 
     kind: str
     by: str | None
-    reason: str = ""
+    note: str = ""
     forced: bool = False
     gate: str = "ungated"
     evidence: dict[str, Any] | None = None
@@ -107,7 +107,7 @@ def _record(
             gate=cause.gate,
             forced=cause.forced,
             evidence=cause.evidence,
-            reason=cause.reason or "",
+            note=cause.note or "",
             activated_at=now(),
             activated_by=author(cause.by),
         )

@@ -55,15 +55,15 @@ class Registry:
         examples: Iterable[Any] = (),
         settings: Mapping[str, Any] | None = None,
         notes: str = "",
-        created_by: str | None = None,
+        by: str | None = None,
     ) -> Version:
         """A version with no parent. A role's first version becomes its active one."""
         draft = checked_draft(body, schema, examples, settings)
         self._seed(role)
-        version = _rows.new_version(role, name, draft, parent_id=None, notes=notes, by=created_by)
+        version = _rows.new_version(role, name, draft, parent_id=None, notes=notes, by=by)
         with self._database.write(lock_of(role)) as connection:
             _rows.insert(connection, version)
-            return self._activate_if_first(connection, version, created_by)
+            return self._activate_if_first(connection, version, by)
 
     def edit(
         self,
@@ -75,7 +75,7 @@ class Registry:
         examples: Iterable[Any] | None = None,
         settings: Mapping[str, Any] | None = None,
         notes: str = "",
-        created_by: str | None = None,
+        by: str | None = None,
     ) -> Version:
         """A child that takes from its parent whatever is not given. It is not activated.
 
@@ -89,19 +89,15 @@ class Registry:
             {**parent.settings, **(settings or {})},
         )
         name = parent.name if name is None else name
-        child = _rows.new_version(
-            parent.role, name, draft, parent_id=parent.id, notes=notes, by=created_by
-        )
+        child = _rows.new_version(parent.role, name, draft, parent_id=parent.id, notes=notes, by=by)
         with self._database.write(lock_of(parent.role)) as connection:
             _rows.find(connection, parent.id)  # it may have been deleted meanwhile
             _rows.insert(connection, child)
         return child
 
-    def fork(
-        self, version: str, name: str, *, notes: str = "", created_by: str | None = None
-    ) -> Version:
+    def fork(self, version: str, name: str, *, notes: str = "", by: str | None = None) -> Version:
         """A child with the same content under another name."""
-        return self.edit(version, name=name, notes=notes, created_by=created_by)
+        return self.edit(version, name=name, notes=notes, by=by)
 
     def get(self, version: str) -> Version:
         reference = version.id if isinstance(version, Version) else str(version)
@@ -137,13 +133,11 @@ class Registry:
         *,
         expect: str | None = None,
         force: bool = False,
-        reason: str = "",
+        note: str = "",
         by: str | None = None,
     ) -> Version:
         """With `expect`, raises `ConflictError` unless that version is still the active one."""
-        return self._activate(
-            version, expect, Cause(kind="manual", by=by, reason=reason, forced=force)
-        )
+        return self._activate(version, expect, Cause(kind="manual", by=by, note=note, forced=force))
 
     def rollback(
         self,
@@ -151,7 +145,7 @@ class Registry:
         *,
         expect: str | None = None,
         force: bool = False,
-        reason: str = "",
+        note: str = "",
         by: str | None = None,
     ) -> Version:
         """Go back to the version that was active before; called again, one further."""
@@ -159,7 +153,7 @@ class Registry:
         with self._database.write(lock_of(role)) as connection:
             _activation.require_expected(_rows.active(connection, role), expected)
             _activation.step_back(
-                connection, role, Cause(kind="rollback", by=by, reason=reason, forced=force)
+                connection, role, Cause(kind="rollback", by=by, note=note, forced=force)
             )
             restored = _rows.active(connection, role)
             assert restored is not None

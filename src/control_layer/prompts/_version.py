@@ -77,7 +77,7 @@ class Activation:
     """`ungated`, or for a promotion `better` or `accepted_unclear`."""
     forced: bool
     evidence: dict[str, Any] | None
-    reason: str
+    note: str
     activated_at: datetime
     activated_by: str
 

@@ -66,7 +66,7 @@ class Switch(Body):
     """The version that you believe is active. If it is not, the answer is 409."""
     force: bool = False
     """Even if the version needs variables that running callers do not send."""
-    reason: Note = ""
+    note: Note = ""
 
 
 @router.get("", response_model=page_of(shapes.Version))
@@ -87,7 +87,7 @@ def create_version(app: Wiring, key: Editor, new: NewVersion) -> Response:
             examples=new.examples,
             settings=new.settings,
             notes=new.notes,
-            created_by=key.name,
+            by=key.name,
         )
     )
 
@@ -110,7 +110,7 @@ def edit_version(app: Wiring, key: Editor, id: str, edit: VersionEdit) -> Respon
             examples=edit.examples,
             settings=edit.settings,
             notes=edit.notes,
-            created_by=key.name,
+            by=key.name,
         )
     )
 
@@ -118,7 +118,7 @@ def edit_version(app: Wiring, key: Editor, id: str, edit: VersionEdit) -> Respon
 @router.post("/{id:path}/fork", status_code=201, response_model=shapes.Version)
 def fork_version(app: Wiring, key: Editor, id: str, fork: NewFork) -> Response:
     """The same content under another name."""
-    return _created(app.registry.fork(id, fork.name, notes=fork.notes, created_by=key.name))
+    return _created(app.registry.fork(id, fork.name, notes=fork.notes, by=key.name))
 
 
 @router.post("/{id:path}/activate", response_model=shapes.Version)

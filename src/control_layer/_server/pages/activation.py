@@ -30,10 +30,10 @@ def activate(
     key: Admin,
     id: str,
     expect: Text = "",
-    reason: Text = "",
+    note: Text = "",
     force: Ticked = False,
 ) -> Response:
-    now = app.registry.activate(id, expect=expect or None, force=force, reason=reason, by=key.name)
+    now = app.registry.activate(id, expect=expect or None, force=force, note=note, by=key.name)
     return redirect(request, url("prompts", "roles", now.role), f"{named(now)} is now active.")
 
 
@@ -49,10 +49,10 @@ def roll_back(
     key: Admin,
     role: str,
     expect: Text,
-    reason: Text = "",
+    note: Text = "",
     force: Ticked = False,
 ) -> Response:
-    now = app.registry.rollback(role, expect=expect, force=force, reason=reason, by=key.name)
+    now = app.registry.rollback(role, expect=expect, force=force, note=note, by=key.name)
     return redirect(request, url("prompts", "roles", role), f"Rolled back to {named(now)}.")
 
 

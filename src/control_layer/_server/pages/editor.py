@@ -135,7 +135,7 @@ def save_draft(
     content: dict[str, Any] = vars(draft) | {
         "name": name.strip(),
         "notes": notes,
-        "created_by": key.name,
+        "by": key.name,
     }
     if form.parent is None:
         if app.registry.active(form.role):

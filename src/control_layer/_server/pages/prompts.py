@@ -100,7 +100,7 @@ def show_version(request: Request, app: Wiring, key: Editor, id: str) -> Respons
 def fork_version(
     request: Request, app: Wiring, key: Editor, id: str, name: Text = "", notes: Text = ""
 ) -> Response:
-    fork = app.registry.fork(id, name.strip(), notes=notes, created_by=key.name)
+    fork = app.registry.fork(id, name.strip(), notes=notes, by=key.name)
     return redirect(request, url("prompts", fork.id), f"Forked as “{fork.name}”.")
 
 

@@ -47,7 +47,7 @@ activations = sa.Table(
     sa.Column("gate", Text, nullable=False),
     sa.Column("forced", sa.Boolean, nullable=False),
     sa.Column("evidence", Json),
-    sa.Column("reason", Text, nullable=False),
+    sa.Column("note", Text, nullable=False),
     sa.Column("activated_at", Moment, nullable=False),
     sa.Column("activated_by", Text, nullable=False),
     sa.Index("prompt_activations_by_role", "role", "number"),

@@ -45,7 +45,7 @@ def upgrade() -> None:
         sa.Column("gate", sa.Text, nullable=False),
         sa.Column("forced", sa.Boolean, nullable=False),
         sa.Column("evidence", sa.Text),
-        sa.Column("reason", sa.Text, nullable=False),
+        sa.Column("note", sa.Text, nullable=False),
         sa.Column("activated_at", MOMENT, nullable=False),
         sa.Column("activated_by", sa.Text, nullable=False),
     )
