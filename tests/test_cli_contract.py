@@ -113,7 +113,7 @@ def test_an_export_overwrites_a_file_only_when_told_to(desk):
 
 
 def test_refusals_and_wrong_usage():
-    assert contract("show", "none", "--json", status=1).json["error"]["kind"] == "refused"
+    assert contract("show", "none", "--json", status=1).json["error"]["code"] == "not_found"
     assert "not a date" in contract("show", "c", "--as-of", "вчера", status=2).stderr
     assert ".xlsx" in contract("export", "c", "out.pdf", status=2).stderr
     Path("old.doc").write_bytes(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600))

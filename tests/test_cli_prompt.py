@@ -99,3 +99,11 @@ def test_the_command_uses_roles_that_the_settings_name():
         "grounded": True
     }
     assert "does not supply" in prompt("activate", "orders/default").stderr
+
+
+def test_a_new_version_that_is_not_what_it_may_seem_says_so():
+    Registry().create("triage", "default", "Triage.")
+    again = control_layer("prompt", "new", "triage").stderr
+    assert "not active" in again
+    assert "triage/default was in use" in again
+    assert "defined in code" in control_layer("prompt", "new", "extract").stderr

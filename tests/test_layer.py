@@ -505,3 +505,43 @@ def test_a_type_whose_items_would_go_unchecked_is_refused(schema):
 def test_a_type_that_only_speaks_of_generators_is_not_refused():
     kit = create_model("Kit", type=Sequence[int], spare=(dict, {"type": "generator"}))
     assert ControlLayer(ScriptedModel('{"type": [1]}'), schema=kit).run("x").ok
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"config": {"max_attempts": 2}}, "ControlLayerConfig"),
+        ({"checks": [grounded]}, r"grounded\(\)"),
+        ({"checks": grounded()}, "a list"),
+        ({"schema": {"type": "json_schema", "json_schema": {"schema": {}}}}, "response_format"),
+    ],
+)
+def test_a_habit_from_another_library_is_met_with_advice(options, advice):
+    with pytest.raises(ConfigurationError, match=advice):
+        ControlLayer(ScriptedModel("x"), **options)
+
+
+def test_a_variable_written_as_in_jinja_is_warned_of(caplog):
+    layer = ControlLayer(ScriptedModel("x"), system_prompt="Hi {{ guest }} and {{ other }}")
+    layer.run("x", variables={"guest": "Bob"})
+    assert "write={guest}" in caplog.text
+    assert "other" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("status", "key", "advice"),
+    [(401, None, "No key was sent"), (401, "secret-1", "Check the key"), (404, None, "/v1")],
+)
+def test_a_refused_request_says_what_to_check(upstream, status, key, advice):
+    upstream.script(Status(status))
+    model = OpenAIModel("m", base_url=upstream.openai_url, api_key=key)
+    assert advice in ControlLayer(model).run("x").validation.message
+
+
+def test_the_audit_names_a_calls_outcome_as_the_api_does():
+    layer = ControlLayer(ScriptedModel(["fine", OSError]), config=quick(max_attempts=1))
+    layer.run("x"), layer.run("x")
+    layer.register_fallback("canned", lambda text: "sorry")
+    layer.run("x")
+    outcomes = [line["outcome"] for line in layer.audit.records() if line["final"]]
+    assert outcomes == ["passed", "provider_error", "fallback"]

@@ -308,13 +308,14 @@ def test_approving_no_changes_needs_a_tick_and_says_that_nothing_changed(server)
     assert "Approved. No service has changed." in ticked.text
 
 
-def test_a_name_in_another_letter_case_starts_no_second_contract(server):
+def test_a_name_in_another_letter_case_or_alphabet_starts_no_second_contract(server):
     desk, editor = ServerDesk(server, "Регистр"), server.client("editor")
     desk.applied(VELTARIS[0])
     for way in ("upload", "import"):
         file = {"file": ("a.csv", TABLE.encode())}
-        refused = editor.post(f"/contracts/{way}", data={"contract": " РЕГИСТР"}, files=file)
-        assert "There is a contract «Регистр»" in refused.json()["error"]["message"]
+        for name in (" РЕГИСТР", "Peгиcтp"):  # the second is partly Latin
+            refused = editor.post(f"/contracts/{way}", data={"contract": name}, files=file)
+            assert "There is a contract «Регистр»" in refused.json()["error"]["message"]
     assert "РЕГИСТР" not in [contract.name for contract in desk.ledger.contracts()]
 
 

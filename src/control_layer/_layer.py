@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, Generic, TypeVar, cast, overload
 
 from control_layer._audit.logger import AuditLogger
@@ -24,6 +25,7 @@ from control_layer._core.results import ControlPacket, StreamEvent
 from control_layer._core.retry import RetryEngine
 from control_layer._core.values import variables_as_text
 from control_layer._drivers import drive, drive_async
+from control_layer._logs import log
 from control_layer._models.names import ModelLike, model_for
 from control_layer._routes import FallbackRouter, model_route
 from control_layer._settings import Settings, load_settings
@@ -75,12 +77,16 @@ class ControlLayer(Generic[T]):
         config: ControlLayerConfig | None = None,
         guard: InputGuard | None = None,
     ) -> None:
+        if not isinstance(config, ControlLayerConfig | None):
+            raise ConfigurationError("Give config= as a ControlLayerConfig(…).")
+        if callable(checks):
+            raise ConfigurationError("Give checks= as a list, such as [grounded()].")
         settings = load_settings()
         self.config = config = config._over(settings.config) if config else settings.config
         if prompt is not None and (system_prompt or examples or not hasattr(prompt, "_follow")):
             raise ConfigurationError(
-                "prompt= takes registry.prompt(role), which brings its own text and examples. "
-                "For plain text, use system_prompt= in its place."
+                "prompt= takes registry.prompt(role) or registry.pinned(version), which bring "
+                "their own text and examples. For plain text, use system_prompt= in its place."
             )
         on_injection = "flag" if prompt and prompt._flags_injection else config.on_injection
         self.audit = AuditLogger(config.audit_log_path or settings.audit_path)
@@ -197,10 +203,18 @@ class ControlLayer(Generic[T]):
         prompt = self._prompt()
         values = variables_as_text(variables or {})
         prompt.builder._require(values)
+        for name in prompt.builder._as_in_jinja:
+            if name in values:
+                _warn_of_jinja(name)
         listed = [constraints] if isinstance(constraints, str) else tuple(constraints or ())
         return Question(
             prompt, text, values, listed, context or "", None if user is None else str(user)
         )
+
+
+@cache
+def _warn_of_jinja(name: str) -> None:
+    log.warning("not_a_placeholder", text=f"{{{{ {name} }}}}", write=f"{{{name}}}")
 
 
 def _detectors(settings: Settings) -> list[Detector]:

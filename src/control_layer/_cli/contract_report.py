@@ -30,6 +30,8 @@ def outcome(result: Outcome) -> None:
         print_text(f"Dry run, nothing stored. The outcome would be: {result.status}.")
     else:
         print_text(f"{result.status.capitalize()}: document {short} of {result.contract}.")
+    if result.reasons and result.status in ("applied", "rejected", "undone"):
+        print_text("Noted when it was read, before any correction:")
     for reason in result.reasons:
         print_text(f"- {reason}")
     if result.changes:

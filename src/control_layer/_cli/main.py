@@ -9,7 +9,13 @@ import typer
 
 from control_layer._cli import audit, contract, demo, evals, golden, key, prompt, run, serve
 from control_layer._cli.output import print_json, print_note
-from control_layer._core.errors import ControlLayerError
+from control_layer._core.errors import ConflictError, ControlLayerError, NotFoundError, StorageError
+
+_CODES = {
+    NotFoundError: "not_found",
+    ConflictError: "conflict",
+    StorageError: "database_unavailable",
+}
 
 app = typer.Typer(
     help="Model calls that end on time, in a checked value or a named failure.",
@@ -65,11 +71,14 @@ def main() -> NoReturn:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "control-layer"
-        _fail(f"{error.format_message()} See '{command} --help'.", "usage", 2)
+        said = error.format_message()
+        stop = "" if said.endswith((".", "?", ")")) else "."
+        _fail(f"{said}{stop} See '{command} --help'.", "usage", 2)
     except typer.Abort:
         _fail("Aborted.", "aborted", 1)
     except ControlLayerError as error:
-        _fail(str(error), "refused", 1)
+        codes = (code for kind, code in _CODES.items() if isinstance(error, kind))
+        _fail(str(error), next(codes, "refused"), 1)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         _fail(f"{where}{error.strerror or error}", "system", 1)
@@ -84,10 +93,10 @@ def main() -> NoReturn:
     sys.exit(status)
 
 
-def _fail(message: str, kind: str, status: int) -> NoReturn:
+def _fail(message: str, code: str, status: int) -> NoReturn:
     print_note(f"Error: {message}")
     if _wants_json():
-        print_json({"ok": False, "error": {"kind": kind, "message": message}})
+        print_json({"ok": False, "error": {"code": code, "message": message}})
     sys.exit(status)
 
 

@@ -84,6 +84,15 @@ def new(
     parts = {"body": starter(registry._role(role).variables or ()), **content.read()}
     version = registry.create(role, name, **parts, notes=content.notes, by=content.by)
     _report_new(registry, version, as_json)
+    if registry._role(role).default:
+        print_note(
+            f"Warning: the role {role} is defined in code, with its own variables and checks."
+        )
+    if not version.is_active and sum(it.name == name for it in registry.list(role)) > 1:
+        print_note(
+            f"Warning: {role}/{name} was in use, and now means this version, which takes nothing "
+            "from the earlier one. `prompt edit` makes one that does."
+        )
     if not content.file and not as_json:
         print_note(f"Fill in the starter with: control-layer prompt edit {version.id[:8]}")
 
@@ -118,7 +127,8 @@ def fork(
     as_json: JsonOption = False,
 ) -> None:
     """Copy a version under a new name, to experiment on."""
-    _report("Created", _registry().fork(version, name, notes=notes, by=by), as_json)
+    registry = _registry()
+    _report_new(registry, registry.fork(version, name, notes=notes, by=by), as_json)
 
 
 @app.command("list")
@@ -267,6 +277,8 @@ def _report_new(registry: "Registry", version: "Version", as_json: bool) -> None
     from control_layer.prompts._lint import example_faults
 
     _report("Created", version, as_json)
+    if not (version.is_active or as_json):
+        print_note(f"It is not active. To use it: control-layer prompt activate {version.id[:8]}")
     for fault in example_faults(version, registry._role(version.role)):
         print_note(f"Warning: {fault}")
 

@@ -1,12 +1,13 @@
 """Laying out the messages of one request, within a budget."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeAlias
 
 from control_layer._core.budget import Budget, byte_length
-from control_layer._core.errors import ConfigurationError, ControlLayerError
+from control_layer._core.errors import ConfigurationError, ControlLayerError, MissingVariableError
 from control_layer._core.exchange import Message, turn_text
 from control_layer._core.outline import outline
 from control_layer._core.schema import Shape
@@ -27,6 +28,7 @@ Example: TypeAlias = tuple[str | Mapping[str, Any], Any]
 """The user's text or the prompt's variables, and the right reply."""
 
 INPUT_VARIABLE = "input"
+_JINJA = re.compile(r"\{\{ (\w+) \}\}")
 
 # What a chat template adds around each message, and what joining the last turn's parts adds.
 _TOKENS_PER_MESSAGE = 8
@@ -60,6 +62,7 @@ class PromptBuilder:
         self._input = "\n\n".join(s.text.strip() for s in parts if s.title == INPUT_TITLE)
         self._input_takes_text = INPUT_VARIABLE in placeholders(self._input)
         self._variables = [n for n in placeholders(system_prompt) if n != INPUT_VARIABLE]
+        self._as_in_jinja: list[str] = _JINJA.findall(system_prompt)
         self._static = _static_pieces(parts, outline(self._shape), len(examples))
         varies = any(placeholders(written) for written, _ in self._static)
         self._fixed_system = None if varies else self._filled_system({})
@@ -108,7 +111,12 @@ class PromptBuilder:
 
     def _require(self, variables: Mapping[str, str]) -> None:
         """Raise if a placeholder has no value."""
-        require(self._variables, variables)
+        try:
+            require(self._variables, variables)
+        except MissingVariableError as error:
+            raise MissingVariableError(
+                f"{error} Give it in `variables` (--var NAME=…). The text itself fills {{input}}."
+            ) from None
 
     def _unseen(self, variables: Mapping[str, str]) -> list[str]:
         used = (*self._variables, INPUT_VARIABLE) if self._input_takes_text else self._variables

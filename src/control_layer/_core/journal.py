@@ -81,6 +81,8 @@ class Journal:
         self._close("cancelled", RetryStrategy.NONE)
 
     def finish(self, verdict: ValidationResult, strategy: RetryStrategy) -> ControlPacket[Any]:
+        success = "fallback" if strategy is RetryStrategy.FALLBACK else "passed"
+        outcome = success if verdict.passed else verdict.failure_mode.value
         return ControlPacket(
             value=verdict.value if verdict.passed else None,
             response=verdict.text if verdict.passed else "",
@@ -92,7 +94,7 @@ class Journal:
             flags=list(self.flags),
             truncated=self._truncated,
             usage=self._usage,
-            total_latency_ms=self._close(verdict.failure_mode.value, strategy),
+            total_latency_ms=self._close(outcome, strategy),
             prompt_version=self._call.prompt.version,
             audit_id=self._audit_id,
             trace=tuple(self._trace),

@@ -31,7 +31,7 @@ class AuditRecord(TypedDict):
     final: bool
     """True on the last line of a call, which alone has the next three fields."""
     outcome: NotRequired[str]
-    """The packet's failure mode (`none` for a value), or `cancelled`."""
+    """`passed`, `fallback` (passed by one), `cancelled` or the packet's failure mode."""
     strategy_used: NotRequired[str]
     total_latency_ms: NotRequired[float]
     provider: NotRequired[str | None]

@@ -156,7 +156,9 @@ def _compile(schema: dict[str, Any]) -> jsonschema_rs.Validator:
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         place = "/".join(map(str, getattr(error, "instance_path", ()))) or "its root"
         fault = str(error).splitlines()[0]
-        if place.rpartition("/")[2] == "type":
+        if "json_schema" in schema and place == "type":
+            fault = 'this is a response_format. Give what it has under "json_schema", "schema"'
+        elif place.rpartition("/")[2] == "type":
             fault = "a type is object, array, string, number, integer, boolean or null"
         elif "pattern" in place:
             fault += ". A pattern cannot look ahead or behind"

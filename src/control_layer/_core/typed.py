@@ -54,7 +54,7 @@ def convert_to_type(adapter: TypeAdapter[Any], data: Any) -> tuple[Any, list[Pro
     except ValidationError as error:
         return None, list(_type_problems(error))
     except Exception as error:  # the type's own validator broke on this reply
-        return None, [Problem(f"the value could not be checked ({type(error).__name__})")]
+        return None, [Problem(f"a validator raised {type(error).__name__}: {error}")]
 
 
 def _type_problems(error: ValidationError) -> Iterator[Problem]:

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from control_layer._core.checks import Check, CheckContext, Rule
 from control_layer._core.emphasis import all_that_is_said
-from control_layer._core.grounding import Grounded
+from control_layer._core.errors import ConfigurationError
+from control_layer._core.grounding import Grounded, grounded
 from control_layer._core.reply import (
     Reading,
     UnreadableReplyError,
@@ -43,6 +44,8 @@ class ResponseValidator:
 
 
 def rules_for(checks: Sequence[Check], shape: Shape) -> list[Rule]:
+    if any(check is grounded for check in checks):
+        raise ConfigurationError("Call it to get the check: checks=[grounded()].")
     for check in checks:
         if isinstance(check, Grounded):
             check.require_known_fields(shape)

@@ -59,11 +59,12 @@ class HttpModel(Model):
         super().__init__(name, (settings or ModelSettings())._over(self._DEFAULT_SETTINGS))
 
         source = "base_url"
+        self._key_source = "api_key=, or an alias's api_key_env"
         if base_url is None:
             source = self._ADDRESS_VARIABLE
             base_url = os.environ.get(source, "").strip() or self._DEFAULT_ADDRESS
             if api_key is None and self._KEY_VARIABLE:
-                api_key = os.environ.get(self._KEY_VARIABLE)
+                api_key, self._key_source = os.environ.get(self._KEY_VARIABLE), self._KEY_VARIABLE
         url = self._locate(base_url, source)
         key = checked_key(api_key)
         extra = checked_headers(headers or {})
@@ -116,8 +117,20 @@ class HttpModel(Model):
         except ModelError as error:
             # Scrubbed before it is shortened, or the cut could leave half a key.
             message = self._secrets.sub("***", str(error)[: 100 * MAX_ERROR_CHARS])
-            scrubbed = ModelError(error.fault, message[:MAX_ERROR_CHARS], error.retry_after)
+            advice = self._advice(message) if error.fault is Fault.REJECTED else ""
+            message = message[:MAX_ERROR_CHARS] + advice
+            scrubbed = ModelError(error.fault, message, error.retry_after)
         raise scrubbed  # outside the handler, so that the original is not chained to it
+
+    def _advice(self, message: str) -> str:
+        if message.startswith("HTTP 404"):
+            return (
+                f" (Check the model's name, and that the address is like {self._DEFAULT_ADDRESS})"
+            )
+        if not message.startswith("HTTP 401"):
+            return ""
+        sent = "No key was sent. Give it" if self._keyless else "Check the key"
+        return f" ({sent} in {self._key_source})"
 
     def _encode(self, request: ModelRequest) -> bytes:
         if self._keyless and self._own_endpoint and self._KEY_VARIABLE:

@@ -22,6 +22,7 @@ from control_layer.contracts._records import (
 )
 
 _MAX_NAME_CHARS = 200
+_LOOKALIKES = str.maketrans("авекмнорстух–—‑", "abekmhopctyx---")
 _DOCUMENT = sa.select(*(documents.c[field.name] for field in dataclasses.fields(Document)))
 
 
@@ -40,21 +41,28 @@ def contract_exists(connection: sa.Connection, name: str) -> bool:
 
 def known_contract(connection: sa.Connection, given: str) -> str:
     if not contract_exists(connection, name := contract_name(given)):
-        raise NotFoundError(f"There is no contract {name!r}. Look it up in the list of contracts.")
+        twin = _namesake(connection, name)
+        advice = (
+            f"Is it «{twin}»? Copy that name." if twin else "Look it up in the list of contracts."
+        )
+        raise NotFoundError(f"There is no contract {name!r}. {advice}")
     return name
 
 
 def refuse_namesake(connection: sa.Connection, name: str) -> None:
-    """A slip of the Shift key must not start a second contract."""
-    if contract_exists(connection, name):
-        return
+    """A slip of the Shift key or of the keyboard's layout must not start a second contract."""
+    if not contract_exists(connection, name) and (twin := _namesake(connection, name)):
+        raise ConflictError(
+            f"There is a contract «{twin}». Copy its name, or, to start a new one, "
+            "give a name that differs by more than letter case and letters that look alike."
+        )
+
+
+def _namesake(connection: sa.Connection, name: str) -> str | None:
     # SQLite folds the case of Latin letters only.
     known = connection.scalars(sa.select(contracts.c.name)).all()
-    if twin := next((it for it in known if it.casefold() == name.casefold()), None):
-        raise ConflictError(
-            f"There is a contract «{twin}». Write its name just so, or, to start a new one, "
-            "give a name that differs by more than letter case."
-        )
+    looks = name.casefold().translate(_LOOKALIKES)
+    return next((it for it in known if it.casefold().translate(_LOOKALIKES) == looks), None)
 
 
 def list_contracts(

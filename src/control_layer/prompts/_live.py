@@ -34,7 +34,11 @@ class Watcher:
             if version is None:
                 raise NotFoundError(
                     f"The role {role!r} has no active version. "
-                    "Check its spelling, or make one with `prompt new`."
+                    + (
+                        "Give a role here. To try one version, use registry.pinned or `eval run`."
+                        if "/" in role
+                        else "Check its spelling, or make one with `prompt new`."
+                    )
                 )
             if not self.versions:
                 _watchers.add(self)
