@@ -28,6 +28,7 @@ def gap_filled_by(text: str) -> str | None:
 
 
 def _remark(number: int) -> str:
+    """A stored question is found again by these words, so changing them takes a migration."""
     return (
         f"Amendment {number} had not come before this one. If it exists, undo this one "
         "and send them in order; if not, dismiss the question."
