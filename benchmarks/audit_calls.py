@@ -65,7 +65,7 @@ def records(count):
             "output_tokens": chance.randrange(500),
             "cost": f"0.00{chance.randrange(10_000):04}",
             "final": True,
-            "outcome": mode,
+            "outcome": "passed" if mode == "none" else mode,
             "total_latency_ms": latency,
         }
 

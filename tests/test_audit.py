@@ -25,8 +25,15 @@ def step(audit_id, mode="none", **fields):
 
 
 def ending(audit_id, mode="none", strategy="simple", latency=1.0):
+    success = "fallback" if strategy == "fallback" else "passed"
+    outcome = success if mode == "none" else mode
     return step(
-        audit_id, mode, final=True, outcome=mode, strategy_used=strategy, total_latency_ms=latency
+        audit_id,
+        mode,
+        final=True,
+        outcome=outcome,
+        strategy_used=strategy,
+        total_latency_ms=latency,
     )
 
 

@@ -61,12 +61,13 @@ def traffic(version, count):
             "output_tokens": chance.randrange(500),
             "cost": "0.002",
         }
-        end = {"final": True, "outcome": mode, "total_latency_ms": latency}
+        end = {"final": True, "total_latency_ms": latency}
+        end["outcome"] = "passed" if mode == "none" else mode
         if mode == "none" or number % 2:
             yield [line | end]
             continue
         saved = {"event": "fallback", "model": "qwen3-32b", "attempt": 2, "passed": True}
-        saved |= {"failure_mode": "none", "outcome": "none"}
+        saved |= {"failure_mode": "none", "outcome": "fallback"}
         yield [line | {"final": False}, line | end | saved]
 
 

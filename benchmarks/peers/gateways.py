@@ -9,6 +9,7 @@ import socket
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import aiohttp
@@ -16,6 +17,8 @@ from contender import Order, messages
 from environments import python_of, variables
 
 CALLERS = 16
+# Work that is put off counts too: the audit reaches the database within two seconds.
+SETTLING_SECONDS = 2.5
 BODY = {
     "model": "default",
     "messages": messages(),
@@ -71,10 +74,10 @@ def commands(url, home, env):
         "bare passthrough": (
             [sys.executable, Path(__file__).with_name("passthrough.py"), url],
             "",
-            3200,
+            9600,
         ),
-        "control-layer": ([*ours, "serve", "--port"], key, 3200),
-        "LiteLLM proxy": ([*litellm, "--host", "127.0.0.1", "--port"], master_key, 160),
+        "control-layer": ([*ours, "serve", "--port"], key, 9600),
+        "LiteLLM proxy": ([*litellm, "--host", "127.0.0.1", "--port"], master_key, 320),
     }
 
 
@@ -113,10 +116,11 @@ def gateways(url, home):
             asyncio.run(warm_up(process, port, key))
             running[name] = process.pid, port, key, requests
         rounds = {name: [] for name in running}
-        for _ in range(5):
+        for _ in range(7):
             for name, (pid, port, key, requests) in running.items():
                 before = cpu_seconds(pid)
                 asyncio.run(load(port, key, requests))
+                time.sleep(SETTLING_SECONDS)
                 rounds[name].append(requests / (cpu_seconds(pid) - before))
         rate = {name: statistics.median(each) for name, each in rounds.items()}
         print("| | Requests for a CPU-second | Share of bare | Times LiteLLM | Memory |")

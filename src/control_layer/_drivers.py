@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from control_layer._core.effects import Effect, Inflow, Offload, Open, Send, Steps, Wait
 from control_layer._core.exchange import Fault, ModelError, ModelReply
@@ -44,6 +44,18 @@ async def drive_async(steps: Steps[ControlPacket[T]]) -> AsyncGenerator[StreamEv
             else:
                 outcome = await _perform_async(effect)
     yield StreamEvent("done", packet=packet)
+
+
+async def outcome_of(steps: Steps[T]) -> T:
+    """For steps with no events, which need not pay for an asynchronous generator."""
+    try:
+        effect = next(steps)
+        while True:
+            effect = steps.send(await _perform_async(effect))
+    except StopIteration as end:
+        return cast(T, end.value)
+    finally:
+        steps.close()
 
 
 def _perform(effect: Effect) -> Any:

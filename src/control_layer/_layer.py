@@ -24,7 +24,7 @@ from control_layer._core.prompt import Prompt, PromptSource
 from control_layer._core.results import ControlPacket, StreamEvent
 from control_layer._core.retry import RetryEngine
 from control_layer._core.values import variables_as_text
-from control_layer._drivers import drive, drive_async
+from control_layer._drivers import drive, drive_async, outcome_of
 from control_layer._logs import log
 from control_layer._models.names import ModelLike, model_for
 from control_layer._routes import FallbackRouter, model_route
@@ -85,7 +85,7 @@ class ControlLayer(Generic[T]):
         self.config = config = config._over(settings.config) if config else settings.config
         if prompt is not None and (system_prompt or examples or not hasattr(prompt, "_follow")):
             raise ConfigurationError(
-                "prompt= takes registry.prompt(role) or registry.pinned(version), which bring "
+                "prompt= takes registry.prompt(role) or registry.pinned(id), which bring "
                 "their own text and examples. For plain text, use system_prompt= in its place."
             )
         on_injection = "flag" if prompt and prompt._flags_injection else config.on_injection
@@ -186,8 +186,7 @@ class ControlLayer(Generic[T]):
         return drive_async(self._steps(call, Screen(call.prompt.shape)))
 
     async def _answer(self, call: Call) -> ControlPacket[T]:
-        (done,) = [event async for event in drive_async(self._steps(call))]
-        return cast(ControlPacket[T], done.packet)
+        return await outcome_of(self._steps(call))
 
     def _steps(self, call: Call, screen: Screen | None = None) -> Steps[ControlPacket[T]]:
         return self._course.run(call, (self._first, *self.fallbacks._routes), screen)

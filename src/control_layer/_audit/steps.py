@@ -60,9 +60,8 @@ def _step_passed(record: Mapping[str, Any]) -> bool | None:
 
 def _outcome(record: Mapping[str, Any], step_passed: bool | None) -> str | None:
     if "outcome" in record:
-        if record["outcome"] != "none":
-            return str(record["outcome"])
-    elif not step_passed:
+        return str(record["outcome"])
+    if not step_passed:
         return None if step_passed is None else _failure_name(record)
     return FALLBACK if record.get("strategy_used", record.get("event")) == "fallback" else PASSED
 

@@ -16,6 +16,8 @@ _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\0"
 _MAX_TITLE_ROWS = 10
 _SAMPLE_ROWS = 2 * _MAX_TITLE_ROWS + 1
+MAX_DEPTH = 64
+
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _LOOKS_LIKE_A_NAME = re.compile(r"[^\W\d][\w-]*( [\w-]+)?")
 
@@ -41,8 +43,10 @@ def jsonl_records(text: str) -> Iterator[Record]:
             fields = json.loads(line.strip().removeprefix("\ufeff"), parse_float=Decimal)
         except json.JSONDecodeError as error:
             yield Record(number, {}, f"not JSON ({error.msg}, column {error.colno})")
-        except (ValueError, ArithmeticError, RecursionError):
-            yield Record(number, {}, "JSON that is nested too deeply or holds too long a number")
+        except RecursionError:
+            yield Record(number, {}, f"JSON that is nested too deeply; keep to {MAX_DEPTH} levels")
+        except (ValueError, ArithmeticError):
+            yield Record(number, {}, "JSON that holds too long a number")
         else:
             is_object = isinstance(fields, dict)
             yield Record(number, fields) if is_object else Record(number, {}, "not a JSON object")

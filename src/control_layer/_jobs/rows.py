@@ -8,12 +8,11 @@ from typing import Any
 
 from control_layer._core.builder import INPUT_VARIABLE
 from control_layer._core.values import leaves
-from control_layer._jobs.records import Record, Table, column_name, jsonl_records
+from control_layer._jobs.records import MAX_DEPTH, Record, Table, column_name, jsonl_records
 from control_layer._jobs.text_files import InputFileError, read_file
 from control_layer._logs import log
 
 _INPUT_NAMES = ("input", "text")
-_MAX_DEPTH = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,8 +136,8 @@ def _problem(text: object, variables: object, context: object) -> str | None:
         return "'variables' must be an object"
     if text is None and not variables:
         return "there is no 'input' and no 'variables'"
-    if _deeper_than(variables, _MAX_DEPTH):
-        return f"'variables' is nested more than {_MAX_DEPTH} deep"
+    if _deeper_than(variables, MAX_DEPTH):
+        return f"'variables' is nested more than {MAX_DEPTH} deep"
     # Every real number was read as a Decimal.
     if strays := [path[0] for path, leaf in leaves(variables) if isinstance(leaf, float)]:
         return f"the variable {strays[0]!r} holds NaN or Infinity; write a number or null"

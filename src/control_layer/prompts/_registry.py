@@ -67,7 +67,7 @@ class Registry:
 
     def edit(
         self,
-        version: str,
+        id: str,
         body: str | None = None,
         *,
         name: str | None = None,
@@ -81,7 +81,7 @@ class Registry:
 
         Settings change one by one. None removes a setting, or the schema.
         """
-        parent = self.get(version)
+        parent = self.get(id)
         draft = checked_draft(
             parent.body if body is None else body,
             parent.schema if schema is ... else schema,
@@ -95,12 +95,12 @@ class Registry:
             _rows.insert(connection, child)
         return child
 
-    def fork(self, version: str, name: str, *, notes: str = "", by: str | None = None) -> Version:
+    def fork(self, id: str, name: str, *, notes: str = "", by: str | None = None) -> Version:
         """A child with the same content under another name."""
-        return self.edit(version, name=name, notes=notes, by=by)
+        return self.edit(id, name=name, notes=notes, by=by)
 
-    def get(self, version: str) -> Version:
-        reference = version.id if isinstance(version, Version) else str(version)
+    def get(self, id: str) -> Version:
+        reference = id.id if isinstance(id, Version) else str(id)
         self._seed(reference.partition("/")[0])
         with self._database.read() as connection:
             return _rows.find(connection, reference)
@@ -129,7 +129,7 @@ class Registry:
 
     def activate(
         self,
-        version: str,
+        id: str,
         *,
         expect: str | None = None,
         force: bool = False,
@@ -137,7 +137,7 @@ class Registry:
         by: str | None = None,
     ) -> Version:
         """With `expect`, raises `ConflictError` unless that version is still the active one."""
-        return self._activate(version, expect, Cause(kind="manual", by=by, note=note, forced=force))
+        return self._activate(id, expect, Cause(kind="manual", by=by, note=note, forced=force))
 
     def rollback(
         self,
@@ -172,9 +172,9 @@ class Registry:
         with self._database.read() as connection:
             return _activation.history(connection, role, limit, before)
 
-    def lineage(self, version: str) -> builtins.list[Version]:
+    def lineage(self, id: str) -> builtins.list[Version]:
         """The version, its parent, and so on to the first."""
-        line = [self.get(version)]
+        line = [self.get(id)]
         with self._database.read() as connection:
             while (parent_id := line[-1].parent_id) is not None:
                 line.append(_rows.find(connection, parent_id))
@@ -184,13 +184,13 @@ class Registry:
         """A unified diff of body, schema, examples and settings. Empty if they are the same."""
         return diff(self.get(old), self.get(new))
 
-    def lint(self, version: str) -> LintReport:
-        found = self.get(version)
+    def lint(self, id: str) -> LintReport:
+        found = self.get(id)
         return lint(found, self._roles.get(found.role))
 
-    def delete(self, version: str) -> Version:
+    def delete(self, id: str) -> Version:
         """Remove an experiment that was never active and that nothing but its eval runs names."""
-        found = self.get(version)
+        found = self.get(id)
         with self._database.write(lock_of(found.role)) as connection:
             for column, cause in (
                 (activations.c.version_id, "it has been active, so results may name it"),
@@ -234,9 +234,9 @@ class Registry:
         watcher.watch(role)
         return RolePrompt(lambda: watcher.versions[role], self._defined_role(role))
 
-    def pinned(self, version: str) -> RolePrompt:
+    def pinned(self, id: str) -> RolePrompt:
         """For a layer that stays on one version, active or not."""
-        found = self.get(version)
+        found = self.get(id)
         return RolePrompt(lambda: found, self._defined_role(found.role))
 
     def _draft(self, role: str, draft: Draft) -> RolePrompt:

@@ -33,7 +33,7 @@ _ESCAPED_BREAK = re.compile(rb"\\[nrt]")
 _HYPHENATION = re.compile(r"[-\xad‐]\r?\n[ \t]*")
 _SEPARATORS = re.compile(rb"[ ,\n]{2,}")
 _SPELLED_OUT = re.compile(rb"[ ,\n](?:[a-z\xe0-\xff] ){3,}[a-z\xe0-\xff](?![^ ,\n])")
-_NUMBER = re.compile(rb"(?<=[ ,\n])[0-9]+(?![^ ,\n])")
+_NUMBER = re.compile(rb"[0-9](?<=[ ,\n].)[0-9]*+(?![^ ,\n])")
 _DIGITS_AS_LETTERS = bytes.maketrans(b"013457", b"oieast")
 
 
@@ -69,7 +69,9 @@ def _tidy(folded: bytes) -> bytes:
     joined = _SPELLED_OUT.sub(_join_letters, b"\n" + folded + b"\n")
     # Digits stand for letters only inside a word: the number 41 is not "ai".
     lettered = _NUMBER.sub(b"9", joined).translate(_DIGITS_AS_LETTERS)
-    return b"\n" + _SEPARATORS.sub(_strongest_separator, lettered).strip(b" ,\n") + b"\n"
+    # The commonest runs of separators are shortened first, without a call for each.
+    shortened = lettered.strip(b" ,\n").replace(b"  ", b" ").replace(b", ", b",")
+    return b"\n" + _SEPARATORS.sub(_strongest_separator, shortened) + b"\n"
 
 
 def _join_letters(match: re.Match[bytes]) -> bytes:

@@ -26,7 +26,7 @@ _OPENING_FENCE = re.compile(r"(?:`{3,}+|~{3,}+)(?:[ \t]*+[\w+-]*+[ \t\r]*+\n|(?i
 _UNCLOSED_STRING = re.compile(r'"(?:[^"\\]|\\.)*+\\?', re.DOTALL)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Reading:
     """An answer, its text, and the names of the repairs that it took."""
 

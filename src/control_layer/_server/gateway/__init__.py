@@ -75,7 +75,7 @@ class _Gateway:
                 return await self._app.layer(model.removeprefix(_ROLE_PREFIX), DEFAULT_MODEL)
             return await self._app.layer(None, model)
         except NotFoundError as error:
-            raise _unknown(str(error)) from None
+            raise _unknown(f"{error} /v1/models lists all, with roles as prompt:ROLE.") from None
 
     def _conversation(
         self, layer: ControlLayer[Any], asked: ChatRequest, user: str
