@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from command import control_layer
 from upstream import Status
 
 from control_layer import ConfigurationError, ControlLayer, ControlLayerConfig
@@ -62,3 +63,15 @@ def test_a_bad_setting_is_named_and_its_value_is_not(text, cause):
     with pytest.raises(ConfigurationError, match=cause) as raised:
         ControlLayer()
     assert "sk-secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("value", ["ours:A, ours:B", '["ours:A", "ours:B"]'])
+def test_roles_come_from_the_environment_in_either_form(monkeypatch, value):
+    Path("ours.py").write_text(
+        "from control_layer.prompts import Role\n"
+        "A = Role('a', variables=['x'])\nB = Role('b', variables=['y'])"
+    )
+    monkeypatch.setenv("CONTROL_LAYER_ROLES", value)
+    Path("body.md").write_text("No placeholder.")
+    version = control_layer("prompt", "new", "b", "--file", "body.md", "--json").json["id"]
+    assert "{y}" in control_layer("prompt", "lint", version).stdout

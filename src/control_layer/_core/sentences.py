@@ -1,11 +1,12 @@
 """Cutting text where a sentence ends."""
 
-import re
 from collections.abc import Callable, Iterator
 
-_END = re.compile(r"""[.!?…。]["'»”)\]]{0,3}(?=\s)|\S(?=[ \t\r]{0,8}\n[ \t\r]{0,8}\n)|。""")
-_LINE_END = re.compile(r"\S(?=[ \t\r]{0,8}\n)")
-_LAST_WORD = re.compile(r"[^\W\d]*$")
+from control_layer._core.patterns import lazy_regex
+
+_END = lazy_regex(r"""[.!?…。]["'»”)\]]{0,3}(?=\s)|\S(?=[ \t\r]{0,8}\n[ \t\r]{0,8}\n)|。""")
+_LINE_END = lazy_regex(r"\S(?=[ \t\r]{0,8}\n)")
+_LAST_WORD = lazy_regex(r"[^\W\d]*$")
 _BEFORE_A_NAME = frozenset(["mr", "mrs", "ms", "dr", "st", "ул", "им", "пр", "пер", "стр", "см"])
 _LONGEST_ABBREVIATION = 4
 

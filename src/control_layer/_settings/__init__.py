@@ -1,10 +1,12 @@
 """Settings from the environment and `control-layer.toml`; the environment wins."""
 
+import os
+import re
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from control_layer._core.config import ControlLayerConfig, ModelSettings
 from control_layer._core.errors import ConfigurationError
@@ -13,6 +15,10 @@ from control_layer._settings.semantic import SemanticSettings
 from control_layer._settings.server import ServerSettings
 
 SETTINGS_FILE = Path("control-layer.toml")
+_VARIABLES = {"LOG_FORMAT": "log_format"} | {
+    f"CONTROL_LAYER_{name.upper()}": name
+    for name in ("model", "home", "database_url", "database_schema", "redis_url", "roles")
+}
 
 
 class Alias(BaseModel):
@@ -37,10 +43,8 @@ class ContractSettings(BaseModel):
     review_all: bool = False
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="CONTROL_LAYER_", env_ignore_empty=True, extra="forbid", populate_by_name=True
-    )
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
 
     model: str = "local"
     home: Path = Path(".control-layer")
@@ -49,7 +53,7 @@ class Settings(BaseSettings):
     redis_url: str | None = Field(default=None, repr=False)
     roles: list[str] = []
     """Roles that code defines, each as `module:name`."""
-    log_format: str = Field("readable", validation_alias="LOG_FORMAT")
+    log_format: str = "readable"
     config: ControlLayerConfig = ControlLayerConfig()
     models: dict[str, Alias] = {}
     contracts: ContractSettings = ContractSettings()
@@ -61,22 +65,21 @@ class Settings(BaseSettings):
     def audit_path(self) -> Path:
         return Path(self.config.audit_log_path or self.home / "audit.jsonl").expanduser()
 
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
+
+def _from_the_environment() -> dict[str, Any]:
+    found: dict[str, Any] = {
+        name: value for variable, name in _VARIABLES.items() if (value := os.environ.get(variable))
+    }
+    if "roles" in found:
+        # Separated by commas, or as a JSON list.
+        found["roles"] = re.findall(r"[^\s,\[\]\"]+", found["roles"])
+    return found
 
 
 def load_settings() -> Settings:
     try:
         text = SETTINGS_FILE.read_text("utf-8-sig") if SETTINGS_FILE.exists() else ""
-        return Settings(**tomllib.loads(text))
+        return Settings(**tomllib.loads(text) | _from_the_environment())
     except ValidationError as error:
         # The values are left out: one of them may be a key in the wrong place.
         faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())

@@ -3,14 +3,15 @@
 import re
 from typing import Any
 
+from control_layer._core.patterns import lazy_regex
 from control_layer._core.reply.errors import UnreadableReplyError
 from control_layer._core.reply.expectation import Schema, allows
 from control_layer._core.reply.values import load_strict
 
 # A value that comes after more prose than this may be a draft, so it waits for the verdict.
 _LONGEST_PREAMBLE = 200
-_TOKEN = re.compile(r'\\u[0-9a-fA-F]{4}|(?P<cut>\\(?:u[0-9a-fA-F]{0,3})?\Z)|\\.|["{}\[\]]', re.S)
-_BEFORE_AN_ANSWER = re.compile(r"(?:\A|```\w*)\s*\Z")
+_TOKEN = lazy_regex(r'\\u[0-9a-fA-F]{4}|(?P<cut>\\(?:u[0-9a-fA-F]{0,3})?\Z)|\\.|["{}\[\]]', re.S)
+_BEFORE_AN_ANSWER = lazy_regex(r"(?:\A|```\w*)\s*\Z")
 _MORE_DIGITS_MAY_COME = "0123456789.eE+-"
 # The value is read again whenever it has grown by this share, so the work is linear in all.
 _GROWTH = 1 / 16

@@ -1,16 +1,16 @@
 """Holds back the end of a text for as long as it may grow into a forbidden phrase."""
 
-import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 from control_layer._core.emphasis import foldings
+from control_layer._core.patterns import lazy_regex
 from control_layer._core.values import fold
 
 # Only a long run of spaces or marks gets this far. The rest then waits for the end.
 _MOST_HELD = 4096
-_ESCAPE = re.compile(r'\\([nrt"/\\])')
+_ESCAPE = lazy_regex(r'\\([nrt"/\\])')
 
 
 class PhraseGate:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from control_layer._core.patterns import lazy_regex
 from control_layer._core.reply.errors import UnreadableReplyError
 from control_layer._core.reply.repair import CUT_OFF, QUOTES, Parser
 from control_layer._core.reply.values import MAX_DEPTH
@@ -18,7 +19,7 @@ _TOO_MANY_OPEN = f"Over {MAX_DEPTH} brackets are left open. Send one value with 
 _NUMBER_OR_BOUND = r"[-+]?[\d.∞]{1,12}"
 _INTERVAL = rf"{_NUMBER_OR_BOUND}[,;] ?{_NUMBER_OR_BOUND}"
 _QUOTED_BRACKET = r"(?<=\s)(?:(?P<quote>[`\"'])[{}\[\]](?P=quote)|«[{}\[\]]»)(?=[\s.,;:)])"
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     rf"(?P<words>\[{_INTERVAL}\)|\({_INTERVAL}\]|{_QUOTED_BRACKET})"
     r'|(?P<encoded>"(?=(?:[{\[ ]|\\[nrt]){1,40}+\\"))'
     r"|(?P<opener>[{\[])|(?P<closer>[}\]])"
@@ -27,18 +28,18 @@ _PLACEHOLDER = (
     r"(?:\"?(?:\.\.\.|…|<[^<>\n]{1,60}>)\"?|str|string|int|integer|number|float|bool|boolean"
     r"|value|строка|число|значение)(?!\w)"
 )
-_TEMPLATE = re.compile(rf"\{{(?:\s*+[\"']?\w++[\"']?\s*+:\s*+{_PLACEHOLDER}\s*+,?)++\s*+\}}")
-_WORD_SET = re.compile(r'\{(?:"[\w -]{1,40}+",? ?)++\}')
-_OBJECT_START = re.compile(rf"\{{(?:[ \t]*+[\r\n]|\s*+[\\{QUOTES}]|[^{{}}\n:=,]{{1,40}}+[:=])")
-_ARRAY_START = re.compile(rf"\[(?:[ \t]*+[\r\n]|\s*+[\\\[{{{QUOTES}])")
-_LIST_LINE = re.compile(r"(?<![^\n])\[[^\[\]\n,]*+,[^\[\]\n]*+\][ \t\r]*+(?![^\n])")
-_SOURCE_NOTE = re.compile(
+_TEMPLATE = lazy_regex(rf"\{{(?:\s*+[\"']?\w++[\"']?\s*+:\s*+{_PLACEHOLDER}\s*+,?)++\s*+\}}")
+_WORD_SET = lazy_regex(r'\{(?:"[\w -]{1,40}+",? ?)++\}')
+_OBJECT_START = lazy_regex(rf"\{{(?:[ \t]*+[\r\n]|\s*+[\\{QUOTES}]|[^{{}}\n:=,]{{1,40}}+[:=])")
+_ARRAY_START = lazy_regex(rf"\[(?:[ \t]*+[\r\n]|\s*+[\\\[{{{QUOTES}])")
+_LIST_LINE = lazy_regex(r"(?<![^\n])\[[^\[\]\n,]*+,[^\[\]\n]*+\][ \t\r]*+(?![^\n])")
+_SOURCE_NOTE = lazy_regex(
     r"\[\d{1,3}(?:[-–:]\d{1,3}|, ?\d{1,3}[-–]\d{1,3}|,? (?:pp?|с|стр|п|ст)\. ?[\d.–-]{1,9})\]"
 )
-_BREAK_BEFORE = re.compile(r"(?:[.:!?][ \t\r]*+\n|```\w*+)\s*+\Z")
-_KEY_BEFORE = re.compile(r"(?:^|,)[ \t]*+\"[^\"\n]*+\"\s*+:\s*+\Z", re.MULTILINE)
-_MEMBER_AFTER = re.compile(r"\s*+,\s*+(?:[\"'][^\"'\n]*+[\"']\s*+:|\.\.\.|…|```|\Z)")
-_OPEN_FENCE_AT_END = re.compile(r"(?:```|~~~)json\s*+\Z", re.IGNORECASE)
+_BREAK_BEFORE = lazy_regex(r"(?:[.:!?][ \t\r]*+\n|```\w*+)\s*+\Z")
+_KEY_BEFORE = lazy_regex(r"(?:^|,)[ \t]*+\"[^\"\n]*+\"\s*+:\s*+\Z", re.MULTILINE)
+_MEMBER_AFTER = lazy_regex(r"\s*+,\s*+(?:[\"'][^\"'\n]*+[\"']\s*+:|\.\.\.|…|```|\Z)")
+_OPEN_FENCE_AT_END = lazy_regex(r"(?:```|~~~)json\s*+\Z", re.IGNORECASE)
 
 # How much of the text on each side of a value is looked at.
 _CONTEXT = 200

@@ -3,6 +3,7 @@
 import re
 from enum import Enum, auto
 
+from control_layer._core.patterns import lazy_regex
 from control_layer._core.reply.candidates import Candidate
 from control_layer._core.reply.errors import UnreadableReplyError
 from control_layer._core.reply.values import same_value
@@ -11,41 +12,41 @@ NO_JSON = "The reply holds no JSON answer. Send one JSON value and nothing else.
 _TWO_ANSWERS = "The reply holds more than one JSON answer. Decide on one and send only that."
 
 _DRESSING = r"(?:[ \t*`~]|(?<=[`~])(?i:json)|</?\w{1,20}>)*+"
-_STARTS_LINE = re.compile(rf"(?:\A|[\n}}]){_DRESSING}\Z")
-_ENDS_LINE = re.compile(rf"{_DRESSING}[.;]?[ \t]*+(?:[\r\n]|\Z)")
-_INTRODUCED = re.compile(rf"(?:[:=—–→]|->|\b(?:is|are)){_DRESSING}\Z")
-_IN_SENTENCE = re.compile(r"[\w,] [`*]{0,2}\Z")
-_SENTENCE_GOES_ON = re.compile(r"[`*]{0,2},? [a-zа-яё]")
-_SOURCES = re.compile(
+_STARTS_LINE = lazy_regex(rf"(?:\A|[\n}}]){_DRESSING}\Z")
+_ENDS_LINE = lazy_regex(rf"{_DRESSING}[.;]?[ \t]*+(?:[\r\n]|\Z)")
+_INTRODUCED = lazy_regex(rf"(?:[:=—–→]|->|\b(?:is|are)){_DRESSING}\Z")
+_IN_SENTENCE = lazy_regex(r"[\w,] [`*]{0,2}\Z")
+_SENTENCE_GOES_ON = lazy_regex(r"[`*]{0,2},? [a-zа-яё]")
+_SOURCES = lazy_regex(
     r"\b(?:see|per|according|cf|sources?|references?|refs?|см|согласно|источник\w*|ссылк\w*)\b"
     r"[^\n:]{0,40}+:?[ \t]*+\Z",
     re.IGNORECASE,
 )
-_ALTERNATIVE = re.compile(
+_ALTERNATIVE = lazy_regex(
     r"\b(?:or|either|maybe|perhaps|possibly|(?:might|could|may|should) be|not"
     r"|actually|rather|instead|alternatively"
     r"|или|либо|возможно|может(?: быть)?|не|точнее|скорее)\b[ ,]*+\Z",
     re.IGNORECASE,
 )
-_OR = re.compile(r"\b(?:or|either|maybe|perhaps|или|либо|возможно)\b[ ,]*+\Z", re.IGNORECASE)
+_OR = lazy_regex(r"\b(?:or|either|maybe|perhaps|или|либо|возможно)\b[ ,]*+\Z", re.IGNORECASE)
 _EXAMPLE_WORDS = r"\b(?:example|for instance|e\.g\.|such as|like|например|пример\w*|вроде|вида)"
-_EXAMPLE_BEFORE = re.compile(rf"{_EXAMPLE_WORDS}[ ,:`]*+\Z", re.IGNORECASE)
-_ILLUSTRATION = re.compile(
+_EXAMPLE_BEFORE = lazy_regex(rf"{_EXAMPLE_WORDS}[ ,:`]*+\Z", re.IGNORECASE)
+_ILLUSTRATION = lazy_regex(
     rf"{_EXAMPLE_WORDS}|\b(?:would|format|sample|template|бы\b|формат|образец|шаблон)",
     re.IGNORECASE,
 )
-_REFUSAL = re.compile(
+_REFUSAL = lazy_regex(
     r"\b(?:I (?:can['’]?t|cannot|can not|won['’]t)|I(?:['’]m| am) (?:unable|not able)"
     r"|не (?:могу|смогу|буду)|невозможно)\b",
     re.IGNORECASE,
 )
-_NOTHING_FOUND = re.compile(
+_NOTHING_FOUND = lazy_regex(
     r"\b(?:(?:could|did|do)(?: not|n['’]t) (?:find|see|determine|extract)|was unable|not found"
     r"|there (?:is|are|was|were) no|не (?:удалось|наш[её]л|нашла|смог|найден)\w*|нет)\b",
     re.IGNORECASE,
 )
 # "In JSON format" and «в формате JSON» introduce an answer, so they are not here.
-_SAMPLE_WORDS = re.compile(
+_SAMPLE_WORDS = lazy_regex(
     r"\b(?:example|for instance|like (?:this|so)|would (?:be|look)|sample|template|the format"
     r"|(?:на)?пример|вида|формат|образец|шаблон|выглядела? бы)\b",
     re.IGNORECASE,
@@ -57,7 +58,7 @@ _NOT_THE_ANSWER = (
     r"|(?:чернов|предварительн)\w+)"
     r"(?: (?:\d+|is|output|response|answer|ответа?|вывода|вариант|такой)){0,2}"
 )
-_LABELLED_NOT_THE_ANSWER = re.compile(
+_LABELLED_NOT_THE_ANSWER = lazy_regex(
     rf"(?:^|[.!?] )[ \t#*_>-]*+<?{_NOT_THE_ANSWER}[\s*_:>—–-]*+(?:[`~]++\w*+\s*+)?\Z",
     re.IGNORECASE | re.MULTILINE,
 )

@@ -2,6 +2,8 @@
 
 import re
 
+from control_layer._core.patterns import lazy_regex
+
 _TAG = r"(?i:think|thinking|thoughts?|reasoning|seed:think|scratch[_-]?pad|inner_monologue)"
 _ATTRIBUTES = r"""(?:\s{1,8}[\w:-]{1,40}=(?:"[^"\n]{0,200}"|'[^'\n]{0,200}'|[\w.-]{1,40})){0,8}"""
 _MARKER = (
@@ -12,9 +14,9 @@ _MARKER = (
     r"|assistant(?P<bare_channel>final|analysis|commentary)(?: ?json(?=\s?[{\[]))?"
     r"|(?P<end><\|(?:end|return|call|im_end|eot_id|endoftext)\|>)"
 )
-ANY_MARKER = re.compile(_MARKER)
+ANY_MARKER = lazy_regex(_MARKER)
 # With its tokens stripped, a channel's name runs straight into its text.
-BARE_START = re.compile(r"\s*+(?:analysis|commentary)(?:[^\W_]|[{\[]| to=)")
+BARE_START = lazy_regex(r"\s*+(?:analysis|commentary)(?:[^\W_]|[{\[]| to=)")
 CHANNELS = ("analysis", "commentary", "final")
 _LOOKAHEAD = 2  # tells a marker from the mention of one
 
@@ -24,7 +26,7 @@ def _starts_of(*words: str) -> str:
     return "|".join(map(re.escape, sorted(starts)))
 
 
-MAY_BECOME_A_MARKER = re.compile(
+MAY_BECOME_A_MARKER = lazy_regex(
     r"(?=[<\[◁a])(?:</?[\w:-]{0,16}"
     rf"|</?{_TAG}\s[^>]{{0,400}}"
     r"|<\|(?!message\|>)(?:(?!<\|message\|>).){0,260}"

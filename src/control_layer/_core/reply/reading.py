@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from control_layer._core.injection.folding import is_blank
+from control_layer._core.patterns import lazy_regex
 from control_layer._core.reply.candidates import find_candidates
 from control_layer._core.reply.choice import NO_JSON, choose
 from control_layer._core.reply.errors import UnreadableReplyError
@@ -21,9 +22,9 @@ _SCHEMA_ECHO = (
 _EMPTY = "The reply is empty."
 
 _BOM = "\ufeff"
-_FENCE = re.compile(r"(?:`{3,}+|~{3,}+)[\w+-]*+")
-_OPENING_FENCE = re.compile(r"(?:`{3,}+|~{3,}+)(?:[ \t]*+[\w+-]*+[ \t\r]*+\n|(?i:json))?")
-_UNCLOSED_STRING = re.compile(r'"(?:[^"\\]|\\.)*+\\?', re.DOTALL)
+_FENCE = lazy_regex(r"(?:`{3,}+|~{3,}+)[\w+-]*+")
+_OPENING_FENCE = lazy_regex(r"(?:`{3,}+|~{3,}+)(?:[ \t]*+[\w+-]*+[ \t\r]*+\n|(?i:json))?")
+_UNCLOSED_STRING = lazy_regex(r'"(?:[^"\\]|\\.)*+\\?', re.DOTALL)
 
 
 @dataclass(slots=True)

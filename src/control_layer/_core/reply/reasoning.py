@@ -2,6 +2,7 @@
 
 import re
 
+from control_layer._core.patterns import lazy_regex
 from control_layer._core.reply.errors import UnreadableReplyError
 from control_layer._core.reply.markers import ANY_MARKER, BARE_START, tag_name
 from control_layer._core.reply.repair import Parser
@@ -20,13 +21,13 @@ _QUOTED = (
 )
 _VALUE = r"(?P<value>\{(?!\{)|\[)"
 _CODE_BLOCK = r"(?P<fence>^(?:```|~~~))"
-_JSON_TOKEN = re.compile(rf"{ANY_MARKER.pattern}|{_QUOTED}|{_VALUE}")
-_TEXT_TOKEN = re.compile(rf"{ANY_MARKER.pattern}|{_QUOTED}|{_VALUE}|{_CODE_BLOCK}", re.MULTILINE)
-_CODE_BLOCK_END = re.compile(r"^(?:```|~~~)[`~]*+[ \t\r]*+$", re.MULTILINE)
-_LEADING_STRING = re.compile(r'\s*+(?:```\w*+\s*+)?"(?:[^"\\]|\\.)*+"(?=\s*+(?:\Z|```|<\|))')
-_LIKELY_BARE_START = re.compile(r"\s*+(?:analysis|commentary)(?:\s++[A-ZА-ЯЁ]|[\"'<*])")
-_WORD_BEFORE = re.compile(r"(?<=[\w,] )")
-_SENTENCE_GOES_ON = re.compile(r" [a-zа-яё(—-]|[,.;)]")
+_JSON_TOKEN = lazy_regex(rf"{ANY_MARKER.pattern}|{_QUOTED}|{_VALUE}")
+_TEXT_TOKEN = lazy_regex(rf"{ANY_MARKER.pattern}|{_QUOTED}|{_VALUE}|{_CODE_BLOCK}", re.MULTILINE)
+_CODE_BLOCK_END = lazy_regex(r"^(?:```|~~~)[`~]*+[ \t\r]*+$", re.MULTILINE)
+_LEADING_STRING = lazy_regex(r'\s*+(?:```\w*+\s*+)?"(?:[^"\\]|\\.)*+"(?=\s*+(?:\Z|```|<\|))')
+_LIKELY_BARE_START = lazy_regex(r"\s*+(?:analysis|commentary)(?:\s++[A-ZА-ЯЁ]|[\"'<*])")
+_WORD_BEFORE = lazy_regex(r"(?<=[\w,] )")
+_SENTENCE_GOES_ON = lazy_regex(r" [a-zа-яё(—-]|[,.;)]")
 
 _CHANNEL = "channel"
 

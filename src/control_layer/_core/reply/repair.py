@@ -3,6 +3,7 @@
 import re
 from typing import Any, NoReturn
 
+from control_layer._core.patterns import lazy_regex
 from control_layer._core.reply.errors import UnreadableReplyError
 from control_layer._core.reply.values import (
     MAX_DEPTH,
@@ -33,34 +34,34 @@ _BAD_SEPARATOR = (
 _CLOSING_QUOTES = {'"': '"', "'": "'", "“": "”", "”": "”", "„": "“”", "«": "»", "‘": "’"}
 QUOTES = "".join(_CLOSING_QUOTES)
 _STRING_STOPS = {
-    opener: re.compile(rf"\\.|[{opener}{closers}]", re.DOTALL)
+    opener: lazy_regex(rf"\\.|[{opener}{closers}]", re.DOTALL)
     for opener, closers in _CLOSING_QUOTES.items()
 }
-_ESCAPE = re.compile(
+_ESCAPE = lazy_regex(
     r"\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}"
     r"|x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)",
     re.DOTALL,
 )
 _ESCAPED = dict(zip("\"\\/bfnrt'", "\"\\/\b\f\n\r\t'", strict=True))
-_CONTROL = re.compile(r"[\x00-\x1f]")
-_STRAIGHT_STRING_END = re.compile(r'(?<!\\)"\s*+(?:[:}\]]|,\s*+["“„«])')
+_CONTROL = lazy_regex(r"[\x00-\x1f]")
+_STRAIGHT_STRING_END = lazy_regex(r'(?<!\\)"\s*+(?:[:}\]]|,\s*+["“„«])')
 
-_SPACE = re.compile(r"[ \t\r\n]*")
-_FILLER = re.compile(
+_SPACE = lazy_regex(r"[ \t\r\n]*")
+_FILLER = lazy_regex(
     r"(?P<space>[\s\ufeff\u200b]+)|(?://|#(?=\s))(?P<line>[^\r\n]*)|/\*(?P<block>.*?)(?:\*/|\Z)",
     re.DOTALL,
 )
-_ELLIPSIS = re.compile(r"\s*+(?:\.\.|…)")
-_MORE_ITEMS = re.compile(
+_ELLIPSIS = lazy_regex(r"\s*+(?:\.\.|…)")
+_MORE_ITEMS = lazy_regex(
     r"\b(?:etc|and so on|omitted|truncated|the rest|rest of|\d+ more|и т\. ?[дп]|и так далее"
     r"|(?:more|other|remaining|additional) (?:items|entries|rows|fields|elements|results|here)"
     r"|остальные|опущен[ыо]|ещ[её] \d+)\b",
     re.IGNORECASE,
 )
-_DIVISOR = re.compile(r"[ \t]*+//[ \t]*+[\d.]++[ \t]*+[\r\n]")
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
-_BARE_KEY = re.compile(r"[\w$][\w$-]*")
-_WORD = re.compile(r"[+-]?\w+")
+_DIVISOR = lazy_regex(r"[ \t]*+//[ \t]*+[\d.]++[ \t]*+[\r\n]")
+_NUMBER = lazy_regex(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
+_BARE_KEY = lazy_regex(r"[\w$][\w$-]*")
+_WORD = lazy_regex(r"[+-]?\w+")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 _PYTHON_WORDS = {"True": True, "False": False, "None": None}
 

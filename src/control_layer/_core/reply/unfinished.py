@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from control_layer._core.patterns import lazy_regex
 from control_layer._core.reply.errors import UnreadableReplyError
 
 _STOPS_EARLY = "The reply stops before its final answer. Send the final JSON value alone."
@@ -15,26 +16,26 @@ _LAST_LINE_CHARS = 200
 
 _DRESSING = r"[ \t*_`~#>()\[\]/-]{0,12}+"
 _ELLIPSIS = r"(?:\.{3}|…)"
-_ANNOUNCES = re.compile(
+_ANNOUNCES = lazy_regex(
     r"\w[*_ ]{0,4}+:[*_`~\s]*+\Z"
     rf"|^{_DRESSING}<?(?:(?:final|corrected|revised)(?:[ _](?:answer|version|json))?|answer"
     rf"|итог|ответ|(?:итогов|окончательн|финальн|исправленн)\w++ (?:ответ|вариант))>?{_DRESSING}\Z",
     re.IGNORECASE | re.MULTILINE,
 )
-_TAG = re.compile(r"^[ \t]*+<(?P<open>[^\W\d][\w:-]*+)[^<>\n]{0,200}+(?<!/)>", re.MULTILINE)
-_CLOSING_TAG = re.compile(r"</([\w:-]++)")
+_TAG = lazy_regex(r"^[ \t]*+<(?P<open>[^\W\d][\w:-]*+)[^<>\n]{0,200}+(?<!/)>", re.MULTILINE)
+_CLOSING_TAG = lazy_regex(r"</([\w:-]++)")
 # A stop sequence often takes the closing tag of an answer with it.
-_ANSWER_TAG = re.compile(r"answer|final|json|output|result|response|ответ|^(?:br|hr|p|https?:)$")
+_ANSWER_TAG = lazy_regex(r"answer|final|json|output|result|response|ответ|^(?:br|hr|p|https?:)$")
 
 _LEFT_OUT = r"(?:omitted|truncated|not shown|left out|опущен\w*+|не показан\w*+|обрезан\w*+)"
-_GOES_ON = re.compile(
+_GOES_ON = lazy_regex(
     rf"(?:^|(?<={_VALUE})),?{_DRESSING}(?:{_ELLIPSIS}{_DRESSING}\r?$|{_ELLIPSIS}?{_DRESSING}(?:"
     r"(?:and|plus|\+) ?(?:\d++|many|several) (?:more|others?)|\d++ more|and (?:so on|more|others)"
     r"|etc|to be continued|continued|truncated|(?:[иа] |плюс )?ещ[её] \d++|и \d++ других"
     r"|и т\. ?[дп]|и так далее|и др(?:угие)?|продолжение следует)\b)",
     re.IGNORECASE | re.MULTILINE,
 )
-_PART_OF_A_LIST = re.compile(
+_PART_OF_A_LIST = lazy_regex(
     r"\b(?:(?:first|showing(?: only)?) \d++ (?:\w++ )?(?:out )?of (?:the )?\d|only the first \d"
     r"|there are \d++ more|partial list|(?:list|output) (?:is |was )?(?:truncated|incomplete)"
     r"|(?:the rest|the others|(?:remaining|other) (?:\d++|items|entries|rows|records|results))"
