@@ -72,6 +72,6 @@ def test_roles_come_from_the_environment_in_either_form(monkeypatch, value):
         "A = Role('a', variables=['x'])\nB = Role('b', variables=['y'])"
     )
     monkeypatch.setenv("CONTROL_LAYER_ROLES", value)
-    Path("body.md").write_text("No placeholder.")
-    version = control_layer("prompt", "new", "b", "--file", "body.md", "--json").json["id"]
-    assert "{y}" in control_layer("prompt", "lint", version).stdout
+    Path("body.md").write_text("Use {x}.")
+    created = (control_layer("prompt", "new", role, "--file", "body.md", "--json") for role in "ab")
+    assert [each.json["is_active"] for each in created] == [True, False]
