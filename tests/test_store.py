@@ -70,7 +70,7 @@ def test_raw_sql_cannot_change_a_version_or_the_history(database_url):
     ]
     statements += [
         f"DELETE FROM prompts WHERE id = '{first.id}'",
-        "UPDATE prompt_activations SET reason = 'x'",
+        "UPDATE prompt_activations SET note = 'x'",
         "DELETE FROM prompt_activations",
         "REPLACE INTO prompts SELECT id, role, name, 'x', parent_id, is_active, created_at, "
         "created_by, notes, schema, examples, settings FROM prompts"

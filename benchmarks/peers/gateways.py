@@ -6,7 +6,6 @@ import json
 import os
 import secrets
 import socket
-import statistics
 import subprocess
 import sys
 import time
@@ -17,7 +16,8 @@ from contender import Order, messages
 from environments import python_of, variables
 
 CALLERS = 16
-# Work that is put off counts too: the audit reaches the database within two seconds.
+TURNS = 40
+# The audit reaches the database within two seconds.
 SETTLING_SECONDS = 2.5
 BODY = {
     "model": "default",
@@ -53,7 +53,7 @@ def free_port():
 
 
 def commands(url, home, env):
-    """Each gateway's command, to which a port is added; its key; and its requests in a round."""
+    """Each gateway's command, to which a port is added; its key; and its requests in a turn."""
     ours = [sys.executable, "-m", "control_layer"]
     create = [*ours, "key", "create", "load", "--role", "caller", "--json"]
     key = json.loads(subprocess.check_output(create, env=env, cwd=home))["key"]
@@ -74,10 +74,10 @@ def commands(url, home, env):
         "bare passthrough": (
             [sys.executable, Path(__file__).with_name("passthrough.py"), url],
             "",
-            9600,
+            1600,
         ),
-        "control-layer": ([*ours, "serve", "--port"], key, 9600),
-        "LiteLLM proxy": ([*litellm, "--host", "127.0.0.1", "--port"], master_key, 320),
+        "control-layer": ([*ours, "serve", "--port"], key, 1600),
+        "LiteLLM proxy": ([*litellm, "--host", "127.0.0.1", "--port"], master_key, 32),
     }
 
 
@@ -115,14 +115,16 @@ def gateways(url, home):
             stack.callback(process.terminate)
             asyncio.run(warm_up(process, port, key))
             running[name] = process.pid, port, key, requests
-        rounds = {name: [] for name in running}
-        for _ in range(7):
-            for name, (pid, port, key, requests) in running.items():
-                before = cpu_seconds(pid)
+        # Many short turns, since a machine's speed drifts. Idle and deferred work counts too.
+        before = {name: cpu_seconds(pid) for name, (pid, *_) in running.items()}
+        for _ in range(TURNS):
+            for _, port, key, requests in running.values():
                 asyncio.run(load(port, key, requests))
-                time.sleep(SETTLING_SECONDS)
-                rounds[name].append(requests / (cpu_seconds(pid) - before))
-        rate = {name: statistics.median(each) for name, each in rounds.items()}
+        time.sleep(SETTLING_SECONDS)
+        rate = {
+            name: TURNS * requests / (cpu_seconds(pid) - before[name])
+            for name, (pid, _, _, requests) in running.items()
+        }
         print("| | Requests for a CPU-second | Share of bare | Times LiteLLM | Memory |")
         print("|---|---|---|---|---|")
         for name, (pid, *_) in running.items():

@@ -13,6 +13,8 @@ from control_layer._audit.stored import MINUTE_MS, milliseconds, stored_name
 from control_layer._audit.totals import PERIOD_MINUTES, Totals
 from control_layer._store.tables.audit import audit_calls, audit_kinds, audit_records, audit_totals
 
+_ROWS_IN_A_STATEMENT = 200
+
 _Period = tuple[int, int, str, str]
 _PERIOD_COLUMNS = ("minutes", "start_minute", "model", "prompt_version")
 
@@ -78,8 +80,8 @@ def store(connection: sa.Connection, entries: Sequence[Entry]) -> int:
             minutes[minute, call_model, version].counts.add_call(step.outcome)
             kind = kinds.note((call_model, version, stored_name(step.outcome)), ended_ms)
             calls.append({"number": number, "ended_ms": ended_ms, "kind": kind, "user_name": user})
-    _execute_for_each(connection, audit_records.insert(), records)
-    _execute_for_each(connection, audit_calls.insert(), calls)
+    _insert(connection, audit_records, records)
+    _insert(connection, audit_calls, calls)
     kinds.save()
     _add_to_totals(connection, minutes)
     return len(records)
@@ -147,6 +149,18 @@ def put_rows(connection: sa.Connection, table: sa.Table, rows: list[dict[str, An
     same_key = (column == sa.bindparam(column.name) for column in table.primary_key)
     _execute_for_each(connection, table.delete().where(*same_key), rows)
     _execute_for_each(connection, table.insert(), rows)
+
+
+def _insert(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+    if connection.dialect.name != "sqlite":
+        return _execute_for_each(connection, table.insert(), rows)
+    # Many rows to a statement: at each one, SQLite's driver trades the GIL with the event loop.
+    for start in range(0, len(rows), _ROWS_IN_A_STATEMENT):
+        some = rows[start : start + _ROWS_IN_A_STATEMENT]
+        marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+        statement = f"INSERT INTO {table.name} ({','.join(some[0])}) VALUES {marks}"
+        connection.exec_driver_sql(statement, tuple(v for row in some for v in row.values()))
+    return None
 
 
 def _execute_for_each(
