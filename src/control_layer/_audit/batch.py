@@ -13,7 +13,7 @@ from control_layer._audit.stored import MINUTE_MS, milliseconds, stored_name
 from control_layer._audit.totals import PERIOD_MINUTES, Totals
 from control_layer._store.tables.audit import audit_calls, audit_kinds, audit_records, audit_totals
 
-_ROWS_IN_A_STATEMENT = 200
+_ROWS_IN_A_STATEMENT = 100
 
 _Period = tuple[int, int, str, str]
 _PERIOD_COLUMNS = ("minutes", "start_minute", "model", "prompt_version")
@@ -152,15 +152,14 @@ def put_rows(connection: sa.Connection, table: sa.Table, rows: list[dict[str, An
 
 
 def _insert(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
-    if connection.dialect.name != "sqlite":
-        return _execute_for_each(connection, table.insert(), rows)
-    # Many rows to a statement: at each one, SQLite's driver trades the GIL with the event loop.
-    for start in range(0, len(rows), _ROWS_IN_A_STATEMENT):
-        some = rows[start : start + _ROWS_IN_A_STATEMENT]
+    # At each statement, SQLite's driver trades the GIL with the event loop. It also keeps every
+    # statement that it has seen, so they are all of one size.
+    while connection.dialect.name == "sqlite" and len(rows) >= _ROWS_IN_A_STATEMENT:
+        some, rows = rows[:_ROWS_IN_A_STATEMENT], rows[_ROWS_IN_A_STATEMENT:]
         marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
         statement = f"INSERT INTO {table.name} ({','.join(some[0])}) VALUES {marks}"
         connection.exec_driver_sql(statement, tuple(v for row in some for v in row.values()))
-    return None
+    _execute_for_each(connection, table.insert(), rows)
 
 
 def _execute_for_each(
