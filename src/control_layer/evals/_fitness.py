@@ -9,7 +9,7 @@ from control_layer._core.errors import ConfigurationError, MissingVariableError
 from control_layer._core.prompt import Prompt
 from control_layer._core.template import placeholders, require
 from control_layer._core.validator import judge
-from control_layer._core.values import as_text
+from control_layer._core.values import as_text, variables_as_text
 from control_layer._logs import log
 from control_layer.evals._case import Case
 from control_layer.evals._cells import takes
@@ -22,7 +22,8 @@ def require_fit(cases: Sequence[Case], version: Version, role: Role) -> None:
     wants_object = (prompt.shape.json_schema or {}).get("type") == "object"
     for case in cases:
         try:
-            require(needed, _variables(case) | ({INPUT_VARIABLE: case.input} if case.input else {}))
+            given = variables_as_text(case.variables)
+            require(needed, given | ({INPUT_VARIABLE: case.input} if case.input else {}))
         except MissingVariableError as error:
             raise MissingVariableError(f"The case {case.id!r} lacks a variable. {error}") from None
         if role.scorer:
@@ -45,7 +46,7 @@ def require_inputs(cases: Sequence[Case], version: Version) -> None:
     """Asked only of a run: a stored case may have variables that only a later version will use."""
     builder = version._compile().builder
     for case in cases:
-        variables = _variables(case)
+        variables = variables_as_text(case.variables)
         seen = variables.keys() - builder._unseen(variables)
         if not case.input.strip() and not any(variables[name].strip() for name in seen):
             raise ConfigurationError(
@@ -59,7 +60,7 @@ def can_be_example(version: Version, role: Role) -> Callable[[Case], bool]:
     prompt = _prompt(version, role)
 
     def passes(case: Case) -> bool:
-        sources = CheckContext(case.input, variables=_variables(case))
+        sources = CheckContext(case.input, variables=variables_as_text(case.variables))
         verdict = prompt.judge(as_text(case.expected), "stop", sources)
         return verdict.passed and not verdict.repairs
 
@@ -85,7 +86,3 @@ def _mismatch(label: dict[str, Any], prompt: Prompt) -> str:
 
 def _prompt(version: Version, role: Role) -> Prompt:
     return RolePrompt(lambda: version, role)._follow(None, ())()
-
-
-def _variables(case: Case) -> dict[str, str]:
-    return {name: as_text(value) for name, value in case.variables.items() if value is not None}
