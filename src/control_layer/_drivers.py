@@ -1,14 +1,15 @@
 """Carry out what the course of a call asks for, in a thread or in a task."""
 
 import asyncio
+import threading
 import time
-from collections.abc import AsyncGenerator, Callable, Generator
-from contextlib import closing
+from collections.abc import AsyncGenerator, Callable, Generator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
 
-from control_layer._core.effects import Effect, Inflow, Offload, Open, Send, Steps, Wait
+from control_layer._core.effects import Effect, Inflow, Offload, Open, Send, Steps, Together, Wait
 from control_layer._core.exchange import Fault, ModelError, ModelReply
 from control_layer._core.results import ControlPacket, StreamEvent
 from control_layer._models.loops import functions_loop, providers_loop
@@ -64,6 +65,8 @@ def _perform(effect: Effect) -> Any:
             return take()
         case Send():
             return _Remote(effect, streamed=False).outcome()
+        case Together(steps):
+            return _interleaved(steps)
         case Open(send):
             remote = _Remote(send, streamed=True)
             return Inflow(remote.take, remote.abandon)
@@ -86,25 +89,70 @@ async def _perform_async(effect: Effect) -> Any:
             return await asyncio.to_thread(work)
         case Wait(seconds):
             return await asyncio.sleep(seconds)
+        case Together(steps):
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(outcome_of(each)) for each in steps]
+            return [task.result() for task in tasks]
+
+
+def _interleaved(all_steps: Sequence[Steps[Any]]) -> list[Any]:
+    """Each goes on, in the caller's thread, when its reply has come or its wait is over."""
+    results: list[Any] = [None] * len(all_steps)
+    arrived = threading.Event()
+    # By index: until when it waits, and for which exchange, if any.
+    waiting: dict[int, tuple[float, _Remote | None]] = {}
+
+    def advance(index: int, outcome: object) -> None:
+        try:
+            while not isinstance(effect := all_steps[index].send(outcome), Send | Wait):
+                outcome = _perform(effect)
+        except StopIteration as end:
+            results[index] = end.value
+            return
+        if isinstance(effect, Wait):
+            waiting[index] = time.monotonic() + effect.seconds, None
+        else:
+            remote = _Remote(effect, streamed=False, arrived=arrived)
+            cleanup.callback(remote.abandon)
+            waiting[index] = remote.until, remote
+
+    with ExitStack() as cleanup:
+        for index, steps in enumerate(all_steps):
+            cleanup.enter_context(closing(steps))
+            advance(index, None)
+        while waiting:
+            arrived.wait(min(until for until, _ in waiting.values()) - time.monotonic())
+            arrived.clear()
+            for index, (until, remote) in sorted(waiting.items()):
+                if time.monotonic() >= until or (remote and remote.has_arrived):
+                    del waiting[index]
+                    advance(index, remote and remote.outcome())
+    return results
 
 
 class _Remote:
     """An exchange on a background loop, seen from the caller's thread."""
 
-    __slots__ = ("_arrivals", "_loop", "_send", "_streamed", "_task", "_until")
+    __slots__ = ("_arrivals", "_arrived", "_loop", "_send", "_streamed", "_task", "until")
 
-    def __init__(self, send: Send, *, streamed: bool) -> None:
-        self._send, self._streamed = send, streamed
+    def __init__(
+        self, send: Send, *, streamed: bool, arrived: threading.Event | None = None
+    ) -> None:
+        self._send, self._streamed, self._arrived = send, streamed, arrived
         self._arrivals: SimpleQueue[object] = SimpleQueue()
-        self._until = time.monotonic() + send.timeout
+        self.until = time.monotonic() + send.timeout
         self._task: asyncio.Task[None] | None = None
         self._loop = (functions_loop if send.model._may_block_loop else providers_loop).get()
         self._loop.call_soon_threadsafe(self._begin)
 
+    @property
+    def has_arrived(self) -> bool:
+        return not self._arrivals.empty()
+
     def take(self) -> object:
         try:
             # Timed here, so that the deadline holds even if something blocks that loop.
-            return self._arrivals.get(timeout=max(self._until - time.monotonic(), 0))
+            return self._arrivals.get(timeout=max(self.until - time.monotonic(), 0))
         except Empty:
             return _timed_out(self._send, streamed=self._streamed)
 
@@ -128,6 +176,8 @@ class _Remote:
 
     async def _deliver(self) -> None:
         self._arrivals.put(await _exchange(self._send))
+        if self._arrived:
+            self._arrived.set()
 
 
 async def _pour(send: Send, put: Callable[[object], None]) -> None:

@@ -1,5 +1,6 @@
 """`ControlLayer`: the components, joined around a model."""
 
+import inspect
 import os
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
@@ -13,6 +14,7 @@ from control_layer._core.builder import Example
 from control_layer._core.call import Call, Question
 from control_layer._core.checks import Check
 from control_layer._core.config import ControlLayerConfig
+from control_layer._core.confirmation import Agreement, Reading, Same, confirmed
 from control_layer._core.course import Course
 from control_layer._core.effects import Steps
 from control_layer._core.errors import ConfigurationError
@@ -49,6 +51,8 @@ class ControlLayer(Generic[T]):
         checks: Sequence[Check] = (),
         config: ControlLayerConfig | None = None,
         guard: InputGuard | None = None,
+        confirm: "ControlLayer[Any] | None" = None,
+        same: Same | None = None,
     ) -> None: ...
 
     @overload
@@ -63,6 +67,8 @@ class ControlLayer(Generic[T]):
         checks: Sequence[Check] = (),
         config: ControlLayerConfig | None = None,
         guard: InputGuard | None = None,
+        confirm: "ControlLayer[Any] | None" = None,
+        same: Same | None = None,
     ) -> None: ...
 
     def __init__(
@@ -76,11 +82,19 @@ class ControlLayer(Generic[T]):
         checks: Sequence[Check] = (),
         config: ControlLayerConfig | None = None,
         guard: InputGuard | None = None,
+        confirm: "ControlLayer[Any] | None" = None,
+        same: Same | None = None,
     ) -> None:
         if not isinstance(config, ControlLayerConfig | None):
             raise ConfigurationError("Give config= as a ControlLayerConfig(…).")
         if callable(checks):
             raise ConfigurationError("Give checks= as a list, such as [grounded()].")
+        if confirm is not None and (not isinstance(confirm, ControlLayer) or confirm._confirm):
+            raise ConfigurationError("confirm= takes a ControlLayer with no confirm= of its own.")
+        if same is not None and confirm is None and prompt is None:
+            raise ConfigurationError("same= compares two readings, so it needs confirm=.")
+        self._confirm: ControlLayer[Any] | None = confirm
+        self._agreement = Agreement(same)
         settings = load_settings()
         self.config = config = config._over(settings.config) if config else settings.config
         if prompt is not None and (system_prompt or examples or not hasattr(prompt, "_follow")):
@@ -119,6 +133,12 @@ class ControlLayer(Generic[T]):
                 self.audit.log,
             ),
         )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # What a call goes by is compiled when the layer is made, so a later value would be ignored.
+        if name in _ARGUMENTS and "_course" in vars(self):
+            raise AttributeError(f"A layer cannot be changed. Make another, with {name}=.")
+        super().__setattr__(name, value)
 
     @property
     def guard(self) -> InputGuard:
@@ -189,7 +209,16 @@ class ControlLayer(Generic[T]):
         return await outcome_of(self._steps(call))
 
     def _steps(self, call: Call, screen: Screen | None = None) -> Steps[ControlPacket[T]]:
-        return self._course.run(call, (self._first, *self.fallbacks._routes), screen)
+        if self._confirm is not None:
+            second = self._confirm._reading(call.under(self._confirm._prompt()))
+        elif call.prompt.confirming is not None:
+            second = self._reading(call.under(call.prompt.confirming()))
+        else:
+            return self._course.run(call, (self._first, *self.fallbacks._routes), screen)
+        return confirmed(self._reading(call), second, self._agreement, screen)
+
+    def _reading(self, call: Call) -> Reading:
+        return Reading(self._course, call, (self._first, *self.fallbacks._routes))
 
     def _question(
         self,
@@ -209,6 +238,9 @@ class ControlLayer(Generic[T]):
         return Question(
             prompt, text, values, listed, context or "", None if user is None else str(user)
         )
+
+
+_ARGUMENTS = frozenset(inspect.signature(ControlLayer.__init__).parameters)
 
 
 @cache

@@ -76,6 +76,8 @@ def run(
 
         body = prompt.version.body if prompt else system
         setup = [_model_identity(model), prompt.version.id if prompt else body, schema, is_grounded]
+        if prompt and (second := prompt._confirming(prompt.version)):
+            setup.append(second.version.id)
         batch = Batch(layer, setup, RowFile(input_file, placeholders(body)), variables)
         succeeded = run_batch(batch, output_file, concurrency=concurrency, as_json=as_json)
     else:

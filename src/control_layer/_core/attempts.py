@@ -60,7 +60,7 @@ class Attempts:
             # Tokens come first, so that a probe is never taken by a call that cannot use it.
             if self.tokens:
                 sent, refusal = yield from self._reserve(self.tokens, route, built, sent)
-                if refusal:
+                if refusal is not None:
                     return self._stopped(refusal, verdict)
             ticket = yield from route.breaker._admission(
                 self.call.user, self._timeout() + _PROBE_GRACE_SECONDS, self._time_left()
@@ -173,7 +173,8 @@ class Attempts:
             verdict = replace(verdict, retry_after=outcome.retry_after, _fault=outcome.fault)
             self.journal.judged(verdict)
         else:
-            verdict = received.hopeless or self.call.judge(outcome)
+            hopeless = received.hopeless
+            verdict = self.call.judge(outcome) if hopeless is None else hopeless
             self.journal.judged(verdict, outcome)
         if self.screen:
             yield from self.screen.end(verdict)

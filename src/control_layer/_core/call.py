@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from control_layer._core.breaker import CircuitBreaker
@@ -70,6 +70,19 @@ class Call(ABC):
     def content(self) -> dict[str, Any]:
         """What the caller gave, for an audit that keeps it."""
 
+    @property
+    @abstractmethod
+    def sources(self) -> CheckContext:
+        """What a value may be compared with."""
+
+    @abstractmethod
+    def under(self, prompt: Prompt) -> "Call":
+        """The same input, for another prompt."""
+
+    def meaning(self, value: Any) -> Any:
+        """What two readings must agree on."""
+        return value
+
     @abstractmethod
     def lay_out(self, correction: Correction, budget: Budget | None) -> BuiltPrompt: ...
 
@@ -132,11 +145,17 @@ class Question(Call):
             budget=budget,
         )
 
+    @property
+    def sources(self) -> CheckContext:
+        unseen = self.prompt.builder._unseen(self.variables)
+        return CheckContext(self.text, self.context, self.variables, _unseen=unseen)
+
+    def under(self, prompt: Prompt) -> Call:
+        prompt.builder._require(self.variables)
+        return replace(self, prompt=prompt)
+
     def judge(self, reply: ModelReply) -> ValidationResult:
-        sources = NO_SOURCES
-        if self.prompt.rules:
-            unseen = self.prompt.builder._unseen(self.variables)
-            sources = CheckContext(self.text, self.context, self.variables, _unseen=unseen)
+        sources = self.sources if self.prompt.rules else NO_SOURCES
         return self.prompt.judge(reply.text, reply.finish_reason, sources)
 
 

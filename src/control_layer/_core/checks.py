@@ -1,7 +1,7 @@
 """The caller's rules of meaning."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypeAlias
 
@@ -35,7 +35,7 @@ class Rule:
             raise ConfigurationError("A check is a plain function of (value) or (value, context).")
         self._check: Callable[..., object] = check
         self._name = getattr(check, "__name__", type(check).__name__)
-        self._takes_context = _takes_context(check)
+        self._takes_context = takes_context(check, "A check", ("value",))
 
     def problems(self, value: Any, context: CheckContext) -> list[Problem]:
         try:
@@ -58,10 +58,12 @@ class Rule:
         raise TypeError("a check returns None, a bool, a message or a list of messages")
 
 
-def _takes_context(check: Callable[..., object]) -> bool:
-    parameters = inspect.signature(check).parameters.values()
+def takes_context(function: Callable[..., object], name: str, given: Sequence[str]) -> bool:
+    """Whether it wants a `CheckContext` after the arguments that it is always `given`."""
+    parameters = inspect.signature(function).parameters.values()
     positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     needed = sum(p.default is p.empty for p in positional)
-    if not positional or needed > 2:
-        raise ConfigurationError("A check takes (value) or (value, context).")
-    return needed == 2
+    if len(positional) < len(given) or needed > len(given) + 1:
+        listed = ", ".join(given)
+        raise ConfigurationError(f"{name} takes ({listed}) or ({listed}, context).")
+    return needed > len(given)

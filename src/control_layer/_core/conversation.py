@@ -23,7 +23,7 @@ from control_layer._core.injection.folding import is_blank
 from control_layer._core.live import Screen
 from control_layer._core.prompt import Prompt
 from control_layer._core.reply import write_json
-from control_layer._core.reply.values import SURROGATE
+from control_layer._core.reply.values import SURROGATE, load_strict
 from control_layer._core.results import ValidationResult
 from control_layer._core.tools import Tools
 from control_layer._core.verbatim import VerbatimScreen, answer_of, tags_in
@@ -65,7 +65,7 @@ class Conversation(Call):
     @property
     def is_plain(self) -> bool:
         """Whether any text will do, so that it can be sent on before it is whole."""
-        return not (self.tools or self.prompt.has_demands)
+        return not (self.tools or self.prompt.has_demands or self.prompt.confirming)
 
     @property
     def guarded(self) -> Mapping[str, str]:
@@ -112,6 +112,16 @@ class Conversation(Call):
             "context": "\n".join(context),
             "constraints": [],
         }
+
+    def under(self, prompt: Prompt) -> Call:
+        prompt.builder._require(self.variables)
+        return replace(self, prompt=prompt)
+
+    def meaning(self, value: Turn) -> Any:
+        """Without the spelling of JSON and the ids of tool calls."""
+        if functions := [call["function"] for call in value.tool_calls]:
+            return [(it["name"], load_strict(it["arguments"])) for it in functions]
+        return load_strict(value.content or "") if self.wants_json else value.content
 
     def lay_out(self, correction: Correction, budget: Budget | None) -> BuiltPrompt:
         messages = self._under_the_prompt()
@@ -173,7 +183,8 @@ class Conversation(Call):
             if not (is_blank(said) or SURROGATE.search(said)):
                 repairs = () if said == text else ("removed_reasoning",)
                 return ValidationResult(True, text=said, repairs=repairs)
-        return self.prompt.judge(text, finish_reason, self._sources)
+        sources = self.sources if self.prompt.rules else NO_SOURCES
+        return self.prompt.judge(text, finish_reason, sources)
 
     @property
     def _is_verbatim(self) -> bool:
@@ -185,9 +196,7 @@ class Conversation(Call):
         return tags_in(map(turn_text, [*(t for t in earlier if t["role"] != "assistant"), last]))
 
     @property
-    def _sources(self) -> CheckContext:
-        if not self.prompt.rules:
-            return NO_SOURCES
+    def sources(self) -> CheckContext:
         given = "\n".join(turn_text(t) for t in self.messages if t["role"] not in _TRUSTED_ROLES)
         unseen = self.prompt.builder._unseen(self.variables)
         return CheckContext(self._question, given, self.variables, _unseen=unseen)

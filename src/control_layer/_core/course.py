@@ -36,24 +36,35 @@ class Course:
         self, call: Call, routes: Sequence[Route], screen: Screen | None = None
     ) -> Steps[ControlPacket[Any]]:
         """With a `screen`, replies are streamed, and its events are among the effects."""
-        ongoing = Ongoing(call, self.parts, self.world, screen)
-        journal, allowance = ongoing.journal, ongoing.allowance
-        journal.turn_to(routes[0], is_fallback=False)
+        ongoing = self.begin(call, routes, screen)
         try:
-            refusal = (yield from _admit(ongoing, routes[0], allowance)) if allowance else None
-            verdict, strategy = refusal or (yield from _guard(ongoing)), RetryStrategy.NONE
+            verdict, strategy = (yield from admission(ongoing, routes)), RetryStrategy.NONE
             if verdict.passed:
-                journal.flags = verdict.flags
-                verdict, strategy = yield from _first_answer(ongoing, routes)
-            else:
-                journal.blocked(verdict)
+                verdict, strategy = yield from first_answer(ongoing, routes)
         except BaseException:
-            journal.cancelled()
+            ongoing.journal.cancelled()
             raise
         finally:
-            if allowance:
-                allowance.settle()
-        return journal.finish(verdict, strategy)
+            ongoing.settle()
+        return ongoing.journal.finish(verdict, strategy)
+
+    def begin(self, call: Call, routes: Sequence[Route], screen: Screen | None) -> Ongoing:
+        ongoing = Ongoing(call, self.parts, self.world, screen)
+        ongoing.journal.turn_to(routes[0], is_fallback=False)
+        return ongoing
+
+
+def admission(ongoing: Ongoing, routes: Sequence[Route]) -> Steps[ValidationResult]:
+    """The verdict of the rate limits and the guard."""
+    allowance = ongoing.allowance
+    verdict = (yield from _admit(ongoing, routes[0], allowance)) if allowance else None
+    if verdict is None:
+        verdict = yield from _guard(ongoing)
+    if verdict.passed:
+        ongoing.journal.flags = verdict.flags
+    else:
+        ongoing.journal.blocked(verdict)
+    return verdict
 
 
 def _admit(ongoing: Ongoing, route: Route, allowance: Allowance) -> Steps[ValidationResult | None]:
@@ -79,7 +90,7 @@ def _guard(ongoing: Ongoing) -> Steps[ValidationResult]:
     return failure(FailureMode.TIMEOUT, _TOO_LATE) if is_late else verdict
 
 
-def _first_answer(
+def first_answer(
     ongoing: Ongoing, routes: Sequence[Route]
 ) -> Steps[tuple[ValidationResult, RetryStrategy]]:
     failures: list[tuple[str, ValidationResult]] = []

@@ -1,6 +1,6 @@
 """What the course of a call asks its driver to do."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, TypeVar
 
@@ -58,7 +58,14 @@ class Wait:
     seconds: float
 
 
-Effect: TypeAlias = Send | Open | Inflow | Offload | Wait | StreamEvent[Any]
+@dataclass(slots=True)
+class Together:
+    """Steps with no events, carried out side by side. Answered with the list of their results."""
+
+    steps: Sequence["Steps[Any]"]
+
+
+Effect: TypeAlias = Send | Open | Inflow | Offload | Wait | Together | StreamEvent[Any]
 """An event goes to the caller."""
 T = TypeVar("T")
 Steps: TypeAlias = Generator[Effect, Any, T]

@@ -55,7 +55,7 @@ class InputGuard:
         if isinstance(first, str) and is_blank(first):
             return failure(FailureMode.CONSTRAINT_VIOLATION, "The input is empty.")
         for name, each in named.items():
-            if refusal := self._refuse_unusable(name, each):
+            if (refusal := self._refuse_unusable(name, each)) is not None:
                 return refusal
 
         flags: dict[str, None] = {}

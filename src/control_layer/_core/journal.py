@@ -49,7 +49,11 @@ class Journal:
         self._is_fallback = False
         self._request: ModelRequest | None = None
         self._truncated = False
+        self._partner: str | None = None
         self.flags: Sequence[str] = ()
+
+    def pair_with(self, other: "Journal") -> None:
+        self._partner, other._partner = other._audit_id, self._audit_id
 
     def turn_to(self, route: Route, *, is_fallback: bool) -> None:
         self._model, self._is_fallback = route.name, is_fallback
@@ -78,11 +82,16 @@ class Journal:
 
     def cancelled(self) -> None:
         self._note("cancelled", failure(FailureMode.NONE, "The call was interrupted."), None)
-        self._close("cancelled", RetryStrategy.NONE)
+        self._close("cancelled", RetryStrategy.NONE, self._milliseconds_since(self._started))
 
     def finish(self, verdict: ValidationResult, strategy: RetryStrategy) -> ControlPacket[Any]:
         success = "fallback" if strategy is RetryStrategy.FALLBACK else "passed"
+        packet = self.packet(verdict, strategy)
         outcome = success if verdict.passed else verdict.failure_mode.value
+        self._close(outcome, strategy, packet.total_latency_ms)
+        return packet
+
+    def packet(self, verdict: ValidationResult, strategy: RetryStrategy) -> ControlPacket[Any]:
         return ControlPacket(
             value=verdict.value if verdict.passed else None,
             response=verdict.text if verdict.passed else "",
@@ -94,21 +103,19 @@ class Journal:
             flags=list(self.flags),
             truncated=self._truncated,
             usage=self._usage,
-            total_latency_ms=self._close(outcome, strategy),
+            total_latency_ms=self._milliseconds_since(self._started),
             prompt_version=self._call.prompt.version,
             audit_id=self._audit_id,
             trace=tuple(self._trace),
         )
 
-    def _close(self, outcome: str, strategy: RetryStrategy) -> float:
-        elapsed_ms = self._milliseconds_since(self._started)
+    def _close(self, outcome: str, strategy: RetryStrategy, elapsed_ms: float) -> None:
         assert self._held is not None, "every way of ending a call notes a step first"
         self._held["final"] = True
         self._held["outcome"] = outcome
         self._held["strategy_used"] = strategy.value
         self._held["total_latency_ms"] = elapsed_ms
         self.flush()
-        return elapsed_ms
 
     def _note(
         self,
@@ -153,6 +160,8 @@ class Journal:
             "truncated": self._truncated,
             "final": False,
         }
+        if self._partner:
+            self._held["paired_with"] = self._partner
         if self._keep_content:
             self._held["content"] = self._call.content | {"messages": list(messages), "reply": text}
 

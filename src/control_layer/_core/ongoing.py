@@ -35,6 +35,10 @@ class Ongoing:
         if screen:
             screen.account = self.journal.so_far
 
+    def settle(self) -> None:
+        if self.allowance:
+            self.allowance.settle()
+
     @property
     def must_stop(self) -> bool:
         """Whether nobody else may be asked, though time is left."""

@@ -38,6 +38,8 @@ class Prompt:
         self.settings = settings
         self.version = version
         self.role: str | None = None
+        self.confirming: Callable[[], Prompt] | None = None
+        """Gives the prompt of the second reading, if this one asks for it."""
 
     @property
     def has_demands(self) -> bool:

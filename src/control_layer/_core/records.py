@@ -44,5 +44,7 @@ class AuditRecord(TypedDict):
     finish_reason: NotRequired[str | None]
     role: NotRequired[str | None]
     """The prompt's role, if it came from the registry."""
+    paired_with: NotRequired[str]
+    """In a confirmed call, the `audit_id` of the other reading."""
     content: NotRequired[dict[str, Any]]
     """Only with `audit_content`: what the caller gave, the `messages` and the `reply`."""

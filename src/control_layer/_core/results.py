@@ -22,6 +22,7 @@ class FailureMode(StrEnum):
     RATE_LIMITED = "rate_limited"
     REFUSAL = "refusal"
     PROVIDER_ERROR = "provider_error"
+    DISAGREEMENT = "disagreement"
 
 
 class RetryStrategy(StrEnum):
@@ -76,6 +77,9 @@ class ValidationResult:
     """Seconds after which a call that was refused for now is worth making again."""
     _fault: object = field(default=None, repr=False, compare=False)
     """Why the provider gave no reply, where that is the failure."""
+
+    def __bool__(self) -> bool:
+        return self.passed
 
 
 def failure(mode: FailureMode, message: str, summary: str = "") -> ValidationResult:
@@ -132,6 +136,16 @@ class ControlPacket(Generic[T_co]):
     prompt_version: str | None
     audit_id: str
     trace: tuple[Attempt, ...]
+    readings: tuple["ControlPacket[Any]", ...] = ()
+    """With `confirm=`, the packet of each of the two layers, as if it had been asked alone."""
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def candidates(self) -> list[Any]:
+        """The value of each reading; None for one that failed."""
+        return [reading.value for reading in self.readings]
 
     @property
     def ok(self) -> bool:
@@ -177,6 +191,7 @@ class ControlPacket(Generic[T_co]):
             "total_latency_ms": self.total_latency_ms,
             "prompt_version": self.prompt_version,
             "audit_id": self.audit_id,
+            "readings": [reading.to_dict() for reading in self.readings],
         }
 
     def __repr__(self) -> str:

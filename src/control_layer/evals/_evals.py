@@ -169,7 +169,9 @@ class Evals:
         cases = [case for case in given if case.critical or case.id not in left_out]
         require_fit(cases, version, role)
         require_inputs(cases, version)
-        return Plan(version, bench.setup(role), cases, left_out, repeats)
+        second = self._registry._confirming(version.role, version)
+        setup = bench.setup(role) | ({"confirm": second.id} if second else {})
+        return Plan(version, setup, cases, left_out, repeats)
 
     def _carry_out(self, plan: Plan, bench: Bench, *, fresh: bool) -> Run:
         run_id = self._store.open(plan, fresh=fresh, by=self._by)

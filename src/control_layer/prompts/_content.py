@@ -36,6 +36,7 @@ class _Settings(BaseModel):
     structured_output: bool | None = None
     grounded: bool | Literal["retry", "drop"] | _Grounding = False
     rules: ResponseSchema | None = None
+    confirm: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +73,7 @@ class Draft:
             schema=typed_as if own is None else own,
             examples=self.examples,
             checks=[*_grounding(settings), *checks],
-            settings=ModelSettings(**settings.model_dump(exclude={"grounded", "rules"})),
+            settings=ModelSettings(**settings.model_dump(exclude={"grounded", "rules", "confirm"})),
             version=version,
             callers_schema=None if own is None else typed_as,
         )

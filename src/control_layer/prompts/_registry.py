@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,7 @@ class Registry:
         """A version with no parent. A role's first version becomes its active one."""
         draft = checked_draft(body, schema, examples, settings)
         self._seed(role)
+        self._confirming(role, draft)
         version = _rows.new_version(role, name, draft, parent_id=None, notes=notes, by=by)
         with self._database.write(lock_of(role)) as connection:
             _rows.insert(connection, version)
@@ -88,6 +90,7 @@ class Registry:
             parent.examples if examples is None else examples,
             {**parent.settings, **(settings or {})},
         )
+        self._confirming(parent.role, draft)
         name = parent.name if name is None else name
         child = _rows.new_version(parent.role, name, draft, parent_id=parent.id, notes=notes, by=by)
         with self._database.write(lock_of(parent.role)) as connection:
@@ -232,19 +235,19 @@ class Registry:
         self._seed(role)
         watcher = self._watcher
         watcher.watch(role)
-        return RolePrompt(lambda: watcher.versions[role], self._defined_role(role))
+        return RolePrompt(lambda: watcher.versions[role], self._defined_role(role), self.prompt)
 
     def pinned(self, id: str) -> RolePrompt:
         """For a layer that stays on one version, active or not."""
         found = self.get(id)
-        return RolePrompt(lambda: found, self._defined_role(found.role))
+        return RolePrompt(lambda: found, self._defined_role(found.role), cache(self.pinned))
 
     def _draft(self, role: str, draft: Draft) -> RolePrompt:
         """For a layer that tries unstored content. Its results name the version "draft"."""
         checked = checked_draft(draft.body, draft.schema, draft.examples, draft.settings)
         unsaved = _rows.new_version(role, "draft", checked, parent_id=None, notes="", by=None)
         unsaved = replace(unsaved, id="draft")
-        return RolePrompt(lambda: unsaved, self._role(role))
+        return RolePrompt(lambda: unsaved, self._role(role), self.pinned)
 
     def _role(self, name: str) -> Role:
         """Its definition in code, or an empty one."""
@@ -261,6 +264,16 @@ class Registry:
                         "those of contracts are control_layer.contracts.ROLES."
                     )
         return self._role(name)
+
+    def _confirming(self, role: str, draft: Draft) -> Version | None:
+        """The active version of the other role that `draft` names for its second reading."""
+        if (other := draft.settings.get("confirm", role)) == role:
+            return None
+        if (found := self.active(other)) is None:
+            raise ConfigurationError(
+                f"confirm names the role {other!r}, which has no active version. Make one first."
+            )
+        return found
 
     def _overview(self) -> builtins.list[dict[str, Any]]:
         """Each role by name, with its `active_version_id` and its number of `versions`."""
@@ -282,14 +295,15 @@ class Registry:
     def _activate(self, version: str, expect: str | None, cause: Cause) -> Version:
         wanted = self.get(version)
         wanted._compile()
+        readings = filter(None, (wanted, self._confirming(wanted.role, wanted)))
         expected = None if expect is None else self.get(expect)
         with self._database.write(lock_of(wanted.role)) as connection:
             _rows.find(connection, wanted.id)  # it may have been deleted meanwhile
             current = _rows.active(connection, wanted.role)
             _activation.require_expected(current, expected)
             if current is None or current.id != wanted.id:
-                if not cause.forced:
-                    _activation.require_supplied(wanted, current, self._roles.get(wanted.role))
+                for reading in () if cause.forced else readings:
+                    _activation.require_supplied(reading, current, self._roles.get(wanted.role))
                 _activation.switch(connection, wanted, cause)
         self._watcher.refresh()
         return replace(wanted, is_active=True)

@@ -1,7 +1,7 @@
 """A stored prompt as a layer takes it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from control_layer._core.checks import Check
 from control_layer._core.prompt import Prompt, _as_check
@@ -16,6 +16,8 @@ class RolePrompt:
 
     _version: Callable[[], Version]
     _role: Role
+    _prompt_of: "Callable[[str], RolePrompt] | None" = None
+    """By role, for a version's `confirm` setting."""
 
     @property
     def version(self) -> Version:
@@ -26,16 +28,22 @@ class RolePrompt:
     def _flags_injection(self) -> bool:
         return self._role.on_injection == "flag"
 
+    def _confirming(self, version: Version) -> "RolePrompt | None":
+        """The second reading's own `confirm` is not followed, so two roles may name each other."""
+        role = version.settings.get("confirm")
+        return replace(self._prompt_of(role), _prompt_of=None) if role and self._prompt_of else None
+
     def _follow(self, schema: object, checks: Sequence[Check]) -> Callable[[], Prompt]:
         all_checks = [*self._role.checks, *checks]
-        if schema is None:
-            schema = self._role.schema
-        elif self._role.schema is not None:
+        typed_as = self._role.schema if schema is None else schema
+        if schema is not None and self._role.schema is not None:
             all_checks.insert(0, _as_check(Shape(self._role.schema)))
 
         def compiled(version: Version) -> Prompt:
-            prompt = version._compile(all_checks, version=version.id, typed_as=schema)
+            prompt = version._compile(all_checks, version=version.id, typed_as=typed_as)
             prompt.role = version.role
+            if second := self._confirming(version):
+                prompt.confirming = second._follow(schema, checks)
             return prompt
 
         latest = compiled(self._version())

@@ -90,7 +90,7 @@ class Validation(TypedDict):
     value: Any
 
 
-@of(results.ControlPacket, without={"trace"})
+@of(results.ControlPacket, without={"trace", "readings"})
 class Packet(TypedDict):
     """The end of a call. Use `value` only if `ok`."""
 
@@ -99,6 +99,8 @@ class Packet(TypedDict):
     failure_mode: results.FailureMode
     validation: Validation
     retry_after: float | None
+    readings: list[dict[str, Any]]
+    """In a confirmed call, a `Packet` for each of the two readings."""
 
 
 class Case(Example):

@@ -20,6 +20,7 @@ _STATUSES = {
     FailureMode.TOKEN_OVERFLOW: 422,
     FailureMode.SCHEMA_VIOLATION: 422,
     FailureMode.CONSTRAINT_VIOLATION: 422,
+    FailureMode.DISAGREEMENT: 422,
     FailureMode.RATE_LIMITED: 429,
     FailureMode.PROVIDER_ERROR: 502,
     FailureMode.CIRCUIT_OPEN: 503,
