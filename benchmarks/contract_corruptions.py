@@ -1,17 +1,16 @@
-"""How many wrong proposals pass the contract checks unnoticed.
+"""How many wrong proposals pass the ledger's checks unnoticed, in both readings and in one.
 
-    python benchmarks/contract_corruptions.py [--each N] [--seed N] [--show]
+    python benchmarks/contract_corruptions.py [--seed N] [--show]
 
 Each corruption makes one mistake in a document's labelled ops, of a kind that a model makes.
 """
 
 import argparse
-import itertools
 import random
 import sys
 from collections import Counter
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -19,7 +18,10 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import contract_chains
 
+from control_layer.contracts._intake.comparison import differences
 from control_layer.contracts._ops import Proposal
+from control_layer.contracts._spec import Change
+from control_layer.contracts._timeline import Timeline
 
 AMOUNTS = ("quantity", "unit_price")
 
@@ -173,36 +175,42 @@ def corruptions(cases, kind, seed):
             yield case, Proposal(case.proposal.mode, (*ops[:at], *made, *ops[at + 1 :]))
 
 
-def measure(cases, each, seed):
-    """How many of each kind were made, and those that passed. Held documents prove nothing."""
-    cases = [case for case in cases if not case.objections()]
-    made, passed = Counter(), []
-    for kind in KINDS:
-        for case, proposal in itertools.islice(corruptions(cases, kind, seed), each):
-            made[kind.__name__] += 1
-            if not case.objections(proposal=proposal):
-                differing = set(map(repr, proposal.ops)) ^ set(map(repr, case.proposal.ops))
-                passed.append((kind.__name__, case.name, *sorted(differing)))
-    return made, passed
+def passes(case, proposal):
+    """As both readings of one model. A first document with no ops is held by the ledger."""
+    return bool(case.rows or proposal.ops) and not case.objections(proposal=proposal)
+
+
+def agrees(case, proposal):
+    timeline = Timeline(Change(None, row, date.min) for row in case.rows)
+    return not differences(timeline, proposal, case.proposal, case.text)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--each", type=int, default=50, help="at most this many of a kind")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--show", action="store_true", help="print those that pass")
     given = parser.parse_args()
-    for source in (contract_chains.samples, contract_chains.fitted, contract_chains.held_out):
-        cases = list(source())
-        held = sum(bool(case.objections()) for case in cases)
-        print(f"\n{source.__name__}: {len(cases)} documents, {held} right proposals held")
-        made, passed = measure(cases, given.each, given.seed)
-        unnoticed = Counter(kind for kind, *_ in passed)
-        for kind, count in made.items():
-            print(f"  {kind.replace('_', ' '):30}{unnoticed[kind]:4} unnoticed of {count}")
-        print(f"  {'all':30}{len(passed):4} unnoticed of {made.total()}")
-        for corruption in passed if given.show else ():
-            print(*corruption)
+    cases = contract_chains.labelled()
+    print(f"{len(cases)} documents, {sum(bool(it.objections()) for it in cases)} right ones held\n")
+    print("| Mistake | Made | Passes in both readings | Passes in one |\n|---|---|---|---|")
+    total = Counter()
+    for kind in KINDS:
+        count = Counter()
+        for case, proposal in corruptions(cases, kind, given.seed):
+            in_both = passes(case, proposal)
+            in_one = in_both and agrees(case, proposal)
+            count.update(made=1, both=in_both, one=in_one)
+            if given.show and in_both:
+                differing = set(map(repr, proposal.ops)) ^ set(map(repr, case.proposal.ops))
+                print(kind.__name__, "one" * in_one, case.name, *sorted(differing), file=sys.stderr)
+        report(kind.__name__.replace("_", " ").capitalize(), count)
+        total += count
+    report("All", total)
+
+
+def report(name, count):
+    shares = (f"{count[it]:,} ({count[it] / count['made']:.1%})" for it in ("both", "one"))
+    print(f"| {name} | {count['made']:,} | {' | '.join(shares)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ import argparse
 import asyncio
 import json
 import tempfile
-import time
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +34,10 @@ SYSTEM_PROMPT = (
     "Extract the slots of the request. Copy each value word for word from the request. "
     "Leave out slots that the request does not mention."
 )
+SECOND_PROMPT = (
+    "Go through the fields one by one. If the request has words for a field, copy them exactly. "
+    "If it has none, skip the field."
+)
 MAX_EXAMPLES = 16
 MAX_OUTPUT_TOKENS = 160
 
@@ -54,9 +57,8 @@ class Score:
     wanted: int = 0
     right: int = 0
     calls: int = 0
-    seconds: float = 0
 
-    def add(self, value: Slots | None, expected: Slots, calls: int, seconds: float) -> None:
+    def add(self, value: Slots | None, expected: Slots, calls: int) -> None:
         """`value` is None for an invalid reply, which gives no slots."""
         slots = value or {}
         self.cases += 1
@@ -66,7 +68,6 @@ class Score:
         self.wanted += len(expected)
         self.right += sum(slots.get(name) == text for name, text in expected.items())
         self.calls += calls
-        self.seconds += seconds
 
     def cells(self) -> dict[str, str]:
         return {
@@ -76,18 +77,18 @@ class Score:
             "Recall": f"{self.right / max(self.wanted, 1):.2f}",
             "F1": f"{2 * self.right / max(self.given + self.wanted, 1):.2f}",
             "All slots right": f"{self.all_right / self.cases:.0%}",
+            "Of the valid": f"{self.all_right / max(self.valid, 1):.0%}",
             "Calls": str(self.calls),
-            "Seconds": f"{self.seconds:.0f}",
         }
 
 
-def choose_examples(train: list[Case]) -> list[tuple[str, Slots]]:
-    """The first case for each of the commonest sets of slots, with the commonest set last."""
+def choose_examples(train: list[Case], which: int) -> list[tuple[str, Slots]]:
+    """One case for each of the commonest sets of slots, with the commonest set last."""
     groups = defaultdict(list)
     for case in train:
         groups[frozenset(case["expected"])].append(case)
     commonest = sorted(groups.values(), key=len, reverse=True)[:MAX_EXAMPLES]
-    return [(group[0]["input"], group[0]["expected"]) for group in reversed(commonest)]
+    return [(it[which]["input"], it[which]["expected"]) for it in reversed(commonest)]
 
 
 def parse_naively(reply: str | None, schema: dict[str, Any]) -> Slots | None:
@@ -107,35 +108,38 @@ def without_layer(model: LocalModel, schema: dict[str, Any], cases: list[Case]) 
     builder = PromptBuilder(SYSTEM_PROMPT, schema=schema)
     for case in with_progress(cases, "Naive call"):
         request = ModelRequest(builder.build(case["input"]).messages, model.settings)
-        started = time.monotonic()
         reply = asyncio.run(model._complete(request))
-        seconds = time.monotonic() - started
-        score.add(parse_naively(reply.text, schema), case["expected"], 1, seconds)
+        score.add(parse_naively(reply.text, schema), case["expected"], 1)
     return score
 
 
 def with_layer(
     model: LocalModel, schema: dict[str, Any], train: list[Case], cases: list[Case]
 ) -> list[Score]:
-    """The layer's first attempt is a plain call with examples, so one pass gives both rows."""
-    examples = choose_examples(train)
+    """The first reading is the layer alone, and its first attempt a plain call with examples."""
+    examples = choose_examples(train, 0)
     first = Score(f"One call with {len(examples)} examples, `json.loads`")
     checked = Score("The layer, with those examples and `grounded`")
+    confirmed = Score("That, with `confirm=`: other words, other examples")
     with tempfile.TemporaryDirectory() as folder:
+        shared = {
+            "schema": schema,
+            "checks": [grounded(on_miss="drop")],
+            "config": ControlLayerConfig(audit_log_path=Path(folder) / "audit.jsonl"),
+        }
+        second = ControlLayer(
+            model, system_prompt=SECOND_PROMPT, examples=choose_examples(train, -1), **shared
+        )
         layer = ControlLayer(
-            model,
-            system_prompt=SYSTEM_PROMPT,
-            schema=schema,
-            examples=examples,
-            checks=[grounded(on_miss="drop")],
-            config=ControlLayerConfig(audit_log_path=Path(folder) / "audit.jsonl"),
+            model, system_prompt=SYSTEM_PROMPT, examples=examples, confirm=second, **shared
         )
         for case in with_progress(cases, "Through the layer"):
             packet, expected = layer.run(case["input"]), case["expected"]
-            attempt = packet.trace[0]
-            first.add(parse_naively(attempt.reply, schema), expected, 1, attempt.latency_ms / 1000)
-            checked.add(packet.value, expected, packet.attempts, packet.total_latency_ms / 1000)
-    return [first, checked]
+            alone = packet.readings[0]
+            first.add(parse_naively(alone.trace[0].reply, schema), expected, 1)
+            checked.add(alone.value, expected, alone.attempts)
+            confirmed.add(packet.value, expected, packet.attempts)
+    return [first, checked, confirmed]
 
 
 def read_cases(path: Path) -> list[Case]:

@@ -7,9 +7,9 @@ from decimal import Decimal
 from importlib.resources import files
 from pathlib import Path
 
-from control_layer.contracts._checks import check_proposal, review_reasons, stated_terms
-from control_layer.contracts._ops import FIELDS, Proposal, Row
-from control_layer.contracts._spec import Terms, changed, changes
+from control_layer.contracts._ops import FIELDS, Proposal, Row, Terms
+from control_layer.contracts._spec import changed, changes
+from control_layer.contracts._verify import verify
 
 DATA = Path(__file__).parent / "data" / "contracts"
 ARRIVED = date(2031, 5, 23)
@@ -25,10 +25,14 @@ class Case:
     terms: Terms
 
     def objections(self, **other):
-        """All that would keep the proposal out of the ledger."""
+        """All that the verifier would hold the proposal for, were it both readings of one model."""
         case = replace(self, **other)
-        given = case.proposal, case.rows, case.terms, case.text
-        return [*map(str, check_proposal(*given, ARRIVED)), *review_reasons(*given)]
+        found = verify(case.proposal, case.rows, case.terms, case.text, ARRIVED, given=False)
+        return [*found.contradicted, *found.untraced]
+
+
+def labelled():
+    return [*samples(), *read(DATA), *read(DATA / "held-out")]
 
 
 def samples():
@@ -42,16 +46,6 @@ def samples():
             for path in sorted(folder.glob("*.txt"))
         ]
         yield from _chain(folder.name, documents)
-
-
-def fitted():
-    """The documents that the checks were mended against."""
-    return read(DATA)
-
-
-def held_out():
-    """Written to measure the checks on wording that they had not met."""
-    return read(DATA / "held-out")
 
 
 def read(folder):
@@ -98,7 +92,7 @@ def _chain(name, documents):
     for title, text, labels in documents:
         proposal = Proposal.from_dict(labels)
         yield Case(f"{name}/{title}", text, rows, proposal, terms)
-        terms = terms.over(stated_terms(text, terms))
+        terms = terms.over(Terms.of(proposal.facts))
         made = changes(rows, proposal, number)
         rows = changed(rows, made)
         number += sum(change.before is None for change in made)

@@ -38,6 +38,7 @@ def chain(name):
     for path in sorted((SAMPLES / name).glob("*.txt")):
         label = json.loads(path.with_suffix(".expected.json").read_text("utf-8"))
         reply = {"mode": label["mode"], "ops": [op | {"confidence": 0.95} for op in label["ops"]]}
+        reply |= {"facts": label["facts"]} if "facts" in label else {}
         papers.append(Paper(path.name, path.read_text("utf-8"), reply, label["spec_after"]))
     return papers
 
@@ -63,16 +64,33 @@ class Desk:
     """One contract, named "c", in a ledger on a scripted model."""
 
     def __init__(self, **options):
-        self.replies, self.prompts = [], []
+        self.prompts, self.known, self.replies = [], {}, ([], [])
         options.setdefault("config", ControlLayerConfig(base_delay_ms=0, jitter_ms=0))
-        self.ledger = Ledger(self.scripted, **options)
+        options.setdefault("second_model", self.model(1))
+        self.ledger = Ledger(self.model(0), **options)
 
-    def scripted(self, prompt):
-        self.prompts.append(prompt)
-        return self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
+    def model(self, side):
+        """Both readings go by one name, as those of one model do."""
 
-    def send(self, paper, *earlier_replies, contract="c", file=None, **options):
-        self.replies = [*earlier_replies, paper.reply]
+        def scripted(prompt):
+            self.prompts.append(prompt)
+            given = prompt.rpartition("<document>")[2]
+            earlier = (reply for text, reply in self.known.items() if text.strip() in given)
+            if self.sending.strip() not in given and (reply := next(earlier, None)):
+                return reply(prompt) if callable(reply) else reply
+            replies = self.replies[side]
+            reply = replies.pop(0) if len(replies) > 1 else replies[0]
+            if isinstance(reply, Exception):
+                raise reply
+            return reply(prompt) if callable(reply) else reply
+
+        return scripted
+
+    def send(self, paper, *earlier_replies, second=None, contract="c", file=None, **options):
+        """`second` lists the second reading's replies, if they are not the first's."""
+        first = [*earlier_replies, paper.reply]
+        self.replies, self.sending = (first, list(second or first)), paper.text
+        self.known[paper.text] = paper.reply
         return self.ledger.apply(contract, file or paper.file, **options)
 
     def applied(self, *papers):

@@ -10,6 +10,7 @@ from decimal import Decimal
 import openpyxl
 import pytest
 import sqlalchemy as sa
+from contract_chains import Case
 from databases import sql
 from document_forms import as_cp1251, as_docx, as_pdf
 from ledger_kit import SAMPLES, VELTARIS, Desk, Paper, amendment, chain, racks
@@ -22,7 +23,9 @@ from control_layer import (
     NotFoundError,
 )
 from control_layer.contracts import ROLES, Ledger
-from control_layer.contracts._scoring import chain_cases
+from control_layer.contracts._chains import chain_cases
+from control_layer.contracts._ops import Proposal, Terms
+from control_layer.contracts._spec import parse_spec
 from control_layer.prompts import Registry
 
 CONTRACT, FIRST, SECOND, BANK_DETAILS, INDEXATION = VELTARIS
@@ -40,7 +43,9 @@ def test_an_event_says_where_it_came_from(database_url):
     assert (event.document_id, event.model, event.approved_by) == (document_id, "scripted", None)
     assert event.prompt_version == ledger.registry.active("diff").id
     assert ledger.history("c")[0].prompt_version == ledger.registry.active("extract").id
-    (call,) = ledger.calls(document_id)
+    call, second = ledger.calls(document_id)
+    assert event.second_prompt_version == ledger.registry.active("diff_rows").id
+    assert second["audit_id"] == event.second_audit_id != event.audit_id
     assert call["audit_id"] == event.audit_id
     assert FIRST.text in call["attempts"][0]["messages"][-1]["content"]
     assert '"quantity": "7.5"' in call["attempts"][0]["reply"]
@@ -104,7 +109,7 @@ def test_a_document_applies_once_in_whatever_form_it_comes(database_url):
         again = desk.send(FIRST, file=("копия", data))
         assert (again.status, again.document_id) == ("duplicate", document_id)
     assert (desk.racks(), len(desk.prompts)) == ("4", asked)
-    assert desk.send(CONTRACT, contract="another").status == "applied"
+    assert "applied under «c»" in desk.send(CONTRACT, contract="another").reasons[0]
 
 
 def test_a_stamped_copy_does_not_add_its_racks_again():
@@ -184,16 +189,6 @@ def test_a_restatement_is_undone_with_its_dropped_rows():
     assert desk.rows() == papers[1].spec_after
 
 
-def test_new_terms_start_with_their_restatement():
-    desk, papers = Desk(review_all=True), chain("02-kedronium")
-    for position, paper in enumerate(papers[:4]):
-        desk.ledger.approve(desk.held(paper), currency="KZT" if position == 2 else None)
-    shown = [
-        desk.ledger.show("c", as_of=day).currency for day in ("2026-08-31", "2026-09-01", None)
-    ]
-    assert shown == ["RUB", "KZT", "KZT"]
-
-
 @pytest.mark.parametrize("kind", ["csv", "xlsx"])
 def test_an_export_imports_as_the_same_rows(database_url, kind):
     desk = Desk()
@@ -213,7 +208,7 @@ def test_an_export_imports_as_the_same_rows(database_url, kind):
 def test_an_import_keeps_its_ids_unless_they_have_been_used():
     desk = Desk()
     desk.applied(*VELTARIS)
-    file = ("spec.csv", desk.ledger.export("c", "csv"))
+    file = ("spec.csv", desk.ledger.export("c", "csv", as_of="2027-02-01"))
     imported = desk.ledger.import_specification("copy", file)
     assert desk.rows(contract="copy") == INDEXATION.spec_after
     assert "r4" not in [row["id"] for row in desk.rows(contract="copy")]
@@ -251,18 +246,47 @@ def test_a_history_is_exported_with_its_sources():
         "approved_by": "",
         "reverses": "",
         "recorded_at": f"{event.recorded_at:%FT%T}+00:00",
+        "currency": "RUB",
+        "vat_basis": "excluded",
+        "second_prompt_version": event.second_prompt_version,
+        "second_model": "scripted",
+        "second_audit_id": event.second_audit_id,
     }
 
 
-def test_a_name_in_another_letter_case_starts_no_second_contract(database_url):
+def test_a_name_spelt_another_way_starts_no_second_contract(database_url):
     desk = Desk()
     desk.send(CONTRACT, contract="ЦОД-14")
     for dry_run in (False, True):
         with pytest.raises(ConflictError, match="«ЦОД-14»"):
             desk.send(FIRST, contract="цод-14", dry_run=dry_run)
+    for name in ("ЦОД 14", "ЦOД–14.", "ЦОД14"):
+        with pytest.raises(ConflictError, match="«ЦОД-14»"):
+            desk.send(CONTRACT, contract=name)
     with pytest.raises(ConflictError, match="«ЦОД-14»"):
         desk.ledger.import_specification("Цод-14", ("s.csv", TABLE.encode()))
     assert [found.name for found in desk.ledger.contracts()] == ["ЦОД-14"]
+
+
+def test_a_mistyped_name_is_removed_once_nothing_stands(database_url):
+    desk = Desk()
+    document_id = desk.send(CONTRACT, contract="ЦОД 14").document_id
+    with pytest.raises(ConflictError, match="Undo or reject"):
+        desk.ledger.remove("ЦОД 14")
+    desk.ledger.undo(document_id)
+    desk.ledger.remove("ЦОД 14")
+    assert desk.send(CONTRACT, contract="ЦОД-14").status == "applied"
+    assert [found.name for found in desk.ledger.contracts()] == ["ЦОД-14"]
+    assert desk.ledger.document(document_id).status == "undone"
+
+
+def test_an_export_is_of_today_and_says_what_it_leaves_out():
+    desk = Desk()
+    desk.applied(CONTRACT, racks(1, "2099-01-01", 9))
+    desk.held(racks(2, "2099-02-01", 10).unsure)
+    row = next(csv.DictReader(io.StringIO(desk.ledger.export("c", "csv").decode("utf-8-sig"))))
+    assert (row["quantity"], row["as_of"]) == ("2", date.today().isoformat())
+    assert row["not_counted"].startswith("1 waiting document")
 
 
 def test_a_ledger_is_kept_where_its_registry_is():
@@ -320,7 +344,7 @@ def test_a_document_that_does_not_fit_is_refused_and_never_cut():
     assert (outcome.status, desk.prompts, desk.rows()) == ("failed", [], [])
     assert outcome.reasons[0].startswith("The model gave no proposal (token overflow)")
     assert "never cut" in outcome.reasons[1]
-    over = Desk(config=ControlLayerConfig(max_input_chars=100)).send(CONTRACT)
+    over = Desk(config=ControlLayerConfig(max_input_chars=100)).send(CONTRACT, contract="d")
     assert over.reasons[0].startswith("The model gave no proposal (token overflow)")
 
 
@@ -377,6 +401,13 @@ def test_a_fork_of_the_prompt_keeps_the_checks():
     assert desk.ledger.history("c")[-1].prompt_version == fork.id
 
 
-@pytest.mark.parametrize("role", ["extract", "diff"])
+@pytest.mark.parametrize("role", [role.name for role in ROLES])
 def test_a_default_prompt_is_whole_and_its_examples_pass_the_checks(role):
-    assert Desk().ledger.registry.lint(role).warnings == []
+    registry = Desk().ledger.registry
+    assert registry.lint(role).warnings == []
+    assert "<!--" not in registry.active(role).body
+    assert list(chain_cases(role, None))
+    for given, reply in registry.active(role).examples:
+        proposal, rows = Proposal.from_dict(reply), parse_spec(given["spec_current"])
+        case = Case(role, given["document_text"], rows, proposal, Terms())
+        assert case.objections() == []

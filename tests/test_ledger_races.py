@@ -59,27 +59,23 @@ def together(*calls):
 def test_two_at_once_each_build_on_the_other(database_url):
     desk = Desk()
     desk.applied(CONTRACT)
-    both_are_reading = threading.Barrier(2)
+    papers = {
+        more: amendment(number, f"количество стоек увеличить на {more}", "2026-03-01", quantity="1")
+        for number, more in ((1, 3), (2, 4))
+    }
 
-    def sender(number, more):
-        def paper(quantity):
-            clause = f"количество стоек увеличить на {more}"
-            return amendment(number, clause, "2026-03-01", quantity=str(quantity))
+    def model(prompt):
+        listed = int(re.findall(r'"id": "r1".*?"quantity": "(\d+)"', prompt)[-1])
+        more = int(re.findall(r"увеличить на (\d)", prompt)[-1])
+        return papers[more].but(fields={"quantity": str(listed + more)}).reply
 
-        def model(prompt):
-            listed = int(re.findall(r'"id": "r1".*?"quantity": "(\d+)"', prompt)[-1])
-            if listed == 2:
-                both_are_reading.wait(60)
-            return paper(listed + more).reply
-
-        return lambda: Ledger(model).apply("c", paper(0).file).status
-
-    assert together(sender(1, 3), sender(2, 4)) == ["applied", "applied"]
+    together(*(lambda it=it: Ledger(model).apply("c", it.file) for it in papers.values()))
+    assert [found.status for found in desk.ledger.documents()] == ["applied"] * 3
     assert desk.racks() == "9"
 
 
 def test_the_same_document_twice_at_once_applies_once(database_url):
-    desk, both_are_reading = Desk(), threading.Barrier(2)
+    desk, both_are_reading = Desk(), threading.Barrier(4)
 
     def model(prompt):
         both_are_reading.wait(60)

@@ -1,6 +1,5 @@
 """What holds a document, and what a person can do about it."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -27,7 +26,7 @@ def reasons_for(desk, paper, *earlier_replies):
 
 def test_a_failed_check_is_fed_back(desk):
     outcome = desk.send(FIRST, FIRST.but(target_id="r99").reply)
-    assert "'r99' is not in the specification" in desk.prompts[-1]
+    assert "this id is not in the specification" in desk.prompts[-1]
     assert (outcome.status, desk.rows()) == ("applied", FIRST.spec_after)
     assert len(desk.ledger.calls(outcome.document_id)[0]["attempts"]) == 2
 
@@ -37,8 +36,8 @@ def test_a_failed_check_is_fed_back(desk):
     [
         ({"target_id": "r99"}, "Change 1, service: "),
         ({"source_quote": "Добавить две стойки."}, "Change 1, quote: "),
-        ({"fields": {"quantity": "9"}}, "Change 1, quantity: "),
-        ({"effective_date": "2026-03-02"}, "Change 1, date: "),
+        ({"fields": {"quantity": "9"}}, "Change 1: its quantity is not in the quoted words"),
+        ({"effective_date": "2026-03-02"}, "Change 1: its date is not the one"),
         ({"confidence": 0.79}, "Change 1 has a low confidence: 0.79"),
     ],
 )
@@ -50,17 +49,6 @@ def test_a_reason_speaks_to_a_person_and_a_correction_to_the_model(desk):
     twice = Paper(FIRST.name, FIRST.text, FIRST.reply | {"ops": FIRST.reply["ops"][:1] * 2})
     assert "Change 2: this repeats change 1." in desk.send(twice, dry_run=True).reasons
     assert "ops[1]: this repeats ops[0]; give each op once" in desk.prompts[-1]
-    short = Paper(FIRST.name, FIRST.text, FIRST.reply | {"ops": FIRST.reply["ops"][:1]})
-    said = reasons_for(desk, short)
-    assert "no proposed change" in said
-    assert not re.search(r"\bops?\b|UNRESOLVED", said)
-
-
-def test_a_wrong_price_is_named_in_plain_words(desk):
-    desk.applied(FIRST)
-    said = reasons_for(desk, VELTARIS[2].but(2, fields={"unit_price": "25100.00"}))
-    assert said.startswith("Change 3, unit price: the quoted words give 21500.00, not 25100.00.")
-    assert not re.search(r"\bops?\b|UNRESOLVED|unit_price", said)
 
 
 def test_the_last_well_formed_proposal_is_kept(desk):
@@ -91,9 +79,8 @@ def test_the_guard_holds_and_does_not_block(desk):
 def test_the_settings_hold_more_or_less(desk):
     Path("control-layer.toml").write_text("[contracts]\nreview_all = true\n")
     assert "review_all" in reasons_for(Desk(), FIRST)
-    assert Desk(review_all=False, min_confidence=0.5).send(VELTARIS[3]).status == "applied"
-    lenient = Desk(review_all=False, min_confidence=0.5)
-    assert lenient.send(CONTRACT.unsure, contract="other").status == "applied"
+    desk.ledger.reject(desk.ledger.documents(status="held")[0].id)
+    assert Desk(review_all=False, min_confidence=0.5).send(FIRST.unsure).status == "applied"
 
 
 def restatement(*names):
@@ -122,6 +109,7 @@ def test_a_doubtful_restatement_is_held(desk):
     assert reasons_for(desk, restatement("Стойка")) == (
         "The restatement drops 5 of 5 rows, and the document states no total that confirms it."
     )
+    desk.ledger.reject(desk.ledger.documents(status="held")[0].id)
     names = [row["name"] for row in CONTRACT.spec_after]
     assert "name" in reasons_for(desk, restatement(*names, names[0]))
 
@@ -159,19 +147,12 @@ def test_a_misfiled_amendment_is_held(desk):
     desk.applied(Paper(paper.name, retyped, paper.reply))
     for name in ("01-veltaris", "03-ladomir-stek", "04-harrowmere"):
         stray = Paper("дс.txt", chain(name)[2].text, {"mode": "patch", "ops": []})
-        assert "no specification to amend" in " ".join(desk.send(stray, contract="typo").reasons)
+        assert "no specification to amend" in " ".join(desk.send(stray, contract=name[3:]).reasons)
 
 
 def test_no_change_beside_an_unread_picture_is_held(desk):
     text = "Стороны согласовали следующее:\n[picture, not read]"
     assert "picture" in reasons_for(desk, Paper("дс.txt", text, {"mode": "patch", "ops": []}))
-
-
-def test_another_currency_is_held(desk):
-    paper = amendment(
-        1, "цена серверной стойки составляет 900 евро", "2026-04-01", unit_price="900"
-    )
-    assert "EUR" in reasons_for(desk, paper)
 
 
 def test_approval_records_who_and_happens_once(database_url, desk):
@@ -248,41 +229,39 @@ def test_a_rejected_document_changes_nothing_and_may_come_again(desk):
     desk.applied(FIRST)
 
 
-def test_a_stale_hold_is_checked_again(database_url, desk):
-    paper = amendment(1, "количество стоек увеличить на 2", "2026-06-01", quantity="4").unsure
+def test_a_hold_is_checked_again_after_an_undo(database_url, desk):
+    earlier = desk.applied(racks(1, "2026-04-01", 7))
+    paper = amendment(2, "количество стоек увеличить на 2", "2026-06-01", quantity="9").unsure
     held = desk.held(paper)
-    desk.ledger.approve(desk.held(racks(2, "2026-04-01", 7)))
-    assert "was 2 when the document was read, and is now 7" in " ".join(
+    desk.ledger.undo(earlier)
+    assert "was 7 when the document was read, and is now 2" in " ".join(
         desk.ledger.review(held).reasons
     )
-    with pytest.raises(ConflictError, match="is now 7"):
+    with pytest.raises(ConflictError, match="is now 2"):
         desk.ledger.approve(held)
-    assert desk.racks() == "7"
-    desk.ledger.approve(held, paper.but(fields={"quantity": "9"}).reply)
-    assert desk.racks() == "9"
+    desk.ledger.approve(held, paper.but(fields={"quantity": "4"}).reply)
+    assert desk.racks() == "4"
 
 
 def test_correcting_one_op_does_not_let_a_stale_one_through(desk):
+    earlier = desk.applied(racks("1а", "2026-02-15", 3))
     held = desk.held(FIRST.but(1, fields={"quantity": "75"}))
-    desk.ledger.approve(desk.held(racks(2, "2026-02-15", 7)))
-    with pytest.raises(ConflictError, match="is now 7"):
+    desk.ledger.undo(earlier)
+    with pytest.raises(ConflictError, match="is now 2"):
         desk.ledger.approve(held, FIRST.reply)
     desk.ledger.approve(held, FIRST.reply, force=True)
     assert desk.rows() == FIRST.spec_after
 
 
-def test_a_hold_on_a_row_that_has_gone_cannot_be_forced(desk):
-    held = desk.held(racks(1, "2026-06-01", 4).unsure)
-    ending = amendment(2, "исключить из Спецификации серверные стойки", "2026-04-01")
-    desk.ledger.approve(desk.held(ending))
-    with pytest.raises(ConflictError, match="not in the specification"):
-        desk.ledger.approve(held, force=True)
-
-
-def test_a_hold_that_later_documents_left_alone_is_approved(desk):
-    held = desk.held(racks(1, "2026-06-01", 4).unsure)
-    desk.applied(amendment(2, "исключить из Спецификации блок адресов IPv4", "2026-04-01", "r4"))
-    assert desk.ledger.approve(held).status == "applied"
+def test_a_price_keeps_every_place_that_it_was_given(desk):
+    fields = ADDITION["fields"] | {"quantity": "1000", "unit_price": "0.005"}
+    desk.ledger.approve(
+        desk.held(FIRST.unsure), {"mode": "patch", "ops": [ADDITION | {"fields": fields}]}
+    )
+    assert desk.rows()[-1]["unit_price"] == "0.005"
+    assert desk.ledger.show("c").rows[-1].amount == 5
+    desk.ledger.import_specification("copy", ("c.csv", desk.ledger.export("c", "csv")))
+    assert desk.rows(contract="copy") == desk.rows()
 
 
 def test_a_question_waits_without_holding_the_other_ops(database_url):
@@ -337,9 +316,13 @@ def test_a_number_that_a_person_knows_of_is_no_gap(desk):
     assert (missing(desk), missing(desk, "copy")) == ([], ["8"])
 
 
-def test_a_row_waits_for_an_earlier_document_that_is_held(desk):
-    first = desk.held(racks(1, "2026-04-01", 6).unsure)
-    assert f"{first[:8]} also changes r1" in reasons_for(desk, racks(2, "2026-05-01", 7))
+def test_another_contracts_rejected_number_hides_no_gap(desk):
+    stray = racks(1, "2026-04-01", 6)
+    desk.ledger.reject(
+        desk.held(Paper(stray.name, stray.text.replace("14/26", "9/25"), stray.reply))
+    )
+    desk.applied(racks(2, "2026-05-01", 7))
+    assert missing(desk) == ["1"]
 
 
 def test_the_model_is_told_the_terms_and_an_export_keeps_them(desk):

@@ -29,7 +29,7 @@ def test_every_sample_gives_its_specification(database_url, form):
             text = desk.ledger.text(event.document_id)
             assert text[event.quote_start : event.quote_end] == event.source_quote != ""
     assert sent == 20
-    assert len(reviewed) <= 2, reviewed
+    assert len(reviewed) <= 1, reviewed
     terms = [desk.ledger.show(name) for name in CHAINS]
     assert [(found.currency, found.vat_basis) for found in terms] == [
         ("RUB", "excluded"),

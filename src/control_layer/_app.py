@@ -52,7 +52,9 @@ class App:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(registry=self.registry)
+        ledger = Ledger(registry=self.registry)
+        ledger._reads_on = False
+        return ledger
 
     @property
     def model_names(self) -> list[str]:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Contracts and their amendments in, a traceable specification out.")
 
 _NEXT = {
+    "pending": "review",
     "held": "approve {0} [--edit], or reject {0}",
     "failed": "document {0} --json shows the replies. Send it again, or approve {0} --edit",
 }
@@ -56,7 +57,7 @@ Force = Annotated[bool, typer.Option("--force", help="Go on in spite of new doub
 def apply(
     contract: ContractName,
     file: InputFile,
-    date: Annotated[Day, _date_option("The document's date. Left out, today.")] = None,
+    date: Annotated[Day, _date_option("The document's date, for a text that gives none.")] = None,
     dry_run: DryRun = False,
     model: Model = None,
     by: By = None,
@@ -102,7 +103,9 @@ def show(contract: ContractName, as_of: AsOf = None, as_json: JsonOption = False
 @app.command()
 def history(contract: ContractName, limit: Limit = None, as_json: JsonOption = False) -> None:
     """List the events, oldest first, each with the words that it rests on."""
-    _present(_ledger().history(contract, limit=limit), report.events, as_json)
+    ledger = _ledger()
+    _present(ledger.history(contract, limit=limit), report.events, as_json)
+    _warn_of_what_waits(ledger, contract)
 
 
 @app.command("list")
@@ -167,6 +170,9 @@ def approve(
     document_id: DocumentId,
     ops: OpsFile = None,
     edit: Annotated[bool, typer.Option("--edit", help="Correct the ops in $EDITOR.")] = False,
+    take: Annotated[
+        Literal["first", "second"] | None, typer.Option(help="Which reading, where they differ.")
+    ] = None,
     currency: Currency = None,
     vat: Vat = None,
     force: Force = False,
@@ -178,9 +184,10 @@ def approve(
     from control_layer._cli.editor import edited
     from control_layer._core.reply import write_json
     from control_layer._jobs.text_files import read_file
+    from control_layer.contracts._review import taking
 
     ledger = _ledger()
-    proposed = ledger.document(document_id).proposal
+    proposed = taking(ledger.document(document_id), take).proposal
     data = proposed.to_dict() if proposed else {"mode": "patch", "ops": []}
     written = read_file(ops) if ops else None
     with ExitStack() as stack:
@@ -189,6 +196,7 @@ def approve(
         outcome = ledger.approve(
             document_id,
             None if written is None else _json(written, "The edited text" if edit else str(ops)),
+            take=take,
             currency=currency,
             vat_basis=vat,
             force=force,
@@ -196,6 +204,15 @@ def approve(
             by=by,
         )
     _report(outcome, as_json)
+
+
+@app.command()
+def reread(document_id: DocumentId, model: Model = None, as_json: JsonOption = False) -> None:
+    """Read a waiting document again, with the prompts that are active now."""
+    outcome = _ledger(model).reread(document_id)
+    _report(outcome, as_json)
+    if outcome.status == "failed":
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -210,8 +227,39 @@ def reject(
 def undo(
     document_id: DocumentId, note: Note = "", by: By = None, as_json: JsonOption = False
 ) -> None:
-    """Reverse an applied document with compensating events."""
+    """Reverse an applied document or, given a question's id, its answer."""
     _report(_ledger().undo(document_id, note=note, by=by), as_json)
+
+
+@app.command()
+def remove(contract: ContractName, as_json: JsonOption = False) -> None:
+    """Take a mistyped name off the list, once its documents are undone or rejected."""
+    _ledger().remove(contract)
+    if as_json:
+        print_json({"contract": contract, "removed": True})
+    else:
+        print_text(f"Removed {contract}.")
+
+
+@app.command()
+def measure(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(
+            exists=True, file_okay=False, help="Labelled chains. Left out, the samples."
+        ),
+    ] = None,
+    model: Model = None,
+    second_model: Model = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run labelled chains through a scratch ledger, and count the outcomes."""
+    ledger = _ledger(model, second_model)
+    measurement = ledger.measure(folder, on_result=None if as_json else report.measured)
+    if as_json:
+        print_json(measurement.to_dict())
+    else:
+        report.measurement(measurement)
 
 
 @app.command()
@@ -253,7 +301,7 @@ def export(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", dir_okay=False, help="Ends in .csv or .xlsx.")
     ],
-    as_of: AsOf = None,
+    as_of: Annotated[Day, _date_option("The specification on this day. Left out, today.")] = None,
     events: Annotated[bool, typer.Option("--history", help="The events, not the rows.")] = False,
     replace: ReplaceFile = False,
     as_json: JsonOption = False,
@@ -273,15 +321,15 @@ def export(
     if as_json:
         print_json({"contract": contract, "file": str(file)})
     else:
-        print_text(f"Wrote {file}.")
+        print_text(f"Wrote {file}{'' if events else f', as of {as_of or datetime.date.today()}'}.")
     _warn_of_what_waits(ledger, contract)
 
 
-def _ledger(model: str | None = None) -> "Ledger":
+def _ledger(model: str | None = None, second_model: str | None = None) -> "Ledger":
     from control_layer._app import App
     from control_layer.contracts import Ledger
 
-    return Ledger(model, registry=App().registry)
+    return Ledger(model, second_model=second_model, registry=App().registry)
 
 
 def _waiting(ledger: "Ledger", contract: str | None) -> Iterator["Document"]:
@@ -290,11 +338,11 @@ def _waiting(ledger: "Ledger", contract: str | None) -> Iterator["Document"]:
 
 
 def _warn_of_what_waits(ledger: "Ledger", contract: str) -> None:
-    documents, questions = list(_waiting(ledger, contract)), ledger.questions(contract)
-    if documents or questions:
+    found = ledger.show(contract)
+    if found.waiting or found.open_questions:
         print_note(
-            f"Not counted here: {len(documents)} waiting document(s) and {len(questions)} open "
-            "question(s). See: control-layer contract review"
+            f"Not counted here: {found.waiting} waiting document(s) and "
+            f"{found.open_questions} open question(s). See: control-layer contract review"
         )
 
 
@@ -326,6 +374,7 @@ def _report(outcome: "Outcome", as_json: bool) -> None:
     else:
         report.outcome(outcome)
         if outcome.document_id and (step := _NEXT.get(outcome.status)):
+            step = "approve {0} --take first|second" if outcome.differences else step
             print_note(f"Next: control-layer contract {step.format(outcome.document_id[:8])}")
 
 

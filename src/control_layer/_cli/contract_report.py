@@ -11,12 +11,16 @@ if TYPE_CHECKING:
     from control_layer.contracts import (
         Change,
         Contract,
+        Difference,
         Document,
         Event,
+        Measured,
+        Measurement,
         Op,
         Outcome,
         Question,
         Specification,
+        Step,
     )
 
 _CHANGE = ("From", "Op", "Row", "Service", "Quantity", "Unit", "Unit price", "Billing")
@@ -34,7 +38,9 @@ def outcome(result: Outcome) -> None:
         print_text("Noted when it was read, before any correction:")
     for reason in result.reasons:
         print_text(f"- {reason}")
-    if result.changes:
+    if result.differences:
+        _differences(result.differences)
+    elif result.changes:
         # Reasons name a change by its op's number.
         numbers = {id(op): number for number, op in enumerate(result.ops, 1)}
         rows = ([numbers.get(id(it.source), ""), *_change(it)] for it in result.changes)
@@ -50,10 +56,35 @@ def outcome(result: Outcome) -> None:
                 print_text(f"Question: {_question(op)}")
 
 
+def _differences(differences: Sequence[Difference]) -> None:
+    def side(steps: Sequence[Step]) -> str:
+        lines = (
+            f"{it}\n«{' '.join(it.source_quote.split())}»".removesuffix("\n«»") for it in steps
+        )
+        return "\n".join(lines) or "no change"
+
+    print_table(
+        ("Row", "Service", "First reading", "Second reading"),
+        ([it.row_id or "new", it.service, side(it.first), side(it.second)] for it in differences),
+    )
+
+
+def measured(result: Measured) -> None:
+    print_text(f"{result.name}: {result.verdict.replace('_', ' ')}")
+    for reason in result.reasons:
+        print_text(f"- {reason}")
+
+
+def measurement(result: Measurement) -> None:
+    print_text("")
+    print_table(
+        [it.replace("_", " ").capitalize() for it in result.counts], [list(result.counts.values())]
+    )
+
+
 def specification(found: Specification) -> None:
-    terms = [found.currency, found.vat_basis and f"VAT {found.vat_basis}"]
     when = f"on {found.as_of}" if found.as_of else "after all events"
-    print_text(", ".join(filter(None, [f"{found.contract} {when}", *terms])))
+    print_text(", ".join(filter(None, [f"{found.contract} {when}", _terms(found)])))
     print_table(
         (*_CHANGE[2:], "Amount"),
         (
@@ -66,11 +97,12 @@ def specification(found: Specification) -> None:
 
 def events(recorded: Sequence[Event]) -> None:
     print_table(
-        ("Event", *_CHANGE, "Document", "Approved by", "Source"),
+        ("Event", *_CHANGE, "Terms", "Document", "Approved by", "Source"),
         (
             [
                 event.number,
                 *_change(event),
+                _terms(event),
                 event.document_id[:8],
                 event.approved_by or "",
                 f"undoes event {event.reverses}" if event.reverses else _cut(event.source_quote),
@@ -84,9 +116,9 @@ def contracts(listed: Sequence[Contract]) -> None:
     if not listed:
         return print_note("No contracts. Try: control-layer contract apply NAME FILE")
     return print_table(
-        ("Contract", "Applied", "Held", "Open questions", "Started (UTC)"),
+        ("Contract", "Applied", "Waiting", "Open questions", "Started (UTC)"),
         (
-            [item.name, item.applied, item.held, item.open_questions, f"{item.created_at:%F %R}"]
+            [item.name, item.applied, item.waiting, item.open_questions, f"{item.created_at:%F %R}"]
             for item in listed
         ),
     )
@@ -117,6 +149,9 @@ def document(found: Document, text: str) -> None:
         "Model": found.model,
         "Prompt": found.prompt_version,
         "Audit": found.audit_id,
+        "Second model": found.second_model,
+        "Second prompt": found.second_prompt_version,
+        "Second audit": found.second_audit_id,
     }
     print_table(None, [fact for fact in facts.items() if fact[1]])
     print_text(f"\n{text}")
@@ -131,6 +166,10 @@ def queue(waiting: Sequence[Document], questions: Sequence[Question]) -> None:
             print_text(f"- {reason}")
     for question in questions:
         print_text(f"Question {question.id[:8]} of {question.contract}: {_question(question)}")
+
+
+def _terms(of: Event | Specification) -> str:
+    return ", ".join(filter(None, (of.currency, of.vat_basis and f"VAT {of.vat_basis}")))
 
 
 def _change(change: Change) -> list[object]:

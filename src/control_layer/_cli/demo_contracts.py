@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from control_layer._app import App
 from control_layer._cli import contract_report as report
 from control_layer._cli.output import print_json, print_text
-from control_layer.contracts import ROLES, Ledger, Outcome
-from control_layer.contracts._scoring import chain_cases
+from control_layer.contracts import Ledger, Outcome
+from control_layer.contracts._chains import chain_cases
 
 _CAPTION = (
     "Scripted model. Its replies are the labels of four fictional contracts, and the last one is "
@@ -69,7 +69,7 @@ def replay() -> Iterator[tuple[str, Outcome]]:
     def scripted(prompt: str) -> Any:
         return paper.reply
 
-    ledger = Ledger(scripted, registry=App().registry)
+    ledger = Ledger(scripted, second_model=scripted, registry=App().registry)
     settled = {
         (document.contract, document.filename)
         for document in ledger.documents()
@@ -86,7 +86,7 @@ def replay() -> Iterator[tuple[str, Outcome]]:
 
 
 def _samples() -> Iterator[_Paper]:
-    cases = [case for role in ROLES for case in chain_cases(role.name, None)]
+    cases = [case for role in ("extract", "diff") for case in chain_cases(role, None)]
     for case in sorted(cases, key=lambda case: case.id):
         chain, _, stem = case.id.partition("/")
         given = case.variables or {}

@@ -134,8 +134,16 @@ def fork(
 @app.command("list")
 def list_versions(role: AnyRole = None, limit: Limit = None, as_json: JsonOption = False) -> None:
     """List versions, newest first."""
-    versions = _registry().list(role, limit=limit)
-    _list(versions, "No versions. Try: control-layer prompt new ROLE", as_json)
+    registry = _registry()
+    passed_over = registry._passed_over(role)
+    _list(
+        registry.list(role, limit=limit), "No versions. Try: control-layer prompt new ROLE", as_json
+    )
+    for default in passed_over:
+        print_note(
+            f"{default.role} has a newer default. Your own version is active, so it was left "
+            f"alone. See: control-layer prompt diff {default.role} {default.id[:8]}"
+        )
 
 
 @app.command()

@@ -50,10 +50,11 @@ class Worker:
         queue: JobQueue,
         perform: Callable[[Job, Report], Any],
         *,
+        add_due: Callable[[], None] = lambda: None,
         concurrency: int,
         lease_seconds: float,
     ) -> None:
-        self._queue, self._perform = queue, perform
+        self._queue, self._perform, self._add_due = queue, perform, add_due
         self._concurrency, self._lease_seconds = concurrency, lease_seconds
         self._held: dict[threading.Thread, _Held] = {}
         self._wake = threading.Event()
@@ -77,6 +78,7 @@ class Worker:
             try:
                 self._renew()
                 self._take()
+                self._add_due()
                 troubled = False
             except Exception as error:
                 if not troubled:

@@ -67,6 +67,7 @@ class Application:
         worker = Worker(
             self._app.jobs,
             partial(work.perform, self._app),
+            add_due=partial(work.submit_due, self._app),
             concurrency=settings.max_concurrent_jobs,
             lease_seconds=settings.job_lease_seconds,
         )

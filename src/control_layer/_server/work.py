@@ -15,7 +15,8 @@ from control_layer._core.reply import write_json
 from control_layer._jobs.queue import Job
 from control_layer._jobs.worker import Report
 from control_layer._store.keys import digest
-from control_layer.contracts._records import outcome_of
+from control_layer.contracts._order import UNDECIDED
+from control_layer.contracts._records import Document, outcome_of
 from control_layer.evals import Evals
 from control_layer.evals._comparison import Promotion
 from control_layer.prompts import Version
@@ -44,6 +45,22 @@ def submit_document(
         "_seen_before": document.status != "pending",
     }
     return app.jobs.add("document", contract_lane(document.contract), arguments, by)
+
+
+def submit_reading(app: App, document: Document, *, by: str) -> Job:
+    """Of a stored document that is pending, held or failed."""
+    arguments = {
+        "contract": document.contract,
+        "document_id": document.id,
+        "_seen_before": document.status not in UNDECIDED,
+        "_again": True,
+    }
+    return app.jobs.add("document", contract_lane(document.contract), arguments, by)
+
+
+def submit_due(app: App) -> None:
+    """Documents whose turn has come, and those to try again after an outage."""
+    app.ledger._hand_over_due(lambda it: submit_reading(app, it, by=it.received_by))
 
 
 def submit_run(
@@ -140,7 +157,8 @@ def _submit_eval(
 def _read_document(app: App, job: Job, report: Report) -> dict[str, Any]:
     document_id = job.arguments["document_id"]
     report("Reading the document", 0, 1)
-    outcome = app.ledger.process(document_id)
+    again = job.arguments.get("_again") and job.starts == 1
+    outcome = (app.ledger.reread if again else app.ledger.process)(document_id)
     if outcome.status == "duplicate" and not job.arguments["_seen_before"]:
         # An earlier start of this job settled it, and died before it could say so.
         document = app.ledger.document(document_id)

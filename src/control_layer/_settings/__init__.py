@@ -41,6 +41,7 @@ class ContractSettings(BaseModel):
 
     min_confidence: float = Field(default=0.8, ge=0, le=1)
     review_all: bool = False
+    second_model: str | None = None
 
 
 class Settings(BaseModel):

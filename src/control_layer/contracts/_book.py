@@ -2,8 +2,10 @@
 
 import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -13,35 +15,44 @@ from control_layer._store.columns import now
 from control_layer._store.database import Database
 from control_layer._store.tables.contracts import contracts, documents, events, originals, questions
 from control_layer.contracts import _stored
-from control_layer.contracts._checks import locate_quote
 from control_layer.contracts._gaps import gap_filled_by, gaps_before
 from control_layer.contracts._heading import amendment_title
-from control_layer.contracts._ops import Proposal
-from control_layer.contracts._records import Document, Event, Specification
-from control_layer.contracts._spec import Change, Terms, spec_text
+from control_layer.contracts._ops import Proposal, Terms
+from control_layer.contracts._order import UNDECIDED, in_order
+from control_layer.contracts._records import Document, Specification
+from control_layer.contracts._spec import Change, spec_text
 from control_layer.contracts._timeline import Timeline
+from control_layer.contracts._verify import locate_quote
 
 _RESTATES = re.compile(r"нов\w+\s+редакци|restate|replace|supersede|замен", re.IGNORECASE)
 _MAX_CLAUSE_CHARS = 500
+_ORIGIN = ("prompt_version", "model", "audit_id")
 
 
 class Book:
     """It shows the contract as it was when opened. Only a book from `locked` may write."""
 
-    def __init__(self, connection: sa.Connection, contract: str) -> None:
-        self.connection, self.contract = connection, contract
+    def __init__(
+        self, connection: sa.Connection, contract: str, without: Collection[str] = ()
+    ) -> None:
+        """`without` names documents and answered questions to leave out, as if undone."""
+        self.connection, self.contract, self.without = connection, contract, without
         recorded = _stored.list_events(connection, contract)
         undone = {event.reverses for event in recorded}
-        self.events = [e for e in recorded if e.reverses is None and e.number not in undone]
+        standing = [e for e in recorded if e.reverses is None and e.number not in undone]
+        self.events = [event for event in standing if not event.is_of(without)]
+        self.left_out = [event for event in standing if event.is_of(without)]
         self.timeline = Timeline(self.events)
         self.rows = self.timeline.rows()
         self.next_number = max((event.row.number for event in recorded), default=0) + 1
-        shown = ("id", "filename", "position", "restated_on", "currency", "vat_basis")
-        self.applied = connection.execute(
+        shown = ("id", "filename", "position", "restated_on", "terms_from", *Terms._fields)
+        applied = connection.execute(
             sa.select(*(documents.c[name] for name in shown))
             .where(documents.c.contract == contract, documents.c.status == "applied")
             .order_by(documents.c.position)
         ).all()
+        self.applied = [it for it in applied if it.id not in without]
+        self._next_position = applied[-1].position + 1 if applied else 1
 
     @property
     def role(self) -> str:
@@ -60,21 +71,35 @@ class Book:
     def terms(self, day: date = date.max) -> Terms:
         terms, in_force = Terms(), True
         for document in self.applied:
-            # A patch carries the terms of the restatement before it, and so starts no earlier.
-            in_force = document.restated_on <= day if document.restated_on else in_force
+            # Terms with no day of their own start with those before them.
+            in_force = document.terms_from <= day if document.terms_from else in_force
             if in_force:
                 terms = Terms(document.currency, document.vat_basis).over(terms)
         return terms
 
+    @property
+    def priced_in(self) -> Terms:
+        """The contract's terms or, where those are not known, the terms of any of its prices."""
+        terms = self.terms()
+        for event in reversed(self.events):
+            terms = terms.over(Terms(event.currency, event.vat_basis))
+        return terms
+
     def specification(self, day: date | None) -> Specification:
-        rows, terms = self.timeline.rows(day or date.max), self.terms(day or date.max)
-        return Specification(contract=self.contract, as_of=day, rows=rows, **terms._asdict())
+        return Specification(
+            contract=self.contract,
+            as_of=day,
+            rows=self.timeline.rows(day or date.max),
+            **self.terms(day or date.max)._asdict(),
+            **_stored.count_waiting(self.connection, self.contract),
+        )
 
     def plan(self, proposal: Proposal) -> list[Change]:
         return self.timeline.plan(proposal, self.next_number)
 
     def add(self, document: Document, fingerprint: str, text: str, data: bytes) -> None:
-        if not _stored.contract_exists(self.connection, self.contract):
+        ours = contracts.update().where(contracts.c.name == self.contract)
+        if not self.connection.execute(ours.values(removed_at=None)).rowcount:
             self.connection.execute(contracts.insert().values(name=self.contract, created_at=now()))
         self.connection.execute(
             documents.insert().values(_columns(document) | {"fingerprint": fingerprint})
@@ -87,22 +112,36 @@ class Book:
         self.connection.execute(
             documents.update()
             .where(documents.c.id == document.id)
-            .values(_columns(document) | (extra or {}))
+            .values(_columns(document) | {"due_at": None} | (extra or {}))
         )
 
-    def enter(self, document: Document, changes: Sequence[Change], terms: Terms) -> None:
-        """Apply a document: its events, its open questions and its place in the order."""
+    def make_wait(self, document: Document, reason: str) -> Document:
+        """A pending document with a reason is read as soon as it is first in line."""
+        waiting = replace(
+            document, status="pending", reasons=[reason], decided_at=None, decided_by=None
+        )
+        self.save(waiting)
+        return waiting
+
+    def enter(
+        self, document: Document, changes: Sequence[Change], stated: Terms, terms_from: date | None
+    ) -> None:
+        """Apply a document: its events, its open questions and its place in the order.
+
+        `stated` become the contract's terms from `terms_from`, if that is given.
+        """
         proposal = document.proposal
         assert proposal is not None
         restates = proposal.mode == "full_replace" and self.applied
         days = [op.effective_date for op in proposal.ops if op.effective_date]
         placed = {
             "spec_before": self.spec_current,
-            "position": self.applied[-1].position + 1 if self.applied else 1,
-            "restated_on": min(days) if restates else None,
+            "position": self._next_position,
+            "restated_on": min(days, default=None) if restates else None,
+            "terms_from": terms_from if self.applied else None,
         }
-        self.save(document, placed | terms._asdict())
-        self.record(document, changes, document.decided_by)
+        self.save(document, placed | (stated if terms_from else Terms())._asdict())
+        self.record(document, changes, document.decided_by, stated)
         for op in proposal.ops:
             if op.op == "UNRESOLVED":
                 self._ask(document, op.source_quote, op.reason, op.candidates)
@@ -122,13 +161,26 @@ class Book:
         document: Document,
         changes: Sequence[Change],
         approved_by: str | None,
+        stated: Terms,
         question_id: str | None = None,
     ) -> None:
         text = _stored.text_of(self.connection, document.id)
+        origin = {
+            f"{prefix}{name}": getattr(document, f"{prefix}{name}")
+            for prefix in ("", "second_")
+            for name in _ORIGIN
+        }
+        seen: Counter[tuple[object, ...]] = Counter()
         for change in changes:
             quote = change.source.source_quote if change.source else _restating_clause(text)
-            start, end = (text and locate_quote(quote, text)) or (None, None)
+            # Of rows that are alike to the letter, each has its own line.
+            twin = quote, change.op, change.row.name, change.row.billing, change.effective_date
+            place = locate_quote(quote, text, seen[twin]) or locate_quote(quote, text)
+            seen[twin] += 1
+            start, end = place or (None, None)
+            known = self.terms(change.effective_date)
             evidence = {
+                "document_id": document.id,
                 "source_quote": quote if start is None else text[start:end],
                 "quote_start": start,
                 "quote_end": end,
@@ -136,19 +188,24 @@ class Book:
                 "approved_by": approved_by,
                 "question_id": question_id,
             }
-            self._append(document, change, evidence)
+            terms = stated.over(known) if change.after else known
+            self._append(change, origin | evidence | terms._asdict())
 
-    def reverse(self, document: Document, event: Event, by: str) -> Change:
-        change = Change(event.after, event.before, event.effective_date, fields=event.fields)
-        evidence = {
-            "source_quote": event.source_quote,
-            "quote_start": event.quote_start,
-            "quote_end": event.quote_end,
-            "approved_by": by,
-            "reverses": event.number,
-        }
-        self._append(document, change, evidence)
-        return change
+    def take_back(self, by: str | None) -> list[Change]:
+        """Reverse the events that this book leaves out. Their questions are open again."""
+        changes = []
+        for event in reversed(self.left_out):
+            change = Change(event.after, event.before, event.effective_date, fields=event.fields)
+            copied = {name: value for name, value in vars(event).items() if name in events.c}
+            del copied["number"]
+            self._append(
+                change, copied | {"confidence": None, "approved_by": by, "reverses": event.number}
+            )
+            changes.append(change)
+        answered = questions.c.id.in_({event.question_id for event in self.left_out} - {None})
+        reopened = {"status": "open", "decided_at": None, "decided_by": None}
+        self.connection.execute(questions.update().where(answered).values(reopened))
+        return changes
 
     def _ask(self, document: Document, quote: str, reason: str, candidates: Sequence[str]) -> None:
         self.connection.execute(
@@ -165,27 +222,28 @@ class Book:
             )
         )
 
-    def _append(self, document: Document, change: Change, evidence: dict[str, Any]) -> None:
-        origin = {
+    def _append(self, change: Change, evidence: dict[str, Any]) -> None:
+        own = {
             "contract": self.contract,
-            "document_id": document.id,
             "effective_date": change.effective_date,
-            "prompt_version": document.prompt_version,
-            "model": document.model,
-            "audit_id": document.audit_id,
             "recorded_at": now(),
         }
-        self.connection.execute(events.insert(), change.to_dict() | origin | evidence)
+        self.connection.execute(events.insert(), evidence | change.to_dict() | own)
 
 
 @contextmanager
 def locked(database: Database, contract: str) -> Iterator[Book]:
+    """On the way out, a document that waited and is now first in line becomes due."""
     with database.write(f"contract/{contract}") as connection:
         yield Book(connection, contract)
+        first = next((it for it in in_order(connection, contract) if it.status in UNDECIDED), None)
+        if first and first.status == "pending" and _stored.document(connection, first.id).reasons:
+            connection.execute(documents.update().filter_by(id=first.id).values(due_at=now()))
 
 
 def _columns(document: Document) -> dict[str, Any]:
-    return vars(document) | {"proposal": document.proposal and document.proposal.to_dict()}
+    proposals = {"proposal": document.proposal, "second_proposal": document.second_proposal}
+    return vars(document) | {name: it and it.to_dict() for name, it in proposals.items()}
 
 
 def _restating_clause(text: str) -> str:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from control_layer.contracts._files.export import Format, write_table
+from control_layer.contracts._files.export import Format, Value, write_table
 from control_layer.contracts._ops import FIELDS
 from control_layer.contracts._records import Event, Specification
 
 _TRACE = ("source_quote", "document_id", "prompt_version", "model", "audit_id", "approved_by")
+_LAST = ("currency", "vat_basis", "second_prompt_version", "second_model", "second_audit_id")
 
 
 def specification_table(specification: Specification, format: Format) -> bytes:
@@ -18,19 +19,33 @@ def specification_table(specification: Specification, format: Format) -> bytes:
     )
     terms = ", ".join(filter(None, (specification.currency, basis)))
     header = [f"{it} ({terms})" if it == "unit_price" and terms else it for it in columns]
-    return write_table(header, rows, format)
+    # On every row, so that the header stays first and no copied row loses its date.
+    remarks: dict[str, Value] = {"as_of": specification.as_of}
+    if specification.waiting or specification.open_questions:
+        remarks["not_counted"] = (
+            f"{specification.waiting} waiting document(s), "
+            f"{specification.open_questions} open question(s)"
+        )
+    return write_table([*header, *remarks], [[*row, *remarks.values()] for row in rows], format)
 
 
 def history_table(events: Sequence[Event], format: Format) -> bytes:
     sides = [(side, name) for name in FIELDS[1:] for side in ("before", "after")]
     header = ["number", "effective_date", "op", "row_id", "name"]
-    header += [*(f"{name}_{side}" for side, name in sides), *_TRACE, "reverses", "recorded_at"]
+    header += [
+        *(f"{name}_{side}" for side, name in sides),
+        *_TRACE,
+        "reverses",
+        "recorded_at",
+        *_LAST,
+    ]
     rows = [
         [
             *(str(event.number), event._dated, event.op, event.row.id, event.row.name),
             *(getattr(getattr(event, side), name, None) for side, name in sides),
             *(getattr(event, name) for name in _TRACE),
             *(str(event.reverses or ""), event.recorded_at.isoformat(timespec="seconds")),
+            *(getattr(event, name) for name in _LAST),
         ]
         for event in events
     ]

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from control_layer.contracts import _stored
-from control_layer.contracts._heading import amendment_number
+from control_layer.contracts._heading import contract_numbers, names_the_same, serial_number
 
 # After a longer jump, the numbers are taken to run across all of a provider's contracts.
 _MAX_SKIPPED = 10
@@ -12,10 +12,16 @@ _KNOWN_OF = ("pending", "applied", "held", "failed", "rejected")
 
 def gaps_before(connection: sa.Connection, contract: str, text: str) -> list[str]:
     """A remark for each number between this amendment's and the one before it that has come."""
-    if (own := _number(text)) is None:
+    if (own := serial_number(text)) is None:
         return []
-    openings = _stored.openings(connection, contract, _KNOWN_OF).values()
-    earlier = [number for number in map(_number, openings) if number is not None and number < own]
+    ours = [*contract_numbers(text), contract]
+    # One that was sent to the wrong contract does not stand for this one's.
+    openings = [
+        it
+        for it in _stored.openings(connection, contract, _KNOWN_OF).values()
+        if names_the_same(contract_numbers(it) or ours, ours) or not contract_numbers(text)
+    ]
+    earlier = [number for number in map(serial_number, openings) if number and number < own]
     # An import has no text, and stands for any number of amendments.
     if not earlier and not all(openings):
         return []
@@ -24,7 +30,7 @@ def gaps_before(connection: sa.Connection, contract: str, text: str) -> list[str
 
 
 def gap_filled_by(text: str) -> str | None:
-    return None if (own := _number(text)) is None else _remark(own)
+    return None if (own := serial_number(text)) is None else _remark(own)
 
 
 def _remark(number: int) -> str:
@@ -33,8 +39,3 @@ def _remark(number: int) -> str:
         f"Amendment {number} had not come before this one. If it exists, undo this one "
         "and send them in order; if not, dismiss the question."
     )
-
-
-def _number(text: str) -> int | None:
-    written = amendment_number(text)
-    return int(written) if written and written.isdecimal() else None

@@ -1,6 +1,12 @@
 """What a document's title says that it is, and which contract it belongs to."""
 
 import re
+from collections.abc import Iterable
+from datetime import date
+from functools import lru_cache
+
+from control_layer.contracts._verify.text.days import days_in
+from control_layer.contracts._verify.text.words import fold
 
 OPENING_CHARS = 1_000
 """A title is looked for no further."""
@@ -22,7 +28,21 @@ _OWN_NUMBER = re.compile(
     r"\s*(?:№|No\b\.?|#)\s*(\d[\w/-]*)",
     re.IGNORECASE,
 )
-_LATIN_TWINS = str.maketrans("АВЕКМНОРСТХ", "ABEKMHOPCTX")
+_CONTRACT = re.compile(
+    r"\W*(?:(?!к\s|to\s)[^\W\d]+\s+){0,3}?(?:договор|контракт|agreement|contract)\b", re.IGNORECASE
+)
+_CITING = re.compile(
+    r"\b(?:к|по|to|under|of) (?:[^\d\s]+ ){0,4}?(?:договор|контракт|agreement|contract)"
+)
+_SIGNED = re.compile(
+    r"(?:подписан|заключен|составлен|signed|executed|made|entered into)[^\d.;]{0,25}$"
+)
+_DATE_LINES, _DATE_LINE_WORDS = 8, 5
+_LATIN_TWINS = str.maketrans("авекмнорстух", "abekmhopctyx")
+
+
+def is_a_contract(text: str) -> bool:
+    return not is_an_amendment(text) and any(map(_CONTRACT.match, _title(text)[:1]))
 
 
 def is_an_amendment(text: str) -> bool:
@@ -39,14 +59,45 @@ def amendment_title(text: str) -> str:
     return next(filter(_OWN_NUMBER.match, _title(text))).strip()
 
 
-def contract_numbers(text: str) -> dict[str, str]:
-    """Each as written, under a key that ignores its punctuation and keyboard layout."""
-    return {
-        "".join(filter(str.isalnum, number)).upper().translate(_LATIN_TWINS): number.rstrip(".")
-        for line in _title(text)
-        for number in _NUMBER.findall(line)
-    }
+def serial_number(text: str) -> int | None:
+    written = amendment_number(text)
+    return int(written) if written and written.isdecimal() and len(written) < 10 else None
 
 
-def _title(text: str) -> list[str]:
-    return [line for line in text[:OPENING_CHARS].splitlines() if line.strip()][:_TITLE_LINES]
+def signing_day(text: str) -> date | None:
+    """A date in the heading that is the document's own, if there is one beyond doubt."""
+    return _signing_day(text[:OPENING_CHARS])
+
+
+@lru_cache(maxsize=4096)
+def _signing_day(opening: str) -> date | None:
+    for line in _title(fold(opening), _DATE_LINES):
+        for mention in days_in(line, None):
+            before, after = line[: mention.start], line[mention.end :]
+            if len(mention.days) != 1 or re.match(r"\s*\d+[.)]", before):
+                continue
+            alone = len(re.findall(r"[^\W\d]{3,}", before + after)) <= _DATE_LINE_WORDS
+            titled = _AMENDMENT.match(line) or _CONTRACT.match(line) or not before[:-7].strip()
+            cited = mention.role == "cited" and titled and not _CITING.search(before)
+            if cited or _SIGNED.search(before) or (mention.role == "bare" and alone):
+                return min(mention.days)
+    return None
+
+
+def contract_numbers(text: str) -> list[str]:
+    return [number.rstrip(".") for line in _title(text) for number in _NUMBER.findall(line)]
+
+
+def name_parts(name: str) -> tuple[str, ...]:
+    """Its runs of letters and of digits, whatever their case, keyboard layout and punctuation."""
+    return tuple(re.findall(r"\d+|[^\W\d_]+", name.casefold().translate(_LATIN_TWINS)))
+
+
+def names_the_same(numbers: Iterable[str], others: Iterable[str]) -> bool:
+    """A name may have more than the number, as «Калтеро 41/26» has."""
+    ours, theirs = ([f" {' '.join(name_parts(it))} " for it in side] for side in (numbers, others))
+    return any(one in other or other in one for one in ours for other in theirs)
+
+
+def _title(text: str, lines: int = _TITLE_LINES) -> list[str]:
+    return [line for line in text[:OPENING_CHARS].splitlines() if line.strip()][:lines]

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,16 +10,20 @@ from typing import Any
 import sqlalchemy as sa
 
 from control_layer import ControlLayerConfig
-from control_layer._core.errors import ConfigurationError, ConflictError
+from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
 from control_layer._settings import load_settings
-from control_layer._store.tables.contracts import calls, originals
+from control_layer._store.columns import now
+from control_layer._store.tables.contracts import calls, documents, originals
 from control_layer.contracts import _export, _review, _stored
 from control_layer.contracts._book import Book, locked
+from control_layer.contracts._chains import SAMPLES, as_a_reply
+from control_layer.contracts._days import read_day
 from control_layer.contracts._files import MAX_DOCUMENT_BYTES
 from control_layer.contracts._files.export import Format
-from control_layer.contracts._intake import Intake, Sent
-from control_layer.contracts._ops import read_day
-from control_layer.contracts._reader import Reader, variables_of
+from control_layer.contracts._intake.flow import Intake, Sent
+from control_layer.contracts._intake.reader import Reader, variables_of
+from control_layer.contracts._measure import Measured, Measurement, measure
+from control_layer.contracts._ops import Terms
 from control_layer.contracts._records import (
     Contract,
     Document,
@@ -30,10 +34,8 @@ from control_layer.contracts._records import (
     QuestionStatus,
     Specification,
 )
-from control_layer.contracts._review import Decision
+from control_layer.contracts._review import Decision, Side
 from control_layer.contracts._roles import ROLES
-from control_layer.contracts._scoring import as_a_reply
-from control_layer.contracts._spec import Terms
 from control_layer.evals import Case
 from control_layer.prompts import Registry
 
@@ -53,6 +55,7 @@ class Ledger:
         self,
         model: Any = None,
         *,
+        second_model: Any = None,
         database_url: str | None = None,
         registry: Registry | None = None,
         config: ControlLayerConfig | None = None,
@@ -74,7 +77,11 @@ class Ledger:
                 "This registry would skip the ledger's checks. Make it with Registry(roles=ROLES)."
             )
         self._database = self.registry._database
-        self._intake = Intake(self._database, Reader(model, self.registry, config), settings)
+        second_model = settings.second_model if second_model is None else second_model
+        reader = Reader(model, second_model, self.registry, config)
+        self._intake = Intake(self._database, reader, settings)
+        self._reads_on = True
+        """Whether a call reads the documents whose turn it brings. A server has jobs do that."""
 
     def apply(
         self,
@@ -98,7 +105,20 @@ class Ledger:
 
     def process(self, document_id: str) -> Outcome:
         """Read a pending document and settle it. However often it runs, it applies once."""
-        return self._intake.process(document_id)
+        return self._then_the_next(self._intake.process(document_id))
+
+    def reread(self, document_id: str) -> Outcome:
+        """`process`, for a held or failed document too, with the prompts that are active now."""
+        return self._then_the_next(self._intake.process(document_id, again=True))
+
+    def measure(
+        self,
+        folder: str | Path | None = None,
+        *,
+        on_result: Callable[[Measured], None] | None = None,
+    ) -> Measurement:
+        """Run labelled chains, by default the samples, and store nothing in this ledger."""
+        return measure(self._intake, Path(folder or SAMPLES), on_result or (lambda _: None))
 
     def import_specification(
         self,
@@ -113,7 +133,8 @@ class Ledger:
     ) -> Outcome:
         """Take a CSV or XLSX table as the opening state, from `date` or else from the start."""
         sent = _sent(contract, file, date, by)
-        return self._intake.open_with(sent, _terms(currency, vat_basis), dry_run=dry_run)
+        terms = _terms(currency, vat_basis)
+        return self._then_the_next(self._intake.open_with(sent, terms, dry_run=dry_run))
 
     def show(self, contract: str, *, as_of: Day = None) -> Specification:
         """The specification on a date or, with none, after all events."""
@@ -130,8 +151,9 @@ class Ledger:
             return _stored.list_events(connection, name, limit, before)
 
     def export(self, contract: str, format: Format, *, as_of: Day = None) -> bytes:
-        """The specification as a `csv` or `xlsx` file, which `import_specification` reads."""
-        return _export.specification_table(self.show(contract, as_of=as_of), format)
+        """The specification on a date, by default today, as a file that an import reads."""
+        shown = self.show(contract, as_of=as_of or datetime.date.today())
+        return _export.specification_table(shown, format)
 
     def export_history(self, contract: str, format: Format) -> bytes:
         """The events as a `csv` or `xlsx` file."""
@@ -210,6 +232,7 @@ class Ledger:
         document_id: str,
         proposal: Mapping[str, Any] | None = None,
         *,
+        take: Side | None = None,
         currency: str | None = None,
         vat_basis: str | None = None,
         force: bool = False,
@@ -218,20 +241,35 @@ class Ledger:
     ) -> Outcome:
         """Apply a held document, or a correction of it in the form `{"mode", "ops"}`.
 
-        A doubt that has arisen since the hold raises `ConflictError`, unless `force` is given.
+        Where the readings differ, `take` one. A doubt that has arisen since the hold raises
+        `ConflictError`, unless `force` is given.
         """
-        terms = _terms(currency, vat_basis)
+        terms, decision = _terms(currency, vat_basis), Decision(by, note, force)
         with self._deciding(document_id) as (book, document):
-            return _review.approve(book, document, proposal, terms, Decision(by, note, force))
+            outcome = _review.approve(book, document, proposal, take, terms, decision)
+        return self._then_the_next(outcome)
 
     def reject(self, document_id: str, *, note: str = "", by: str | None = None) -> Outcome:
         with self._deciding(document_id) as (book, document):
-            return _review.reject(book, document, Decision(by, note))
+            outcome = _review.reject(book, document, Decision(by, note))
+        return self._then_the_next(outcome)
 
     def undo(self, document_id: str, *, note: str = "", by: str | None = None) -> Outcome:
-        """Add an event that reverses each of the document's."""
-        with self._deciding(document_id) as (book, document):
-            return _review.undo(book, document, Decision(by, note))
+        """Add an event that reverses each of a document's or, given a question, of its answer's."""
+        try:
+            self.question(document_id)
+        except NotFoundError:
+            with self._deciding(document_id) as (book, document):
+                return _review.undo(book, document, Decision(by, note))
+        with self._answering(document_id) as (book, question):
+            return _review.undo_answer(book, question, Decision(by, note))
+
+    def remove(self, contract: str) -> None:
+        """Take a name off the list, once nothing under it is applied or waits."""
+        with self._database.read() as connection:
+            name = _stored.known_contract(connection, contract)
+        with locked(self._database, name) as book:
+            _review.remove(book)
 
     def resolve(
         self,
@@ -249,6 +287,26 @@ class Ledger:
     def dismiss(self, question_id: str, *, note: str = "", by: str | None = None) -> Outcome:
         with self._answering(question_id) as (book, question):
             return _review.dismiss(book, question, Decision(by, note))
+
+    def _then_the_next(self, outcome: Outcome) -> Outcome:
+        while self._reads_on and not outcome.dry_run:
+            with self._database.read() as connection:
+                due = _stored.due(connection, outcome.contract)
+            if not (ready := [it for it in due if it.status == "pending"]):
+                break
+            self._intake.process(ready[0].id)
+        return outcome
+
+    def _hand_over_due(self, take: Callable[[Document], object]) -> None:
+        """Each is given at least once. One that was made due again meanwhile stays due."""
+        started = now()
+        with self._database.read() as connection:
+            due = _stored.due(connection)
+        for document in due:
+            take(document)
+            with self._database.write(f"contract/{document.contract}") as connection:
+                same = documents.c.id == document.id, documents.c.due_at <= started
+                connection.execute(documents.update().where(*same).values(due_at=None))
 
     @contextmanager
     def _deciding(self, document_id: str) -> Iterator[tuple[Book, Document]]:

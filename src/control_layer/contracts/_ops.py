@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import date
 from decimal import ROUND_HALF_UP, Context, Decimal
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
+
+from control_layer.contracts._days import read_day
+from control_layer.contracts._facts import FACTS_SCHEMA, Facts
 
 Mode = Literal["patch", "full_replace"]
 Kind = Literal["ADD", "UPDATE", "DELETE", "UNRESOLVED"]
@@ -21,7 +23,6 @@ EXACT = Context(prec=80, rounding=ROUND_HALF_UP)
 """Wide enough that no product or sum of amounts is rounded."""
 
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,18})?")
-_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{2}\.[0-9]{2}\.[0-9]{4}")
 ROW_ID = re.compile(r"r[1-9][0-9]{0,8}")
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -34,12 +35,16 @@ def quantity_text(quantity: Decimal) -> str:
     return f"{quantity.normalize(EXACT):f}"
 
 
-def read_day(written: str) -> date:
-    """Raises `ValueError`. 01/02/2026 is refused, since it means two days."""
-    with suppress(ValueError):
-        if _DAY.fullmatch(day := written.strip()):
-            return date.fromisoformat("-".join(reversed(day.split("."))))
-    raise ValueError(f"{written[:40]!r} is not a date. Write YYYY-MM-DD or DD.MM.YYYY")
+class Terms(NamedTuple):
+    currency: str | None = None
+    vat_basis: str | None = None
+
+    @classmethod
+    def of(cls, facts: Facts) -> Self:
+        return cls(*(it.value if it else None for it in (facts.currency, facts.vat_basis)))
+
+    def over(self, others: "Terms") -> "Terms":
+        return Terms(self.currency or others.currency, self.vat_basis or others.vat_basis)
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,8 @@ class Op:
     target_id: str | None = None
     fields: dict[str, Any] = field(default_factory=dict)
     effective_date: date | None = None
+    date_quote: str | None = None
+    """The words that give the date, where `source_quote` does not."""
     reason: str = ""
     candidates: tuple[str, ...] = ()
 
@@ -110,6 +117,7 @@ class Op:
             confidence=confidence,
             target_id=target,
             effective_date=_day(data.get("effective_date")),
+            date_quote=_text("date_quote", it) if (it := data.get("date_quote")) else None,
             fields=_whole(fields) if kind == "ADD" else fields,
         )
 
@@ -121,6 +129,8 @@ class Op:
             data["fields"] = _written(self.fields)
         if self.effective_date is not None:
             data["effective_date"] = self.effective_date.isoformat()
+        if self.date_quote is not None:
+            data["date_quote"] = self.date_quote
         if self.op == "UNRESOLVED":
             data |= {"reason": self.reason, "candidates": list(self.candidates)}
         data["source_quote"] = self.source_quote
@@ -131,6 +141,7 @@ class Op:
 class Proposal:
     mode: Mode
     ops: tuple[Op, ...]
+    facts: Facts = field(default_factory=Facts, compare=False)
 
     @classmethod
     def from_dict(cls, data: Any) -> Self:
@@ -148,10 +159,11 @@ class Proposal:
                 faults.append(f"ops[{index}]: {error}")
         if faults:
             raise ValueError("; ".join(faults[:10]))
-        return cls(mode, tuple(ops))
+        return cls(mode, tuple(ops), Facts.from_dict(data.get("facts")))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"mode": self.mode, "ops": [op.to_dict() for op in self.ops]}
+        data = {"mode": self.mode, "ops": [op.to_dict() for op in self.ops]}
+        return data | {"facts": facts} if (facts := self.facts.to_dict()) else data
 
 
 def _fields(data: Any) -> dict[str, Any]:
@@ -257,6 +269,10 @@ PROPOSAL_SCHEMA: dict[str, Any] = {
                         "type": ["string", "null"],
                         "description": "YYYY-MM-DD; every op but UNRESOLVED",
                     },
+                    "date_quote": {
+                        "type": ["string", "null"],
+                        "description": "copied from the document, if the date stands elsewhere",
+                    },
                     "reason": {"type": ["string", "null"], "description": "UNRESOLVED"},
                     "candidates": {
                         "type": ["array", "null"],
@@ -269,6 +285,7 @@ PROPOSAL_SCHEMA: dict[str, Any] = {
                 "required": ["op", "source_quote", "confidence"],
             },
         },
+        "facts": FACTS_SCHEMA,
     },
     "required": ["mode", "ops"],
 }

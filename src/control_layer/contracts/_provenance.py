@@ -1,19 +1,18 @@
 """Where each figure of a contract comes from, and how its monthly charge moves."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-import sqlalchemy as sa
-
-from control_layer._store.tables.contracts import documents
 from control_layer.contracts import _review, _stored
 from control_layer.contracts._book import Book
 from control_layer.contracts._ledger import Ledger
-from control_layer.contracts._ops import FIELDS
-from control_layer.contracts._records import Event, Specification
-from control_layer.contracts._spec import Change, Terms, total
+from control_layer.contracts._ops import FIELDS, Terms
+from control_layer.contracts._order import UNDECIDED
+from control_layer.contracts._records import Document, Event, Specification
+from control_layer.contracts._spec import Change, total
 from control_layer.contracts._timeline import Timeline
 
 
@@ -28,12 +27,17 @@ class Charge(NamedTuple):
 class Provenance:
     """One contract as it stood at one moment. It changes nothing."""
 
-    def __init__(self, ledger: Ledger, contract: str) -> None:
+    def __init__(self, ledger: Ledger, contract: str, met_by: Document | None = None) -> None:
+        """`met_by` a waiting document, the contract lacks what was signed after that one."""
         with ledger._database.read() as connection:
             self.book = Book(connection, _stored.known_contract(connection, contract))
+            self._latest = self.book.specification(None)
+            if met_by and met_by.status in UNDECIDED:
+                self.book = _review.turn_of(self.book, met_by).book
 
     def specification(self, day: date | None) -> Specification:
-        return self.book.specification(day)
+        rows, terms = self.book.timeline.rows(day or date.max), self.book.terms(day or date.max)
+        return replace(self._latest, as_of=day, rows=rows, **terms._asdict())
 
     def sources(self, day: date) -> dict[str, dict[str, Event]]:
         """By row and field, the event that set the value of that day. `amount` has one too."""
@@ -65,16 +69,3 @@ class Provenance:
     def plan(self, proposal: Mapping[str, Any]) -> list[Change]:
         """What a person's ops would record. Unsound ones are refused, as an approval does."""
         return _review.sound_changes(self.book, _review.parsed(proposal))
-
-
-def count_documents(
-    ledger: Ledger, names: Iterable[str], statuses: Iterable[str]
-) -> dict[str, int]:
-    """By contract, for those that have any."""
-    query = (
-        sa.select(documents.c.contract, sa.func.count())
-        .where(documents.c.contract.in_(list(names)), documents.c.status.in_(list(statuses)))
-        .group_by(documents.c.contract)
-    )
-    with ledger._database.read() as connection:
-        return {row[0]: row[1] for row in connection.execute(query)}

@@ -1,6 +1,7 @@
 """What the ledger gives back. Each `to_dict()` is JSON data, with amounts as decimal strings."""
 
 import datetime
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
@@ -24,6 +25,8 @@ class Contract(_Record):
     applied: int
     """A count of documents, like `held`."""
     held: int
+    waiting: int
+    """Pending, held or failed."""
     open_questions: int
 
 
@@ -35,6 +38,9 @@ class Specification(_Record):
     vat_basis: str | None
     """Whether prices have VAT `included` or `excluded`. None until a document says."""
     rows: list[Row]
+    waiting: int = 0
+    """How many documents are pending, held or failed. Their changes are not counted."""
+    open_questions: int = 0
 
     @property
     def monthly_total(self) -> Decimal:
@@ -64,12 +70,23 @@ class Event(Change):
     prompt_version: str | None
     model: str | None
     audit_id: str | None
+    second_prompt_version: str | None
+    """These three are of the reading whose quote is not the one shown."""
+    second_model: str | None
+    second_audit_id: str | None
+    currency: str | None
+    """That of the row's price after it, like `vat_basis`."""
+    vat_basis: str | None
     approved_by: str | None
     """None where the checks alone let it in."""
     question_id: str | None
     reverses: int | None
     """The number of the event that this one undoes."""
     recorded_at: datetime.datetime
+
+    def is_of(self, ids: Collection[str]) -> bool:
+        """Whether one of these documents, or an answer to one of these questions, made it."""
+        return self.document_id in ids or self.question_id in ids
 
     def to_dict(self) -> dict[str, Any]:
         shown = {name: _data(value) for name, value in vars(self).items() if name != "source"}
@@ -82,6 +99,10 @@ class Document(_Record):
     contract: str
     filename: str
     date: datetime.date
+    date_given: bool = False
+    """If not, `date` is only the day on which it came, and no change takes effect by it."""
+    signed_on: datetime.date | None = None
+    """As a reading reported it, with a quote that bears it out."""
     status: DocumentStatus = "pending"
     """Then `applied`, `held` or `failed`; later perhaps `rejected`, `undone` or `resent`."""
     role: str | None = None
@@ -92,6 +113,11 @@ class Document(_Record):
     prompt_version: str | None = None
     model: str | None = None
     audit_id: str | None = None
+    second_proposal: Proposal | None = None
+    """The other reading's. When a reviewer takes that side, the two change places."""
+    second_prompt_version: str | None = None
+    second_model: str | None = None
+    second_audit_id: str | None = None
     received_at: datetime.datetime
     received_by: str
     decided_at: datetime.datetime | None = None
@@ -117,6 +143,32 @@ class Question(_Record):
     note: str
 
 
+@dataclass(frozen=True)
+class Step(_Record):
+    """What a service is from one day on, by one reading. With no `row`, it has ended."""
+
+    effective_date: datetime.date
+    row: Row | None
+    source_quote: str
+
+    def __str__(self) -> str:
+        if self.row is None:
+            return f"ends on {self.effective_date}"
+        shown = "{quantity} {unit} × {unit_price} {billing}".format_map(self.row.to_dict())
+        return f"{shown} from {self.effective_date}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference(_Record):
+    """A service on which the two readings differ. With no steps, a reading leaves it alone."""
+
+    service: str
+    row_id: str | None
+    """None for a new one."""
+    first: list[Step]
+    second: list[Step]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Outcome(_Record):
     """What became of a document or, in a dry run or a review, what would."""
@@ -130,6 +182,7 @@ class Outcome(_Record):
     """What was recorded. For a held document, what approving it would record."""
     reasons: list[str] = field(default_factory=list)
     """Why it was not applied, and any remark. They are for people, and their words may change."""
+    differences: list[Difference] = field(default_factory=list)
     dry_run: bool = False
 
 
@@ -152,6 +205,6 @@ def _data(value: Any) -> Any:
             return value.isoformat()
         case list() | tuple():
             return [_data(item) for item in value]
-        case Row() | Change() | Op() | Proposal():
+        case Row() | Change() | Op() | Proposal() | _Record():
             return value.to_dict()
     return value

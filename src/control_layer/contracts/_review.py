@@ -2,18 +2,23 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import date
+from typing import Any, Literal
 
 from control_layer._core.errors import ConfigurationError, ConflictError
 from control_layer._store.columns import now
 from control_layer._store.people import author
-from control_layer._store.tables.contracts import questions
-from control_layer.contracts import _holds, _stored
+from control_layer._store.tables.contracts import contracts, questions
+from control_layer.contracts import _stored
 from control_layer.contracts._book import Book
-from control_layer.contracts._checks import check_proposal, check_structure, stated_terms
-from control_layer.contracts._ops import FIELDS, Proposal
+from control_layer.contracts._intake import holds
+from control_layer.contracts._intake.verdict import disagreement, verified
+from control_layer.contracts._ops import FIELDS, Proposal, Terms
 from control_layer.contracts._records import Document, Outcome, Question, outcome_of
-from control_layer.contracts._spec import Change, Terms, parse_spec
+from control_layer.contracts._spec import Change, parse_spec
+from control_layer.contracts._terms import conflicts, repriced_from
+from control_layer.contracts._turns import Turn, resting_on
+from control_layer.contracts._verify import check_structure
 from control_layer.contracts._wording import (
     DoubtError,
     failed_check,
@@ -21,6 +26,8 @@ from control_layer.contracts._wording import (
     is_failed_check,
     mistake,
 )
+
+Side = Literal["first", "second"]
 
 _MAX_NOTE_CHARS = 10_000
 
@@ -39,27 +46,46 @@ class Decision:
         return {"status": status, "decided_at": now(), "decided_by": by, "note": self.note}
 
 
-def preview(book: Book, document: Document) -> Outcome:
-    """A held document against today's specification; any other with the events that it has."""
+def turn_of(whole: Book, document: Document) -> Turn:
+    return Turn(whole, document, _stored.text_of(whole.connection, document.id))
+
+
+def preview(whole: Book, document: Document) -> Outcome:
+    """A waiting proposal against the rows that it would meet; any other with its events."""
     proposal = document.proposal
-    if document.status != "held" or proposal is None:
-        return outcome_of(document, [e for e in book.events if e.document_id == document.id])
+    if document.status not in ("held", "failed") or proposal is None:
+        return outcome_of(document, [e for e in whole.events if e.document_id == document.id])
+    turn = turn_of(whole, document)
+    book, text = turn.book, _stored.text_of(whole.connection, document.id)
     if problems := check_structure(proposal, book.rows):
         changes, doubts = [], list(map(failed_check, problems))
     else:
         changes = book.plan(proposal)
-        doubts = _doubts_now(book, document, proposal, changes)
-    # A check that failed on an earlier specification would now ask for a wrong value.
+        doubts = _doubts_now(turn, document, proposal, changes)
+    # A check that failed on an earlier specification says nothing of this one.
     moved = parse_spec(_stored.spec_before(book.connection, document.id)) != book.rows
     standing = (it for it in document.reasons if not (moved and is_failed_check(it)))
-    reasons = list(dict.fromkeys([*standing, *doubts]))
-    return replace(outcome_of(document, changes), reasons=reasons)
+    reasons = list(dict.fromkeys(filter(None, [turn.awaited, *standing, *doubts])))
+    differences = disagreement(book, document, text)
+    return replace(outcome_of(document, changes), reasons=reasons, differences=differences)
 
 
 def approve(
-    book: Book, document: Document, correction: Any, terms: Terms, decision: Decision
+    whole: Book,
+    document: Document,
+    correction: Any,
+    take: Side | None,
+    terms: Terms,
+    decision: Decision,
 ) -> Outcome:
     _require(document, ("held", "failed"), "approved")
+    turn = turn_of(whole, document)
+    if turn.awaited:
+        raise ConflictError(turn.awaited)
+    book, text = turn.book, _stored.text_of(whole.connection, document.id)
+    if take is None and correction is None and disagreement(book, document, text):
+        _refuse(["The two readings differ. Take the first or the second."], decision)
+    document = taking(document, take)
     proposal = document.proposal if correction is None else _corrected(document, correction)
     if proposal is None:
         raise ConflictError(
@@ -67,18 +93,51 @@ def approve(
         )
     changes = sound_changes(book, proposal)
     corrected = proposal != document.proposal
+    approved = replace(document, proposal=proposal, corrected=corrected, role=book.role)
+    terms, terms_from = _terms_of(book, approved, terms, decision)
     doubts = (_doubts_of_correction if corrected else _doubts_now)(
-        book, document, proposal, changes
+        turn, document, proposal, changes
     )
     _refuse((doubt for doubt in doubts if doubt not in document.reasons), decision)
-    stated = stated_terms(_stored.text_of(book.connection, document.id), book.terms())
-    # Only a restatement prices every row anew, so only it can bring other terms by itself.
-    restates = proposal.mode == "full_replace"
-    implied = stated.over(book.terms()) if restates else book.terms().over(stated)
-    approved = replace(document, proposal=proposal, corrected=corrected, role=book.role)
     approved = replace(approved, **decision.columns("applied"))
-    book.enter(approved, changes, terms.over(implied))
+    turn.enter(approved, changes, terms, terms_from)
     return replace(outcome_of(approved, changes), reasons=[])
+
+
+def taking(document: Document, take: Side | None) -> Document:
+    """With that reading in the first place, so that its events name its prompt and call."""
+    if take not in (None, "first", "second"):
+        raise ConfigurationError("Take the 'first' reading or the 'second'.")
+    if take != "second":
+        return document
+    if document.second_proposal is None:
+        raise ConflictError("This document has only one reading.")
+    swapped: dict[str, Any] = {}
+    for name in ("proposal", "prompt_version", "model", "audit_id"):
+        first, second = getattr(document, name), getattr(document, f"second_{name}")
+        swapped |= {name: second, f"second_{name}": first}
+    return replace(document, **swapped)
+
+
+def _terms_of(
+    book: Book, document: Document, chosen: Terms, decision: Decision
+) -> tuple[Terms, date | None]:
+    """Those of the document's prices, and the day on which they become the contract's, if any."""
+    assert document.proposal is not None
+    text = _stored.text_of(book.connection, document.id)
+    stated = verified(book, document, document.proposal, text).terms
+    terms, start = chosen.over(stated), repriced_from(book, document.proposal)
+    if start is None and (conflict := next(conflicts(book, terms), None)):
+        raise ConflictError(
+            f"{conflict} One total cannot mix the two. Price every row anew from one day, or "
+            f"convert these prices and state that they are {conflict.ours}."
+        )
+    relabelled = (it for it in conflicts(book, stated) if getattr(chosen, it.field) == it.ours)
+    if not document.corrected:
+        _refuse((f"{it} The prices are not converted." for it in relabelled), decision)
+    if start is None and any(chosen):
+        return terms, max([date.min, *(it.terms_from for it in book.applied if it.terms_from)])
+    return terms, start
 
 
 def reject(book: Book, document: Document, decision: Decision) -> Outcome:
@@ -90,17 +149,47 @@ def reject(book: Book, document: Document, decision: Decision) -> Outcome:
 
 def undo(book: Book, document: Document, decision: Decision) -> Outcome:
     _require(document, ("applied",), "undone")
-    if later := _built_upon(book, document):
-        raise ConflictError(
-            "Later documents changed or restated the same rows. Undo these first, in this order: "
-            f"{', '.join(later)}."
-        )
-    own = [event for event in book.events if event.document_id == document.id]
-    changes = [book.reverse(document, event, author(decision.by)) for event in reversed(own)]
+    changes = _take_back(book, document.id, decision)
     undone = replace(document, **decision.columns("undone"))
     book.save(undone)
     book.close(questions.c.document_id == document.id, decision.columns("withdrawn"))
     return replace(outcome_of(undone, changes), reasons=[])
+
+
+def undo_answer(book: Book, question: Question, decision: Decision) -> Outcome:
+    """The question is open again."""
+    document = _stored.document(book.connection, question.document_id)
+    has_events = any(event.question_id == question.id for event in book.events)
+    if not (has_events or (question.status == "dismissed" and document.status == "applied")):
+        raise ConflictError(f"The question {question.id[:8]} has no answer to undo.")
+    changes = _take_back(book, question.id, decision)
+    reopened = decision.columns("open") | {"decided_at": None, "decided_by": None}
+    book.connection.execute(questions.update().filter_by(id=question.id).values(reopened))
+    return Outcome(
+        status="undone", document_id=document.id, contract=book.contract, changes=changes
+    )
+
+
+def _take_back(book: Book, made_by: str, decision: Decision) -> list[Change]:
+    if later := resting_on(book, [made_by]):
+        files = {it.id: it.filename for it in book.applied}
+        listed = ", ".join(f"{it[:8]} ({files.get(it, 'an answer')})" for it in later)
+        raise ConflictError(
+            "Later documents or answers changed or restated the same rows. Undo these first, "
+            f"in this order: {listed}."
+        )
+    return Book(book.connection, book.contract, [made_by]).take_back(author(decision.by))
+
+
+def remove(book: Book) -> None:
+    """Its history stays in the database, and comes back if the name is used again."""
+    if book.applied or _stored.count_waiting(book.connection, book.contract)["waiting"]:
+        raise ConflictError(
+            f"{book.contract} has documents that are applied or waiting. Undo or reject them first."
+        )
+    book.connection.execute(
+        contracts.update().filter_by(name=book.contract).values(removed_at=now())
+    )
 
 
 def resolve(
@@ -115,9 +204,9 @@ def resolve(
     changes = sound_changes(book, proposal)
     if not changes or any(op.op == "UNRESOLVED" for op in proposal.ops):
         raise ConfigurationError("This answer changes nothing. Mend it, or dismiss the question.")
-    _refuse(_holds.backdating(book, changes), decision)
+    _refuse(holds.backdating(book, changes), decision)
     document = _stored.document(book.connection, question.document_id)
-    book.record(document, changes, author(decision.by), question.id)
+    book.record(document, changes, author(decision.by), Terms(), question.id)
     return replace(
         outcome_of(replace(document, proposal=proposal, reasons=[]), changes), status="resolved"
     )
@@ -161,9 +250,10 @@ def parsed(data: Any) -> Proposal:
 def _corrected(document: Document, data: Any) -> Proposal:
     """The model's confidence stays only on the ops that are still the model's."""
     proposal = parsed(data)
-    proposed = document.proposal.ops if document.proposal else ()
+    proposed = [op for it in (document.proposal, document.second_proposal) if it for op in it.ops]
     ops = (op if op in proposed else replace(op, confidence=None) for op in proposal.ops)
-    return replace(proposal, ops=tuple(ops))
+    facts = proposal.facts.over(document.proposal.facts) if document.proposal else proposal.facts
+    return Proposal(proposal.mode, tuple(ops), facts)
 
 
 def sound_changes(book: Book, proposal: Proposal) -> list[Change]:
@@ -175,51 +265,28 @@ def sound_changes(book: Book, proposal: Proposal) -> list[Change]:
 
 
 def _doubts_now(
-    book: Book, document: Document, proposal: Proposal, changes: Sequence[Change]
+    turn: Turn, document: Document, proposal: Proposal, changes: Sequence[Change]
 ) -> list[str]:
-    text = _stored.text_of(book.connection, document.id)
+    book, text = turn.book, _stored.text_of(turn.book.connection, document.id)
     read_against = parse_spec(_stored.spec_before(book.connection, document.id))
-    moved = read_against != book.rows
+    checked = verified(book, document, proposal, text)
     return [
-        *_holds.staleness(book, proposal, read_against),
-        *map(
-            failed_check,
-            check_proposal(proposal, book.rows, book.terms(), text, document.date) if moved else (),
-        ),
-        *_holds.of_the_document(book, document, proposal, changes, text),
+        *holds.staleness(book, proposal, read_against),
+        *([*checked.contradicted, *checked.untraced] if read_against != book.rows else ()),
+        *holds.of_the_document(turn, proposal, changes, checked, text),
     ]
 
 
 def _doubts_of_correction(
-    book: Book, document: Document, proposal: Proposal, changes: Sequence[Change]
+    turn: Turn, document: Document, proposal: Proposal, changes: Sequence[Change]
 ) -> list[str]:
     """A person's own values are not doubted, but the model's ops that they kept may be stale."""
-    kept = tuple(op for op in proposal.ops if op.confidence is not None)
+    book, kept = turn.book, tuple(op for op in proposal.ops if op.confidence is not None)
     read_against = parse_spec(_stored.spec_before(book.connection, document.id))
-    stale = _holds.staleness(book, replace(proposal, ops=kept), read_against) if kept else ()
-    return [*stale, *_holds.backdating(book, changes)]
+    stale = holds.staleness(book, replace(proposal, ops=kept), read_against) if kept else ()
+    return [*stale, *holds.backdating(book, changes), *holds.of_the_order(turn, changes)]
 
 
 def _refuse(doubts: Iterable[str], decision: Decision) -> None:
     if not decision.force and (said := " ".join(dict.fromkeys(doubts))):
         raise DoubtError(f"{said} Correct the changes or, if they are right, force them.")
-
-
-def _built_upon(book: Book, document: Document) -> list[str]:
-    """The documents that rest on this one's events, newest first."""
-    touched: set[str] = set()
-    later = set()
-    for event in book.events:
-        if event.document_id == document.id:
-            touched.add(event.row.id)
-        elif event.row.id in touched:
-            later.add(event.document_id)
-    position = next(applied.position for applied in book.applied if applied.id == document.id)
-    for other in book.applied:
-        if touched and other.position > position:
-            # An op that only confirms a value leaves no event, and rests on it all the same.
-            proposal = _stored.document(book.connection, other.id).proposal
-            targets = {op.target_id for op in proposal.ops} if proposal else set()
-            if other.restated_on or targets & touched:
-                later.add(other.id)
-    return [f"{d.id[:8]} ({d.filename})" for d in reversed(book.applied) if d.id in later]

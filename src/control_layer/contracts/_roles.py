@@ -1,29 +1,27 @@
-"""The two steps that read a document: `extract` for a contract's first, `diff` for later ones."""
+"""The steps that read a document: `extract` for a contract's first, and `diff` for later ones.
 
-from datetime import date
+Each has a second reading that goes row by row, so that the two seldom slip alike.
+"""
+
 from functools import partial
 from typing import Any
 
 from control_layer import CheckContext, Problem
-from control_layer.contracts._checks import check_proposal
+from control_layer.contracts._chains import chain_cases
 from control_layer.contracts._ops import PROPOSAL_SCHEMA, Proposal
-from control_layer.contracts._prompts import DIFF, EXTRACT
-from control_layer.contracts._scoring import chain_cases, score_ops
-from control_layer.contracts._spec import parse_spec, parse_terms
+from control_layer.contracts._prompts import default_prompt
+from control_layer.contracts._scoring import score_ops
+from control_layer.contracts._spec import parse_spec
+from control_layer.contracts._verify import check_form
 from control_layer.prompts import Role
 
+SECOND_ROLES = {"extract": "extract_rows", "diff": "diff_rows"}
 _VARIABLES = ("spec_current", "document_text", "date")
 
 
-def ops_follow_the_document(reply: Any, context: CheckContext) -> list[Problem]:
-    given = context.variables
-    return check_proposal(
-        Proposal.from_dict(reply),
-        parse_spec(given.get("spec_current", "")),
-        parse_terms(given.get("spec_current", "")),
-        given["document_text"],
-        date.fromisoformat(given["date"]),
-    )
+def reply_is_well_formed(reply: Any, context: CheckContext) -> list[Problem]:
+    rows = parse_spec(context.variables.get("spec_current", ""))
+    return check_form(Proposal.from_dict(reply), rows, context.variables["document_text"])
 
 
 ROLES = tuple(
@@ -31,11 +29,12 @@ ROLES = tuple(
         name,
         variables=_VARIABLES,
         schema=PROPOSAL_SCHEMA,
-        checks=[ops_follow_the_document],
+        checks=[reply_is_well_formed],
         scorer=score_ops,
         on_injection="flag",
-        default=default,
+        default=default_prompt(name),
         _read_cases=partial(chain_cases, name),
+        _upgrades=True,
     )
-    for name, default in (("extract", EXTRACT), ("diff", DIFF))
+    for name in (*SECOND_ROLES, *SECOND_ROLES.values())
 )

@@ -8,20 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from datetime import date
 from decimal import Decimal, localcontext
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from control_layer.contracts._ops import EXACT, Op, Proposal, Row, money
+from control_layer.contracts._ops import EXACT, Op, Proposal, Row, Terms, money
 
 _HEADING = re.compile(r"\s*currency: ([A-Z]{3}|unknown); VAT: (included|excluded|unknown)\n")
 _ALIKE = str.maketrans("«»“”„ё–—‑", '"""""е---')
-
-
-class Terms(NamedTuple):
-    currency: str | None = None
-    vat_basis: str | None = None
-
-    def over(self, others: "Terms") -> "Terms":
-        return Terms(self.currency or others.currency, self.vat_basis or others.vat_basis)
 
 
 @dataclass(frozen=True)
@@ -73,13 +65,6 @@ def spec_text(rows: Iterable[Row], terms: Terms | None = None) -> str:
     return f"currency: {currency}; VAT: {basis}\n{listed}"
 
 
-def parse_terms(text: str) -> Terms:
-    heading = _HEADING.match(text)
-    return (
-        Terms(*(None if it == "unknown" else it for it in heading.groups())) if heading else Terms()
-    )
-
-
 def parse_spec(text: str) -> list[Row]:
     if heading := _HEADING.match(text):
         text = text[heading.end() :]
@@ -129,7 +114,7 @@ def _patched(rows: Sequence[Row], ops: Sequence[Op], ids: Iterator[str]) -> Iter
     current = {row.id: row for row in rows}
     for op in ops:
         if op.op == "ADD":
-            before, after = None, Row(next(ids), **_rounded(op))
+            before, after = None, Row(next(ids), **_values(op))
         elif (before := current.pop(op.target_id or "", None)) is None:
             raise ValueError(f"there is no row {op.target_id}")
         elif op.op == "UPDATE":
@@ -142,7 +127,7 @@ def _patched(rows: Sequence[Row], ops: Sequence[Op], ids: Iterator[str]) -> Iter
 
 
 def _restated(rows: Sequence[Row], ops: Sequence[Op], ids: Iterator[str]) -> Iterator[Change]:
-    if not ops or any(op.op != "ADD" for op in ops):
+    if (rows and not ops) or any(op.op != "ADD" for op in ops):
         raise ValueError("full_replace takes one ADD for each row, and no UPDATE or DELETE")
     unlisted: dict[str, list[Row]] = {}
     for row in rows:
@@ -154,18 +139,19 @@ def _restated(rows: Sequence[Row], ops: Sequence[Op], ids: Iterator[str]) -> Ite
             kept.add(before.id)
             yield Change(before, _updated(before, op), _date(op), source=op)
         else:
-            yield Change(None, Row(next(ids), **_rounded(op)), _date(op), source=op)
+            yield Change(None, Row(next(ids), **_values(op)), _date(op), source=op)
     # The old wording ends when the new one begins.
-    start = min(map(_date, ops))
+    start = min(map(_date, ops), default=date.min)
     yield from (Change(row, None, start) for row in rows if row.id not in kept)
 
 
 def _updated(row: Row, op: Op) -> Row:
-    return replace(replace(row, **_rounded(op)), name=row.name)
+    return replace(replace(row, **_values(op)), name=row.name)
 
 
-def _rounded(op: Op) -> dict[str, Any]:
-    return {k: money(v) if k == "unit_price" else v for k, v in op.fields.items()}
+def _values(op: Op) -> dict[str, Any]:
+    """A price has two places, or more if it was given so. Only an amount is rounded."""
+    return {k: money(v) if k == "unit_price" and money(v) == v else v for k, v in op.fields.items()}
 
 
 def _date(op: Op) -> date:

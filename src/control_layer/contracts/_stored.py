@@ -8,10 +8,18 @@ from typing import Any, get_args
 import sqlalchemy as sa
 
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
-from control_layer._store.columns import id_starts_with
-from control_layer._store.tables.contracts import contracts, documents, events, originals, questions
-from control_layer.contracts._heading import OPENING_CHARS
-from control_layer.contracts._ops import Proposal, Row
+from control_layer._store.columns import id_starts_with, now
+from control_layer._store.tables.contracts import (
+    calls,
+    contracts,
+    documents,
+    events,
+    originals,
+    questions,
+)
+from control_layer.contracts._heading import OPENING_CHARS, contract_numbers, name_parts
+from control_layer.contracts._ops import Proposal, Row, Terms
+from control_layer.contracts._order import UNDECIDED
 from control_layer.contracts._records import (
     Contract,
     Document,
@@ -22,7 +30,7 @@ from control_layer.contracts._records import (
 )
 
 _MAX_NAME_CHARS = 200
-_LOOKALIKES = str.maketrans("авекмнорстух–—‑", "abekmhopctyx---")
+_LISTED = contracts.c.removed_at.is_(None)
 _DOCUMENT = sa.select(*(documents.c[field.name] for field in dataclasses.fields(Document)))
 
 
@@ -36,7 +44,7 @@ def contract_name(given: str) -> str:
 
 
 def contract_exists(connection: sa.Connection, name: str) -> bool:
-    return bool(connection.scalar(sa.select(sa.exists().where(contracts.c.name == name))))
+    return bool(connection.scalar(sa.select(sa.exists().where(contracts.c.name == name, _LISTED))))
 
 
 def known_contract(connection: sa.Connection, given: str) -> str:
@@ -50,34 +58,62 @@ def known_contract(connection: sa.Connection, given: str) -> str:
 
 
 def refuse_namesake(connection: sa.Connection, name: str) -> None:
-    """A slip of the Shift key or of the keyboard's layout must not start a second contract."""
+    """A slip of the Shift key, a dash or the keyboard's layout must not start a second contract."""
     if not contract_exists(connection, name) and (twin := _namesake(connection, name)):
         raise ConflictError(
             f"There is a contract «{twin}». Copy its name, or, to start a new one, "
-            "give a name that differs by more than letter case and letters that look alike."
+            "give a name that differs by more than case, punctuation and letters that look alike."
         )
 
 
 def _namesake(connection: sa.Connection, name: str) -> str | None:
     # SQLite folds the case of Latin letters only.
-    known = connection.scalars(sa.select(contracts.c.name)).all()
-    looks = name.casefold().translate(_LOOKALIKES)
-    return next((it for it in known if it.casefold().translate(_LOOKALIKES) == looks), None)
+    known = connection.scalars(sa.select(contracts.c.name).where(_LISTED)).all()
+    parts = name_parts(name)
+    return next((it for it in known if parts and name_parts(it) == parts), None)
+
+
+def filed_elsewhere(connection: sa.Connection, contract: str, fingerprint: str) -> str | None:
+    """Another contract that has this text applied."""
+    query = sa.select(documents.c.contract).filter_by(fingerprint=fingerprint, status="applied")
+    other: str | None = connection.scalar(query.where(documents.c.contract != contract).limit(1))
+    return other
+
+
+def known_numbers(connection: sa.Connection, contract: str) -> list[str]:
+    """What the applied documents call the contract, and its name if that may be a number."""
+    texts = openings(connection, contract, ["applied"]).values()
+    known = [number for text in texts for number in contract_numbers(text)]
+    for applied in list_documents(connection, contract, "applied", None, None):
+        if applied.proposal:
+            facts = applied.proposal.facts
+            if fact := facts.number if applied.role == "extract" else facts.amends:
+                known.append(fact.value)
+    return [*known, contract] if known or any(map(str.isdigit, contract)) else []
+
+
+def count_waiting(connection: sa.Connection, contract: str) -> dict[str, Any]:
+    query = sa.select(*_counts()[-2:]).where(contracts.c.name == contract)
+    return row._asdict() if (row := connection.execute(query).first()) else {}
+
+
+def _counts() -> list[sa.Label[int]]:
+    def count(table: sa.Table, *statuses: str) -> sa.ScalarSelect[int]:
+        counted = (table.c.contract == contracts.c.name, table.c.status.in_(statuses))
+        return sa.select(sa.func.count()).where(*counted).correlate(contracts).scalar_subquery()
+
+    return [
+        count(documents, "applied").label("applied"),
+        count(documents, "held").label("held"),
+        count(documents, *UNDECIDED).label("waiting"),
+        count(questions, "open").label("open_questions"),
+    ]
 
 
 def list_contracts(
     connection: sa.Connection, limit: int | None, before: str | None
 ) -> list[Contract]:
-    def count(table: sa.Table, status: str) -> sa.ScalarSelect[int]:
-        counted = (table.c.contract == contracts.c.name, table.c.status == status)
-        return sa.select(sa.func.count()).where(*counted).scalar_subquery()
-
-    query = sa.select(
-        contracts,
-        count(documents, "applied").label("applied"),
-        count(documents, "held").label("held"),
-        count(questions, "open").label("open_questions"),
-    )
+    query = sa.select(contracts.c.name, contracts.c.created_at, *_counts()).where(_LISTED)
     last = before and known_contract(connection, before)
     page = _newest_first(query, contracts.c.created_at, contracts.c.name, last, limit)
     return [Contract(**row._asdict()) for row in connection.execute(page)]
@@ -110,6 +146,17 @@ def list_documents(
     last = before and document(connection, before).id
     page = _newest_first(query, documents.c.received_at, documents.c.id, last, limit)
     return [_document(row) for row in connection.execute(page)]
+
+
+def due(connection: sa.Connection, contract: str | None = None) -> list[Document]:
+    """Those whose turn has come, and those to try again after an outage."""
+    query = _DOCUMENT.where(documents.c.due_at <= now()).order_by(documents.c.due_at)
+    query = query if contract is None else query.where(documents.c.contract == contract)
+    return [_document(row) for row in connection.execute(query)]
+
+
+def was_read(connection: sa.Connection, document_id: str) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(calls.c.document_id == document_id))))
 
 
 def text_of(connection: sa.Connection, document_id: str) -> str:
@@ -157,7 +204,12 @@ def list_events(
     connection: sa.Connection, contract: str, limit: int | None = None, before: int | None = None
 ) -> list[Event]:
     """The newest `limit`, oldest first."""
-    query = events.select().where(events.c.contract == contract)
+    own = (column for column in events.c if column.name not in Terms._fields)
+    # An event with no terms of its own has those that its document was applied with.
+    terms = (sa.func.coalesce(events.c[it], documents.c[it]).label(it) for it in Terms._fields)
+    query = (
+        sa.select(*own, *terms).join_from(events, documents).where(events.c.contract == contract)
+    )
     if before is not None:
         query = query.where(events.c.number < _bounded("before", before))
     page = query.order_by(events.c.number.desc()).limit(_bounded("limit", limit))
@@ -214,7 +266,8 @@ def _bounded(name: str, number: int | None) -> int | None:
 
 def _document(row: sa.Row[Any]) -> Document:
     stored = row._asdict()
-    stored["proposal"] = row.proposal and Proposal.from_dict(row.proposal)
+    for name in ("proposal", "second_proposal"):
+        stored[name] = stored[name] and Proposal.from_dict(stored[name])
     return Document(**stored)
 
 

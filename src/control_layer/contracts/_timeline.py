@@ -36,15 +36,22 @@ class Timeline:
                 row = _with_fields(row, change.row, change.fields)
         return row
 
-    def last_changed(self, row_id: str) -> date:
-        return max((c.effective_date for c in self._by_row.get(row_id, ())), default=date.min)
+    def days(self, row_id: str) -> list[date]:
+        return [change.effective_date for change in self._by_row.get(row_id, ())]
+
+    def listed_from(self, start: date) -> set[str]:
+        """The ids of the rows that stand on that day or a later one."""
+        return {row_id for row_id in self._by_row if self._states(row_id, start)}
+
+    def with_(self, more: Iterable[Change]) -> "Timeline":
+        return Timeline([*(change for made in self._by_row.values() for change in made), *more])
 
     def plan(self, proposal: Proposal, next_number: int) -> list[Change]:
         """The changes to record for a proposal: none for a row that stays as it is."""
-        trial = Timeline(change for made in self._by_row.values() for change in made)
+        trial = self.with_(())
         wanted = changes(self.rows(), proposal, next_number)
         restates = proposal.mode == "full_replace"
-        if restates:
+        if restates and wanted:
             wanted += self._ending_early(min(change.effective_date for change in wanted))
         planned = []
         for change in wanted:

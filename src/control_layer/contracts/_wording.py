@@ -12,6 +12,7 @@ _LABELS = {
     "unit_price": "unit price",
     "effective_date": "date",
     "source_quote": "quote",
+    "date_quote": "quote for the date",
     "target_id": "service",
 }
 _ORDER = re.compile(r"; (if [^«»;]*, )?(use|give|copy|leave|keep|quote|look|put) [^«»;]*$")
@@ -28,6 +29,11 @@ def change_named(index: int) -> str:
     return f"Change {index + 1}"
 
 
+def of_a_change(index: int, about: str, why: str) -> str:
+    subject = "it" if about == "op" else f"its {_LABELS.get(about, about)}"
+    return f"{change_named(index)}: {subject} {why}."
+
+
 def op_doubted(reason: str) -> int | None:
     """The index of the op that a reason is about."""
     found = re.match(r"Change (\d+)\b", reason)
@@ -39,8 +45,12 @@ def failed_check(problem: Problem) -> str:
     return f"{_place(problem) or _OF_THE_WHOLE}: {for_a_person(_ORDER.sub('', problem.message))}."
 
 
+def of_the_second(reason: str) -> str:
+    return f"Second reading: {reason}"
+
+
 def is_failed_check(reason: str) -> bool:
-    return bool(re.match(rf"Change \d+[,:]|{_OF_THE_WHOLE}:", reason))
+    return bool(re.match(rf"(Second reading: )?(Change \d+[,:]|{_OF_THE_WHOLE}:)", reason))
 
 
 def mistake(problem: Problem) -> str:

@@ -15,7 +15,7 @@ from control_layer._core.errors import ConfigurationError, ConflictError
 from control_layer._settings import load_settings
 from control_layer._store.database import Database
 from control_layer._store.tables.prompts import IS_ACTIVE, activations, prompts
-from control_layer.prompts import _activation, _files, _rows
+from control_layer.prompts import _activation, _defaults, _files, _rows
 from control_layer.prompts._activation import Cause, lock_of
 from control_layer.prompts._content import Draft, checked_draft
 from control_layer.prompts._diff import diff
@@ -318,27 +318,16 @@ class Registry:
         return replace(version, is_active=True)
 
     def _seed(self, role: str) -> None:
-        default = self._roles[role].default if role in self._unseeded else None
-        if default is None:
-            return
-        with self._database.read() as connection:
-            seeded = _rows.active(connection, role) is not None
-        if not seeded:
-            self._store_default(role, default)
-        self._unseeded.discard(role)
+        if role in self._unseeded:
+            _defaults.seed(self._database, self._roles[role])
+            self._unseeded.discard(role)
 
-    def _store_default(self, role: str, default: Draft) -> None:
-        draft = checked_draft(default.body, default.schema, default.examples, default.settings)
-        by = _rows.DEFAULT_AUTHOR
-        version = _rows.new_version(
-            role, "default", draft, parent_id=None, notes=_rows.DEFAULT_NOTES, by=by
-        )
-        if _activation.unsupplied(version, None, self._roles[role]):
-            raise ConfigurationError(
-                f"The default prompt of {role!r} has a placeholder that the role does not supply. "
-                "Add it to the role's variables."
-            )
-        with self._database.write(lock_of(role)) as connection:
-            if _rows.active(connection, role) is None:
-                _rows.insert(connection, version)
-                self._activate_if_first(connection, version, by)
+    def _passed_over(self, role: str | None) -> builtins.list[Version]:
+        """New defaults that were not activated, since the role's prompt is the user's own."""
+        roles = [it.name for it in self._roles.values() if it._upgrades and role in (None, it.name)]
+        with self._database.read() as connection:
+            in_use = [name for name in roles if _rows.active(connection, name)]
+        for name in in_use:
+            self._seed(name)
+        with self._database.read() as connection:
+            return [it for name in in_use if (it := _defaults.passed_over(connection, name))]

@@ -28,6 +28,8 @@ class Role:
     """Stored and activated on first use, if the role has no active version."""
     _read_cases: Callable[[Path | None], Iterable[Any]] | None = None
     """The golden cases in a folder or, given None, those that the role's set starts with."""
+    _upgrades: bool = False
+    """Whether a new `default` is stored beside an earlier one, and takes over if that is active."""
 
 
 def roles_named(references: Iterable[str]) -> Iterator[Role]:

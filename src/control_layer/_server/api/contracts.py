@@ -102,11 +102,18 @@ def export_contract(
     contract: str,
     format: Format = "csv",
     table: Literal["specification", "history"] = "specification",
-    as_of: AsOf = None,
+    as_of: Annotated[str | None, Query(description=f"{_DATE} Left out, today.")] = None,
 ) -> Response:
     if table == "history":
         return download(app.ledger.export_history(contract, format), f"history.{format}")
     return download(app.ledger.export(contract, format, as_of=as_of), f"specification.{format}")
+
+
+@router.post("/{contract:path}/remove", status_code=204)
+def remove_contract(app: Wiring, key: Editor, contract: str) -> Response:
+    """Take a name off the list, once nothing under it is applied or waits."""
+    app.ledger.remove(contract)
+    return Response(status_code=204)
 
 
 def newest_events(app: App, contract: str, paging: Paging) -> Page[Event]:

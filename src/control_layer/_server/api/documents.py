@@ -5,7 +5,9 @@ from typing import Any
 
 from fastapi import Response
 
+from control_layer._server import work
 from control_layer._server.api import shapes
+from control_layer._server.api.jobs import accepted
 from control_layer._server.api.records import page_of
 from control_layer._server.api.routing import FILE, Body, Note, listed, router_for
 from control_layer._server.dependencies import Editor, Wiring
@@ -13,6 +15,7 @@ from control_layer._server.files import download
 from control_layer._server.paging import Paging
 from control_layer._server.responses import JsonResponse
 from control_layer.contracts._records import DocumentStatus, QuestionStatus
+from control_layer.contracts._review import Side
 
 router = router_for("/api", "Contracts")
 
@@ -24,6 +27,8 @@ class Decision(Body):
 class Approval(Decision):
     proposal: dict[str, Any] | None = None
     """A correction, in the form of a `Proposal`. Left out, the model's is applied."""
+    take: Side | None = None
+    """Which reading to apply. It is needed where the review lists `differences`."""
     currency: str | None = None
     vat_basis: shapes.VatBasis | None = None
     force: bool = False
@@ -79,6 +84,12 @@ def approve_document(
     return JsonResponse(app.ledger.approve(id, **options, by=key.name).to_dict())
 
 
+@router.post("/documents/{id}/reread", status_code=202, response_model=shapes.Job)
+def reread_document(app: Wiring, key: Editor, id: str) -> Response:
+    """Read a pending, held or failed document again, with the prompts that are active now."""
+    return accepted(work.submit_reading(app, app.ledger.document(id), by=key.name))
+
+
 @router.post("/documents/{id}/reject", response_model=shapes.Outcome)
 def reject_document(app: Wiring, key: Editor, id: str, why: Decision | None = None) -> Response:
     return JsonResponse(app.ledger.reject(id, note=(why or Decision()).note, by=key.name).to_dict())
@@ -106,6 +117,15 @@ def list_questions(
 @router.post("/questions/{id}/resolve", response_model=shapes.Outcome)
 def resolve_question(app: Wiring, key: Editor, id: str, resolution: Resolution) -> Response:
     return JsonResponse(app.ledger.resolve(id, **dict(resolution), by=key.name).to_dict())
+
+
+@router.post("/questions/{id}/undo", response_model=shapes.Outcome)
+def undo_answer(app: Wiring, key: Editor, id: str, why: Decision | None = None) -> Response:
+    """Reverse the answer's events. The question is open again."""
+    note = (why or Decision()).note
+    return JsonResponse(
+        app.ledger.undo(app.ledger.question(id).id, note=note, by=key.name).to_dict()
+    )
 
 
 @router.post("/questions/{id}/dismiss", response_model=shapes.Outcome)

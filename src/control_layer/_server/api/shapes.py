@@ -62,7 +62,7 @@ class Role(TypedDict):
 
 @of(prompts.Activation)
 class Activation(TypedDict):
-    kind: Literal["first", "manual", "rollback", "promotion"]
+    kind: Literal["first", "manual", "rollback", "promotion", "upgrade"]
     gate: Literal["ungated", "better", "accepted_unclear"]
 
 
@@ -234,6 +234,7 @@ class Op(TypedDict):
     target_id: NotRequired[str]
     fields: NotRequired[dict[str, str]]
     effective_date: NotRequired[datetime.date]
+    date_quote: NotRequired[str]
     reason: NotRequired[str]
     candidates: NotRequired[list[str]]
     source_quote: str
@@ -243,6 +244,17 @@ class Op(TypedDict):
 @of(contracts.Proposal)
 class Proposal(TypedDict):
     ops: list[Op]
+    facts: NotRequired[dict[str, Any]]
+
+
+@of(contracts.Step)
+class Step(TypedDict):
+    """What a service is from one day on, by one reading. With no `row`, it has ended."""
+
+
+@of(contracts.Difference)
+class Difference(TypedDict):
+    """A service on which the two readings differ. With no steps, a reading leaves it alone."""
 
 
 @of(contracts.Change, without={"source"})

@@ -7,9 +7,9 @@ from datetime import date
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from control_layer.contracts import Change, Event, Op, Outcome, Question, Row
-from control_layer.contracts._checks import locate_quote
+from control_layer.contracts import Change, Difference, Event, Op, Outcome, Question, Row
 from control_layer.contracts._ops import FIELDS, money, quantity_text
+from control_layer.contracts._verify import locate_quote
 from control_layer.contracts._wording import op_doubted
 
 LABELS = {
@@ -65,6 +65,18 @@ def of_proposal(outcome: Outcome, rows: Sequence[Row], text: str) -> list[Card]:
         for index, op in enumerate(outcome.ops)
     ]
     return cards + of_changes(change for change in outcome.changes if change.source is None)
+
+
+def of_differences(differences: Iterable[Difference], text: str) -> list[Card]:
+    """One for each, pinned to the first words that either reading quotes."""
+    cards = []
+    for it in differences:
+        quote = next(
+            (step.source_quote for step in (*it.first, *it.second) if step.source_quote), ""
+        )
+        span = locate_quote(quote, text)
+        cards.append(Card(op="UNRESOLVED", service=it.service, quote=quote, span=span))
+    return cards
 
 
 def of_changes(changes: Iterable[Change]) -> list[Card]:
@@ -135,7 +147,7 @@ def _shown(values: Mapping[str, Any]) -> dict[str, str]:
 
 def _text(name: str, value: Any) -> str:
     if name in ("unit_price", "amount"):
-        return f"{money(value):,f}"
+        return f"{money(value) if money(value) == value else value:,f}"
     if name == "billing":
         return str(value).replace("_", "-")
     return quantity_text(value) if name == "quantity" else str(value)

@@ -1,6 +1,5 @@
 """Between ops and the form in which a person writes them."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -11,8 +10,8 @@ from control_layer._core.errors import ConfigurationError
 from control_layer._server.pages.change_cards import LABELS
 from control_layer.contracts import Op
 from control_layer.contracts._files.amounts import amount, readings
-from control_layer.contracts._files.specification import _CURRENCIES
 from control_layer.contracts._ops import FIELDS
+from control_layer.contracts._verify.text.money import currencies_in, may_be
 
 
 class Typed(BaseModel):
@@ -96,8 +95,8 @@ def _number(name: str, text: str, currency: str | None) -> str:
 
 def _require_currency(text: str, currency: str | None) -> None:
     """A sign is dropped from the number, so another currency's would pass as the contract's."""
-    for code, mark in _CURRENCIES.items():
-        if code != currency and re.search(mark, text.lower()):
+    for code in currencies_in(text.lower()):
+        if not may_be({code}, currency or ""):
             raise ValueError(
                 f"is in {code}, but the contract is in {currency}"
                 if currency

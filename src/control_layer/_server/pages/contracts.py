@@ -17,20 +17,19 @@ from control_layer._server.dependencies import Editor, Wiring
 from control_layer._server.files import download
 from control_layer._server.pages import change_cards, review, uploads
 from control_layer._server.pages.plots import Series, TimePlot
-from control_layer._server.pages.rendering import page_router, render
+from control_layer._server.pages.rendering import page_router, redirect, render
 from control_layer._server.paging import PAGE_SIZE, Paging
 from control_layer.contracts import Document
 from control_layer.contracts._files.export import Format
 from control_layer.contracts._ledger import day_of
-from control_layer.contracts._provenance import Charge, Provenance, count_documents
-from control_layer.contracts._records import DocumentStatus
+from control_layer.contracts._order import UNDECIDED
+from control_layer.contracts._provenance import Charge, Provenance
 from control_layer.prompts._labels import labels
 
 router = page_router("/contracts")
 router.include_router(uploads.router)
 router.include_router(review.router)
 
-_WAITING: tuple[DocumentStatus, ...] = ("held", "failed", "pending")
 _LEAD = datetime.timedelta(days=30)
 
 
@@ -43,7 +42,6 @@ def list_contracts(request: Request, app: Wiring, key: Editor, paging: Paging) -
         "contracts/list.html",
         page=page,
         today={row.name: app.ledger.show(row.name, as_of=today) for row in page.items},
-        documents=count_documents(app.ledger, (row.name for row in page.items), _WAITING),
         waiting=_count_waiting(app),
     )
 
@@ -104,6 +102,7 @@ def show_history(
         request,
         "contracts/history.html",
         contract=contract,
+        waiting=_count_waiting(app, contract),
         page=page,
         cards=change_cards.of_changes(page.items),
         versions=labels(app.registry, (event.prompt_version for event in page.items)),
@@ -115,7 +114,16 @@ def list_documents(
     request: Request, app: Wiring, key: Editor, contract: str, paging: Paging
 ) -> Response:
     page = paging.by_key(partial(app.ledger.documents, contract), lambda document: document.id)
-    return render(request, "contracts/documents.html", contract=contract, page=page)
+    waiting = _count_waiting(app, contract)
+    return render(
+        request, "contracts/documents.html", contract=contract, page=page, waiting=waiting
+    )
+
+
+@router.post("/remove")
+def remove_contract(request: Request, app: Wiring, key: Editor, contract: str) -> Response:
+    app.ledger.remove(contract)
+    return redirect(request, "/contracts", "The contract is removed from the list.")
 
 
 @router.get("/export")
@@ -127,11 +135,11 @@ def export_contract(
     table: Literal["specification", "history"] = "specification",
     as_of: str = "",
 ) -> Response:
-    day = day_of(as_of or None)
+    day = day_of(as_of or None) or datetime.date.today()
     if table == "history":
         return download(app.ledger.export_history(contract, format), f"{contract} {table}.{format}")
     content = app.ledger.export(contract, format, as_of=day)
-    return download(content, f"{contract} {day or table}.{format}")
+    return download(content, f"{contract} {day}.{format}")
 
 
 def _waiting(
@@ -139,7 +147,7 @@ def _waiting(
 ) -> list[Document]:
     found = itertools.chain.from_iterable(
         app.ledger.documents(contract, status=status, limit=limit, before=before)
-        for status in _WAITING
+        for status in UNDECIDED
     )
     return sorted(found, key=lambda it: (it.received_at, it.id), reverse=True)[:limit]
 

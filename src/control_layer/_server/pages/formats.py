@@ -17,6 +17,11 @@ def number(value: float | Decimal | None, places: int = 0) -> str:
     return _UNKNOWN if value is None else f"{value:,.{places}f}"
 
 
+def price(value: Decimal) -> str:
+    """With two places, or all that it has."""
+    return number(value, max(2, len(f"{value:f}".partition(".")[2].rstrip("0"))))
+
+
 def percent(share: float | None, places: int = 1) -> str:
     return _UNKNOWN if share is None else f"{share:.{places}%}"
 
@@ -57,5 +62,5 @@ def placeholders(body: str) -> Markup:
 
 FILTERS: dict[str, Callable[..., str]] = {
     show.__name__: show
-    for show in (number, percent, duration, dollars, counted, named, pretty, placeholders)
+    for show in (number, price, percent, duration, dollars, counted, named, pretty, placeholders)
 }

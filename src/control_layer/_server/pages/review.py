@@ -1,9 +1,9 @@
 """One document or question beside its text, and what a person decides about it."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Request, Response, UploadFile
+from fastapi import Form, Request, Response, UploadFile
 
 from control_layer._app import App
 from control_layer._core.errors import NotFoundError
@@ -15,6 +15,7 @@ from control_layer._server.pages.change_cards import Card
 from control_layer._server.pages.rendering import Text, Ticked, page_router, redirect, render, url
 from control_layer.contracts import Change, Document
 from control_layer.contracts._provenance import Provenance
+from control_layer.contracts._review import Side
 from control_layer.contracts._wording import DoubtError
 from control_layer.prompts._labels import labels
 
@@ -24,7 +25,7 @@ router = page_router("")
 @router.get("/documents/{id}")
 def show_document(request: Request, app: Wiring, key: Editor, id: str) -> Response:
     document, outcome, text = app.ledger.document(id), app.ledger.review(id), app.ledger.text(id)
-    provenance = Provenance(app.ledger, document.contract)
+    provenance = Provenance(app.ledger, document.contract, document)
     rows = provenance.book.rows
     if document.status == "applied":
         asked = reversed(app.ledger.questions(document.contract, status=None))
@@ -33,6 +34,8 @@ def show_document(request: Request, app: Wiring, key: Editor, id: str) -> Respon
             for question in asked
             if question.document_id == document.id
         ]
+    elif outcome.differences:
+        cards = change_cards.of_differences(outcome.differences, text)
     else:
         cards = change_cards.of_proposal(outcome, rows, text)
     jobs = app.jobs.recent(lane=work.contract_lane(document.contract))
@@ -41,8 +44,9 @@ def show_document(request: Request, app: Wiring, key: Editor, id: str) -> Respon
         "contracts/review.html",
         **_beside_text(document, text, cards),
         reasons=outcome.reasons,
+        differences=outcome.differences,
         effect=_effect(provenance, outcome.changes) if document.status == "held" else None,
-        versions=labels(app.registry, [document.prompt_version]),
+        versions=labels(app.registry, [document.prompt_version, document.second_prompt_version]),
         job=next((job for job in jobs if job.arguments["document_id"] == document.id), None),
         is_golden=_is_golden(app, document),
     )
@@ -65,10 +69,10 @@ def show_correction(request: Request, app: Wiring, key: Editor, id: str) -> Resp
     document, outcome, text = app.ledger.document(id), app.ledger.review(id), app.ledger.text(id)
     if document.status not in ("held", "failed"):
         return redirect(request, _page_of(document.id), f"This document is {document.status}.")
-    rows = app.ledger.show(document.contract).rows
+    rows = Provenance(app.ledger, document.contract, document).book.rows
     changes = [change_form.typed(op, index) for index, op in enumerate(outcome.ops)]
     blank = change_form.Typed(op="UPDATE" if rows else "ADD")
-    if document.status == "failed":
+    if document.proposal is None:
         changes.append(blank)
     return render(
         request,
@@ -93,7 +97,7 @@ def preview_correction(
     currency: Text = "",
 ) -> Response:
     document = app.ledger.document(id)
-    provenance = Provenance(app.ledger, document.contract)
+    provenance = Provenance(app.ledger, document.contract, document)
     planned = provenance.plan(_correction(app, document, changes, mode, currency))
     cards, effect = change_cards.of_changes(planned), _effect(provenance, planned)
     return render(request, "contracts/preview.html", cards=cards, effect=effect)
@@ -109,6 +113,7 @@ def approve_document(
     mode: Text = "patch",
     currency: Text = "",
     vat_basis: Text = "",
+    take: Annotated[Side | None, Form()] = None,
     note: Text = "",
     force: Ticked = False,
 ) -> Response:
@@ -121,6 +126,7 @@ def approve_document(
         outcome = app.ledger.approve(
             document.id,
             correction,
+            take=take,
             currency=currency.strip() or None,
             vat_basis=vat_basis or None,
             force=force,
@@ -208,6 +214,12 @@ def dismiss_question(
 ) -> Response:
     outcome = app.ledger.dismiss(id, note=note, by=key.name)
     return redirect(request, _page_of(outcome.document_id), "The question is dismissed.")
+
+
+@router.post("/questions/{id}/undo")
+def undo_answer(request: Request, app: Wiring, key: Editor, id: str) -> Response:
+    outcome = app.ledger.undo(app.ledger.question(id).id, by=key.name)
+    return redirect(request, _page_of(outcome.document_id), "The question is open again.")
 
 
 def _page_of(document_id: str | None) -> str:

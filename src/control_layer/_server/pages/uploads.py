@@ -10,6 +10,7 @@ from control_layer._server.dependencies import Editor, Wiring
 from control_layer._server.files import with_upload
 from control_layer._server.pages.jobs import watch
 from control_layer._server.pages.rendering import Text, page_router, redirect, url
+from control_layer.contracts._order import UNDECIDED
 
 router = page_router("")
 
@@ -30,9 +31,15 @@ async def upload_document(
 @router.post("/documents/{id}/read")
 def read_again(request: Request, app: Wiring, key: Editor, id: str) -> Response:
     document = app.ledger.document(id)
-    sent = document.filename, app.ledger.original(id)
-    job = work.submit_document(app, document.contract, sent, date=document.date, by=key.name)
-    return _follow(request, job)
+    if document.status in UNDECIDED:
+        return _follow(request, work.submit_reading(app, document, by=key.name))
+    sent, day = (
+        (document.filename, app.ledger.original(id)),
+        document.date if document.date_given else None,
+    )
+    return _follow(
+        request, work.submit_document(app, document.contract, sent, date=day, by=key.name)
+    )
 
 
 @router.post("/import")

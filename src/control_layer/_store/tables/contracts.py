@@ -11,6 +11,7 @@ contracts = sa.Table(
     metadata,
     sa.Column("name", Text, primary_key=True),
     sa.Column("created_at", Moment, nullable=False),
+    sa.Column("removed_at", Moment),
 )
 
 documents = sa.Table(
@@ -40,6 +41,18 @@ documents = sa.Table(
     sa.Column("decided_at", Moment),
     sa.Column("decided_by", Text),
     sa.Column("note", Text, nullable=False),
+    sa.Column("second_proposal", Json),
+    sa.Column("second_prompt_version", Id, sa.ForeignKey(prompts.c.id)),
+    sa.Column("second_model", Text),
+    sa.Column("second_audit_id", Text),
+    sa.Column("date_given", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("signed_on", sa.Date),
+    # The day on which its currency and VAT basis become the contract's.
+    sa.Column("terms_from", sa.Date),
+    # When to read it with nobody asking: its turn has come, or an outage may be over.
+    sa.Column("due_at", Moment),
+    sa.Index("contract_documents_due", "due_at"),
+    sa.Index("contract_documents_by_fingerprint", "fingerprint"),
     sa.Index("contract_documents_by_contract", "contract", "received_at", "id"),
     sa.Index("contract_documents_by_status", "status", "received_at", "id"),
     sa.Index(
@@ -113,6 +126,12 @@ events = sa.Table(
     sa.Column("question_id", Id, sa.ForeignKey("contract_questions.id")),
     sa.Column("reverses", Serial, sa.ForeignKey("spec_events.number")),
     sa.Column("recorded_at", Moment, nullable=False),
+    sa.Column("second_prompt_version", Id, sa.ForeignKey(prompts.c.id)),
+    sa.Column("second_model", Text),
+    sa.Column("second_audit_id", Text),
+    sa.Column("currency", Text),
+    sa.Column("vat_basis", Text),
+    sa.Index("spec_events_by_second_prompt", "second_prompt_version"),
     sa.Index("spec_events_by_contract", "contract", "number"),
     sa.Index("spec_events_by_document", "document_id"),
     sa.Index("spec_events_by_prompt", "prompt_version"),

@@ -16,11 +16,12 @@ from control_layer.contracts._files.headings import KNOWN_TITLES, billing_in, co
 from control_layer.contracts._files.kinds import kind_of, reading, require_documents_extra
 from control_layer.contracts._files.layout import TOTAL
 from control_layer.contracts._ops import FIELDS, MAX_OPS, ROW_ID, Row, money
+from control_layer.contracts._verify.text.money import currencies_in
+from control_layer.contracts._verify.text.words import fold
 
 if TYPE_CHECKING:
     from control_layer.contracts._files.workbook import Cell, Sheet
 
-_CURRENCIES = {"RUB": r"\bр|\dр|₽|ru[br]", "USD": r"\$|usd", "EUR": r"€|eur", "GBP": r"£|gbp"}
 _SECTION = re.compile(r"(?i)(раздел|section)\b")
 
 
@@ -38,7 +39,7 @@ class _Entry:
 
 
 def read_specification(data: bytes, filename: str) -> tuple[list[Row], str]:
-    """Every service, and the heading of the prices, which may name their currency and VAT basis.
+    """Every service, and the words that the prices have for their currency and VAT basis.
 
     Or an `InputFileError` that names the first doubtful cell.
     """
@@ -46,11 +47,10 @@ def read_specification(data: bytes, filename: str) -> tuple[list[Row], str]:
     services = list(_services(entries))
     if not services:
         raise InputFileError(f"{filename} lists no services under its header.")
-    marks = {
-        next((code for code, mark in _CURRENCIES.items() if re.search(mark, price)), None)
-        for price in (entry.texts["unit_price"].lower() for entry, _ in services)
-    }
-    if len(marks - {None}) > 1:
+    title = entries[0].price_title.replace("_", " ")
+    prices = (entry.texts["unit_price"] for entry, _ in services)
+    marks = {code for text in (title, *prices) for code in currencies_in(fold(text))}
+    if len(marks) > 1:
         raise InputFileError(f"{filename} has prices in more than one currency. Give them in one.")
     proven = proven_marks(
         entry.texts[field]
@@ -60,7 +60,7 @@ def read_specification(data: bytes, filename: str) -> tuple[list[Row], str]:
     )
     ids = _ids([entry for entry, _ in services])
     rows = [_row(id_, *service, proven) for id_, service in zip(ids, services, strict=True)]
-    return sorted(rows, key=lambda row: row.number), entries[0].price_title.replace("_", " ")
+    return sorted(rows, key=lambda row: row.number), " ".join([title, *marks])
 
 
 def _read_entries(data: bytes, filename: str) -> list[_Entry]:
@@ -201,9 +201,10 @@ def _number(entry: _Entry, field: str, proven: set[tuple[str, str]]) -> str:
         else:
             number = _as_shown(stored, text, is_price=field == "unit_price")
         if field == "unit_price" and number.adjusted() < 15:
-            if money(number) != number:
+            # A sheet's formula leaves many places by chance; a rate below a kopeck means them.
+            if money(number) != number and number >= 1:
                 raise ValueError("has more than two decimal places. Round it")
-            number = money(number)
+            number = money(number) if money(number) == number else number
     except ValueError as error:
         raise ValueError(f"the {field} {text[:40]!r} {error}") from None
     return f"{number:f}"

@@ -1,1 +1,0 @@
-"""Whether a proposal's ops are what the document says, and all of it."""

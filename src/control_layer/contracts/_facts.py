@@ -1,0 +1,91 @@
+"""What a model reports of a document besides its changes. Each fact has a quote."""
+
+import datetime
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
+
+from control_layer._core.values import Path
+from control_layer.contracts._days import read_day
+
+VatBasis = Literal["included", "excluded"]
+
+_Value = TypeVar("_Value")
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]+$")]
+_Line = Annotated[_Text, StringConstraints(max_length=500)]
+_Currency = Annotated[str, StringConstraints(pattern="^[A-Za-z]{3}$", to_upper=True)]
+_Day = Annotated[datetime.date, BeforeValidator(lambda it: read_day(str(it)))]
+_Amount = Annotated[Decimal, Field(ge=0, max_digits=20)]
+
+
+class Fact(BaseModel, Generic[_Value]):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    value: _Value
+    source_quote: _Text
+
+
+class Total(Fact[_Amount]):
+    covers: Literal["monthly", "one_time", "term"]
+    """A month of the monthly rows, the one-time rows, or both kinds over `months`."""
+    months: _Amount | None = None
+    vat_basis: VatBasis | None = None
+
+
+class Facts(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    number: Fact[_Line] | None = None
+    date: Fact[_Day] | None = None
+    amends: Fact[_Line] | None = None
+    """The number of the contract that this document changes."""
+    provider: Fact[_Line] | None = None
+    customer: Fact[_Line] | None = None
+    currency: Fact[_Currency] | None = None
+    vat_basis: Fact[VatBasis] | None = None
+    vat_rate: Fact[_Amount] | None = None
+    totals: tuple[Total, ...] = Field(default=(), max_length=100)
+
+    @classmethod
+    def from_dict(cls, data: Any) -> Self:
+        """Raises `ValueError`."""
+        if isinstance(data, dict):
+            data = {name: fact for name, fact in data.items() if not _is_blank(fact)}
+        try:
+            return cls.model_validate(data or {})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            place = ".".join(map(str, ("facts", *fault["loc"])))
+            raise ValueError(f"{place}: {fault['msg']}") from None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def quotes(self) -> Iterator[tuple[Path, str]]:
+        for name, fact in self:
+            if isinstance(fact, Fact):
+                yield ("facts", name), fact.source_quote
+        for index, total in enumerate(self.totals):
+            yield ("facts", "totals", index), total.source_quote
+
+    def over(self, others: Self) -> Self:
+        return others.model_copy(update={name: fact for name, fact in self if fact})
+
+
+def _is_blank(fact: Any) -> bool:
+    return fact is None or (isinstance(fact, dict) and fact.get("value") in (None, ""))
+
+
+FACTS_SCHEMA = {
+    "type": ["object", "null"],
+    "description": 'What the document states of itself, each as {"value", "source_quote"}',
+}

@@ -1,0 +1,1 @@
+"""A document's way in: its turn, its two readings, their comparison, and what holds it."""

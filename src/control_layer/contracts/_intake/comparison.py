@@ -1,0 +1,169 @@
+"""Where two proposals lead to different specifications, on any day.
+
+Ops, their order, quotes and the spelling of a name or a unit do not count.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from difflib import SequenceMatcher
+
+from control_layer.contracts._ops import Op, Proposal, Row
+from control_layer.contracts._records import Difference, Step
+from control_layer.contracts._spec import Change, name_key
+from control_layer.contracts._timeline import Timeline
+from control_layer.contracts._verify import locate_quote
+from control_layer.contracts._verify.text.units import Unit, unit_of
+from control_layer.contracts._verify.text.words import stems
+
+# Past any id in use, since new rows are paired by what they are.
+_NEW = 10**8
+_MAX_PAIRS = 40_000
+
+
+@dataclass(eq=False)
+class _Service:
+    """What one reading makes of one service."""
+
+    name: str
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def course(self) -> tuple[Hashable, ...]:
+        return tuple((it.effective_date, _figures(it.row)) for it in self.steps)
+
+    @property
+    def measures(self) -> set[Unit | None]:
+        return {unit_of(it.row.unit) for it in self.steps if it.row} - {None}
+
+
+def differences(
+    timeline: Timeline, first: Proposal, second: Proposal, text: str
+) -> list[Difference]:
+    (ours, our_new), (theirs, their_new) = _services(timeline, first), _services(timeline, second)
+    pairs = [(id_, ours.get(id_), theirs.get(id_)) for id_ in ours | theirs]
+    pairs += [("", *pair) for pair in _paired(our_new, their_new, text)]
+    return [
+        Difference(
+            service=next(it.name for it in (one, other) if it),
+            row_id=row_id or None,
+            first=one.steps if one else [],
+            second=other.steps if other else [],
+        )
+        for row_id, one, other in pairs
+        if not (one and other and _agree(one, other))
+    ]
+
+
+def with_questions_of(
+    ours: Proposal, theirs: Proposal, disputed: Sequence[Step], text: str
+) -> Proposal:
+    """Ours, and what only they ask. To take a side in a dispute answers a question about it."""
+    asked = [op for op in ours.ops if op.op == "UNRESOLVED"]
+
+    def is_new(question: Op) -> bool:
+        quotes = [op.source_quote for op in asked if {*question.candidates} <= {*op.candidates}]
+        quotes += [step.source_quote for step in disputed]
+        return not any(_overlap(question.source_quote, it, text) for it in quotes)
+
+    added = (op for op in theirs.ops if op.op == "UNRESOLVED" and is_new(op))
+    return Proposal(ours.mode, (*ours.ops, *added), ours.facts.over(theirs.facts))
+
+
+def _services(timeline: Timeline, proposal: Proposal) -> tuple[dict[str, _Service], list[_Service]]:
+    """The listed rows that it changes, by id, and the new ones."""
+    planned = _respelt(timeline.plan(proposal, _NEW))
+    after = timeline.with_(planned)
+    made: dict[str, dict[date, Change]] = {}
+    for change in planned:
+        made.setdefault(change.row.id, {})[change.effective_date] = change
+    listed, new = {}, []
+    for row_id, changes in made.items():
+        service = _Service(next(iter(changes.values())).row.name)
+        state = timeline.row(row_id, min(changes))
+        for day in sorted({*changes, *(it for it in timeline.days(row_id) if it > min(changes))}):
+            row, source = after.row(row_id, day), changes[day].source if day in changes else None
+            # A step is a day on which the row moves, or is kept from moving.
+            if len({_figures(it) for it in (row, state, timeline.row(row_id, day))}) > 1:
+                service.steps.append(Step(day, row, source.source_quote if source else ""))
+            state = row
+        if int(row_id[1:]) >= _NEW:
+            new.append(service)
+        elif service.steps:
+            listed[row_id] = service
+    return listed, new
+
+
+def _respelt(planned: list[Change]) -> list[Change]:
+    """To end a row and add it again under another spelling is to keep it."""
+    ended = [it for it in planned if it.after is None]
+    added = [it for it in planned if it.row.number >= _NEW]
+    kept: dict[int, Change | None] = {}
+    for new in added if len(added) * len(ended) <= _MAX_PAIRS else ():
+        for old in ended:
+            same_day = old.effective_date == new.effective_date
+            if same_day and id(old) not in kept and _alike(old.row.name, new.row.name):
+                row = replace(new.row, id=old.row.id, name=old.row.name)
+                kept |= {id(old): replace(new, after=row), id(new): None}
+                break
+    return list(filter(None, (kept.get(id(it), it) for it in planned)))
+
+
+def _paired(
+    ours: list[_Service], theirs: list[_Service], text: str
+) -> Iterator[tuple[_Service | None, _Service | None]]:
+    """New rows, the surest pairs first."""
+
+    def named_alike(one: _Service, other: _Service) -> bool:
+        return _alike(one.name, other.name)
+
+    def quoted_alike(one: _Service, other: _Service) -> bool:
+        return _overlap(one.steps[0].source_quote, other.steps[0].source_quote, text)
+
+    rounds: list[tuple[Callable[[_Service], Hashable], Callable[[_Service, _Service], bool]]] = [
+        (lambda it: (name_key(it.name), it.course), _agree),
+        (lambda it: name_key(it.name), named_alike),
+        (lambda it: it.course, named_alike),
+        (lambda it: it.course, quoted_alike),
+        (lambda it: None, named_alike),
+        (lambda it: None, quoted_alike),
+    ]
+    left, right = dict.fromkeys(ours), dict.fromkeys(theirs)
+    for key, fits in rounds:
+        groups: dict[Hashable, list[_Service]] = {}
+        for service in right:
+            groups.setdefault(key(service), []).append(service)
+        for one in list(left):
+            group = groups.get(key(one), [])
+            if other := next(
+                (it for it in group[: _MAX_PAIRS // len(ours)] if fits(one, it)), None
+            ):
+                group.remove(other)
+                del left[one], right[other]
+                yield one, other
+    yield from ((it, None) for it in left)
+    yield from ((None, it) for it in right)
+
+
+def _agree(one: _Service, other: _Service) -> bool:
+    ours, theirs = one.measures, other.measures
+    return one.course == other.course and (ours == theirs or not (ours and theirs))
+
+
+def _figures(row: Row | None) -> Hashable:
+    return row and (row.quantity, row.unit_price, row.billing)
+
+
+def _alike(one: str, other: str) -> bool:
+    """One is the other cut short, or with a letter or two astray. Another size is another thing."""
+    ours, theirs = stems(one), stems(other)
+    if ours and theirs and (ours <= theirs or theirs <= ours):
+        return True
+    # A lone letter or a number tells «зал А» from «зал Б».
+    same_marks = all(len(it) > 1 and it.isalpha() for it in ours ^ theirs)
+    return same_marks and SequenceMatcher(None, name_key(one), name_key(other)).ratio() >= 0.9
+
+
+def _overlap(one: str, other: str, text: str) -> bool:
+    ours, theirs = locate_quote(one, text), locate_quote(other, text)
+    return bool(ours and theirs and ours[0] < theirs[1] and theirs[0] < ours[1])

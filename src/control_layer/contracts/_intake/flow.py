@@ -1,0 +1,235 @@
+"""A document is stored, read by the model outside any transaction, and then settled."""
+
+import uuid
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+from control_layer._core.errors import ConflictError
+from control_layer._settings import ContractSettings
+from control_layer._store.columns import now
+from control_layer._store.database import Database
+from control_layer._store.people import author
+from control_layer._store.tables.contracts import calls
+from control_layer.contracts import _stored
+from control_layer.contracts._book import Book, locked
+from control_layer.contracts._files import read_document, read_specification
+from control_layer.contracts._intake.reader import Reader, Readings, variables_of
+from control_layer.contracts._intake.verdict import Verdict, judge
+from control_layer.contracts._likeness import fingerprint
+from control_layer.contracts._ops import FIELDS, Op, Proposal, Row, Terms
+from control_layer.contracts._records import Document, Outcome, outcome_of
+from control_layer.contracts._spec import spec_text
+from control_layer.contracts._terms import repriced_from
+from control_layer.contracts._turns import Turn
+from control_layer.contracts._verify import reported_day, terms_in
+from control_layer.contracts._verify.text.money import may_be
+
+_READINGS = 5
+_KEPT_MOVING = "Other documents kept changing the specification while this one was read."
+_SOONEST, _LATEST = timedelta(seconds=5), timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A file as it came, and who sent it to which contract."""
+
+    contract: str
+    data: bytes
+    filename: str
+    day: date | None
+    by: str | None
+
+    def document(self) -> Document:
+        return Document(
+            id=str(uuid.uuid4()),
+            contract=_stored.contract_name(self.contract),
+            filename="".join(c if c.isprintable() else "?" for c in self.filename[:255]),
+            date=self.day or date.today(),
+            date_given=self.day is not None,
+            received_at=now(),
+            received_by=author(self.by),
+        )
+
+
+@dataclass(frozen=True)
+class Intake:
+    database: Database
+    reader: Reader
+    settings: ContractSettings
+
+    def receive(self, sent: Sent) -> Document:
+        document, text = sent.document(), read_document(sent.data, sent.filename)
+        with locked(self.database, document.contract) as book:
+            _stored.refuse_namesake(book.connection, book.contract)
+            twin = _stored.standing_twin(book.connection, book.contract, fingerprint(text))
+            if twin is not None:
+                if not _is_read_anew(twin, sent):
+                    return twin
+                book.save(replace(twin, status="resent"))
+            book.add(document, fingerprint(text), text, sent.data)
+        return document
+
+    def process(self, document_id: str, *, again: bool = False) -> Outcome:
+        """With `again`, a held or failed document is read too."""
+        with self.database.read() as connection:
+            found = _stored.document(connection, document_id)
+            text = _stored.text_of(connection, found.id)
+        statuses = ("pending", "held", "failed") if again else ("pending",)
+        for count in range(1, _READINGS + 1):
+            with locked(self.database, found.contract) as book:
+                document = _stored.document(book.connection, found.id)
+                if document.status not in (statuses if count == 1 else ("pending",)):
+                    return _seen_before(document)
+                turn = Turn(book, document, text)
+                if turn.awaited:
+                    return outcome_of(book.make_wait(document, turn.awaited), [])
+                book.save(replace(document, status="pending", reasons=[]))
+            readings = self._read(turn.book, document, text)
+            if outcome := self._settle(document, readings, last=count == _READINGS):
+                return outcome
+        raise AssertionError("the last reading is always settled")
+
+    def rehearse(self, sent: Sent) -> Outcome:
+        document, text = sent.document(), read_document(sent.data, sent.filename)
+        with self.database.read() as connection:
+            _stored.refuse_namesake(connection, document.contract)
+            twin = _stored.standing_twin(connection, document.contract, fingerprint(text))
+            if twin and twin.status in ("applied", "held") and not _is_read_anew(twin, sent):
+                return replace(_seen_before(twin), dry_run=True)
+            document = replace(document, id=twin.id) if twin else document
+            turn = Turn(Book(connection, document.contract), document, text)
+        if turn.awaited:
+            outcome = outcome_of(replace(document, reasons=[turn.awaited]), [])
+        else:
+            readings = self._read(turn.book, document, text)
+            with self.database.read() as connection:
+                turn = Turn(Book(connection, document.contract), document, text)
+                outcome = self._judge(turn, document, readings).outcome
+        return replace(outcome, document_id=None, dry_run=True)
+
+    def open_with(self, sent: Sent, terms: Terms, *, dry_run: bool) -> Outcome:
+        """Take a table as the opening state. No model reads it."""
+        document = sent.document()
+        rows, priced_as = read_specification(sent.data, sent.filename)
+        terms = _of_the_table(terms, priced_as, sent.filename)
+        proposal = Proposal("patch", tuple(_adding(row, sent.day or date.min) for row in rows))
+        document = replace(
+            document,
+            status="applied",
+            proposal=proposal,
+            decided_at=now(),
+            decided_by=document.received_by,
+        )
+        mark = f"import:{fingerprint(spec_text(rows))}"
+        with locked(self.database, document.contract) as book:
+            _stored.refuse_namesake(book.connection, book.contract)
+            if twin := _stored.standing_twin(book.connection, book.contract, mark):
+                return replace(_seen_before(twin), dry_run=dry_run)
+            if book.applied:
+                raise ConflictError(
+                    f"{book.contract} already has a specification, and an import is an opening "
+                    "state. Import it under a new name, or undo the contract's documents."
+                )
+            changes = book.plan(proposal)
+            # The table's ids stand, unless an undone document has used one of them.
+            if rows[0].number >= book.next_number:
+                changes = [replace(it, after=row) for it, row in zip(changes, rows, strict=True)]
+            outcome = outcome_of(document, changes)
+            if dry_run:
+                return replace(outcome, document_id=None, dry_run=True)
+            book.add(document, mark, "", sent.data)
+            Turn(book, document, "").enter(document, changes, terms, date.min)
+        return outcome
+
+    def _read(self, book: Book, document: Document, text: str) -> Readings:
+        variables = variables_of(book.spec_current, text, document.date)
+        return self.reader.read(book.role, variables, document.received_by)
+
+    def _settle(self, document: Document, readings: Readings, *, last: bool) -> Outcome | None:
+        """None if the document must be read again."""
+        text = readings.variables["document_text"]
+        with locked(self.database, document.contract) as book:
+            # An outage may last for days, and its first record says all that there is to say.
+            if not (readings.met_an_outage and _stored.was_read(book.connection, document.id)):
+                _keep(book, document, readings)
+            document = _stored.document(book.connection, document.id)
+            if document.status != "pending":
+                return _seen_before(document)
+            proposals = [it.proposal for it in readings.both if it.proposal]
+            document = replace(
+                document, signed_on=reported_day(proposals, text) or document.signed_on
+            )
+            turn = Turn(book, document, text)
+            if turn.awaited:
+                return outcome_of(book.make_wait(document, turn.awaited), [])
+            if proposals and _moved(turn.book, readings) and not last:
+                book.save(document)
+                return None
+            verdict = self._judge(turn, document, readings)
+            document = verdict.document
+            if document.status == "applied":
+                assert document.proposal is not None
+                turn.enter(
+                    document,
+                    verdict.changes,
+                    verdict.terms,
+                    repriced_from(turn.book, document.proposal),
+                )
+            else:
+                pause = min(max((now() - document.received_at) / 4, _SOONEST), _LATEST)
+                due_at = now() + pause if readings.met_an_outage else None
+                book.save(
+                    document, {"spec_before": readings.variables["spec_current"], "due_at": due_at}
+                )
+        return verdict.outcome
+
+    def _judge(self, turn: Turn, document: Document, readings: Readings) -> Verdict:
+        verdict = judge(turn, document, readings, self.settings)
+        if verdict.document.status == "failed" or not _moved(turn.book, readings):
+            return verdict
+        reasons = [_KEPT_MOVING, *verdict.document.reasons]
+        held = replace(verdict.document, status="held", reasons=reasons, decided_at=None)
+        return replace(verdict, document=held)
+
+
+def _keep(book: Book, document: Document, readings: Readings) -> None:
+    for reading in readings.both:
+        book.connection.execute(
+            calls.insert().values(
+                document_id=document.id,
+                prompt_version=reading.packet.prompt_version,
+                audit_id=reading.packet.audit_id,
+                variables=readings.variables,
+                attempts=reading.attempts(),
+            )
+        )
+
+
+def _of_the_table(given: Terms, priced_as: str, filename: str) -> Terms:
+    stated = terms_in(priced_as)
+    for ours, theirs in zip(given, stated, strict=True):
+        if ours and theirs and not may_be({theirs}, ours):
+            raise ConflictError(f"The prices in {filename} say {theirs}, and {ours} was given.")
+    return given.over(stated)
+
+
+def _is_read_anew(twin: Document, sent: Sent) -> bool:
+    redated = sent.day is not None and (sent.day, True) != (twin.date, twin.date_given)
+    return twin.status == "failed" or (redated and twin.status != "applied")
+
+
+def _adding(row: Row, start: date) -> Op:
+    fields = {name: getattr(row, name) for name in FIELDS}
+    return Op("ADD", row.name, fields=fields, effective_date=start)
+
+
+def _moved(book: Book, readings: Readings) -> bool:
+    return (readings.role, readings.variables["spec_current"]) != (book.role, book.spec_current)
+
+
+def _seen_before(document: Document) -> Outcome:
+    outcome = outcome_of(document, [])
+    if document.status not in ("applied", "held"):
+        return outcome
+    said = f"This document came as {document.filename} and is {document.status}."
+    return replace(outcome, status="duplicate", reasons=[said])

@@ -1,0 +1,145 @@
+"""The call that reads a document twice. No transaction is open while it runs."""
+
+import re
+import threading
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, NamedTuple
+
+from control_layer import CheckContext, ControlLayer, ControlLayerConfig, ControlPacket, FailureMode
+from control_layer._models.names import model_for
+from control_layer._settings import load_settings
+from control_layer.contracts._intake.comparison import differences
+from control_layer.contracts._ops import Op, Proposal
+from control_layer.contracts._roles import SECOND_ROLES
+from control_layer.contracts._spec import Change, parse_spec
+from control_layer.contracts._timeline import Timeline
+from control_layer.prompts import Registry
+
+_BAD_REPLY = (FailureMode.SCHEMA_VIOLATION, FailureMode.CONSTRAINT_VIOLATION)
+_OUTAGE = (
+    FailureMode.TIMEOUT,
+    FailureMode.CIRCUIT_OPEN,
+    FailureMode.RATE_LIMITED,
+    FailureMode.PROVIDER_ERROR,
+)
+_NEEDS_ROOM = (
+    "A document is never cut. It must fit the model's window beside the prompt and the prompt's "
+    "max_output_tokens, which by default take about 30,000 tokens: too many for the embedded model."
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    packet: ControlPacket[Any]
+    proposal: Proposal | None
+    """The last one that could be parsed. Its form may still be wrong."""
+    model: str
+    wavered: bool = False
+    """Whether a retry changed a figure or a date, which no correction asks for."""
+
+    @property
+    def failure(self) -> list[str]:
+        """Why there is no proposal."""
+        mode = self.packet.failure_mode
+        # What was wrong with a reply is said to the model, and is kept with the attempt.
+        said = "" if mode in _BAD_REPLY else f" {self.packet.validation.message}"
+        cause = f"The model gave no proposal ({mode.replace('_', ' ')}).{said}"
+        return [cause, _NEEDS_ROOM] if mode is FailureMode.TOKEN_OVERFLOW else [cause]
+
+    def attempts(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "model": step.model,
+                "messages": list(step.messages),
+                "reply": step.reply,
+                "failure_mode": step.validation.failure_mode.value,
+                "message": step.validation.message,
+            }
+            for step in self.packet.trace
+        ]
+
+
+class Readings(NamedTuple):
+    role: str
+    variables: dict[str, str]
+    both: tuple[Reading, ...]
+    """Only the first, if its guard or budget refused the document."""
+    by_two_models: bool
+
+    @property
+    def met_an_outage(self) -> bool:
+        modes = [it.packet.failure_mode for it in self.both if it.proposal is None]
+        return bool(modes) and all(mode in _OUTAGE for mode in modes)
+
+
+def variables_of(spec_current: str, text: str, day: date) -> dict[str, str]:
+    return {"spec_current": spec_current, "document_text": text, "date": day.isoformat()}
+
+
+class Reader:
+    """A layer for each role, made on first use and kept, so that its breaker remembers."""
+
+    def __init__(
+        self, model: Any, second_model: Any, registry: Registry, config: ControlLayerConfig | None
+    ) -> None:
+        self._models = model, model if second_model is None else second_model
+        self._registry, self._config = registry, config
+        self._layers: dict[str, ControlLayer[Any]] = {}
+        self._lock = threading.Lock()
+
+    def read(self, role: str, variables: dict[str, str], user: str) -> Readings:
+        packet = self._layer(role).run(variables=variables, user=user)
+        both = tuple(map(_reading, packet.readings or [packet]))
+        return Readings(role, variables, both, len({_weights(it.model) for it in both}) > 1)
+
+    def _layer(self, role: str) -> ControlLayer[Any]:
+        with self._lock:
+            if role not in self._layers:
+                first, second = self._models
+                prompt, config = self._registry.prompt, self._config
+                other = ControlLayer(second, prompt=prompt(SECOND_ROLES[role]), config=config)
+                self._layers[role] = ControlLayer(
+                    first, prompt=prompt(role), config=config, confirm=other, same=_same
+                )
+            return self._layers[role]
+
+
+def _same(first: Any, second: Any, context: CheckContext) -> bool:
+    rows = parse_spec(context.variables["spec_current"])
+    timeline = Timeline(Change(None, row, date.min) for row in rows)
+    proposals = Proposal.from_dict(first), Proposal.from_dict(second)
+    return not differences(timeline, *proposals, context.variables["document_text"])
+
+
+def _reading(packet: ControlPacket[Any]) -> Reading:
+    for at, step in reversed(list(enumerate(packet.trace))):
+        with suppress(ValueError):
+            proposal, last = (
+                Proposal.from_dict(step.validation.value),
+                _figures(step.validation.value),
+            )
+            wavered = any(_figures(it.validation.value) - last for it in packet.trace[:at])
+            return Reading(packet, proposal, step.model, wavered)
+    return Reading(packet, None, packet.trace[-1].model)
+
+
+def _figures(reply: Any) -> Counter[tuple[object, ...]]:
+    """Of the ops that can be parsed. One that is repeated counts once."""
+    found: Counter[tuple[object, ...]] = Counter()
+    ops = reply.get("ops") if isinstance(reply, dict) else None
+    for data in ops if isinstance(ops, list) else ():
+        with suppress(ValueError):
+            op = Op.from_dict(data)
+            if op.effective_date:
+                found[op.fields.get("quantity"), op.fields.get("unit_price"), op.effective_date] = 1
+    return found
+
+
+def _weights(name: str) -> str:
+    """An alias, a provider or a publisher's prefix does not make another model."""
+    if name in (aliases := load_settings().models):
+        name = model_for(name, aliases).name
+    return re.sub(r"[\W_]", "", (name.partition(":")[2] or name).rpartition("/")[2]).casefold()

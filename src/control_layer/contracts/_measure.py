@@ -1,0 +1,107 @@
+"""Labelled chains through the whole ledger, in a database that is thrown away.
+
+Each document starts from the labelled specification, so one mistake is counted once.
+"""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from control_layer._jobs.text_files import InputFileError
+from control_layer._store.database import Database
+from control_layer.contracts import _stored
+from control_layer.contracts._book import Book, locked
+from control_layer.contracts._chains import Chain, Labelled, chains
+from control_layer.contracts._intake.comparison import differences
+from control_layer.contracts._intake.flow import Intake, Sent
+from control_layer.contracts._ops import Proposal, Terms
+from control_layer.contracts._records import Outcome, Step
+from control_layer.contracts._verify import check_structure
+from control_layer.contracts._wording import mistake
+
+Result = Literal["applied_rightly", "held", "failed", "applied_wrongly"]
+
+# With no digit, since a name with one is taken for the contract's number.
+_CONTRACT = "measured"
+
+
+@dataclass(frozen=True)
+class Measured:
+    name: str
+    verdict: Result
+    reasons: list[str]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    documents: list[Measured]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        verdicts = [it.verdict for it in self.documents]
+        return {name: verdicts.count(name) for name in get_args(Result)}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"counts": self.counts, "documents": [vars(it) for it in self.documents]}
+
+
+def measure(intake: Intake, folder: Path, report: Callable[[Measured], None]) -> Measurement:
+    # All are parsed first, so that a bad label costs no call.
+    found = [(chain, list(chain.documents())) for chain in chains(folder)]
+    if not found:
+        raise InputFileError(
+            f"{folder} has no labels, such as 01-name.expected.json beside 01-name.txt."
+        )
+    measured = []
+    for chain, documents in found:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            database = Database(f"sqlite:///{scratch}/ledger.db", None)
+            for result in _run(replace(intake, database=database), chain, documents):
+                report(result)
+                measured.append(result)
+    return Measurement(measured)
+
+
+def _run(intake: Intake, chain: Chain, documents: list[Labelled]) -> Iterator[Measured]:
+    if chain.opening:
+        intake.open_with(_sent(chain.opening, None), Terms(), dry_run=False)
+    for labelled in documents:
+        sent, label = _sent(labelled.file, labelled.day), labelled.proposal
+        outcome, document = intake.rehearse(sent), intake.receive(sent)
+        with locked(intake.database, _CONTRACT) as book:
+            if problems := check_structure(label, book.rows):
+                raise InputFileError(
+                    f"The label of {labelled.name} cannot be applied. {mistake(problems[0])}"
+                )
+            result = _judged(labelled, outcome, book, _stored.text_of(book.connection, document.id))
+            if document.status == "pending":
+                entered = replace(document, status="applied", proposal=label, role=book.role)
+                book.enter(entered, book.plan(label), Terms.of(label.facts), date.min)
+        yield result
+
+
+def _sent(file: Path, day: date | None) -> Sent:
+    return Sent(_CONTRACT, file.read_bytes(), file.name, day, None)
+
+
+def _judged(labelled: Labelled, outcome: Outcome, book: Book, text: str) -> Measured:
+    if outcome.status != "applied":
+        verdict: Result = "failed" if outcome.status == "failed" else "held"
+        return Measured(labelled.name, verdict, outcome.reasons)
+    assert outcome.mode is not None
+    label, applied = labelled.proposal, Proposal(outcome.mode, outcome.ops)
+    wrong = [
+        f"«{it.service}»: the label has {_told(it.first)}, and the ledger {_told(it.second)}."
+        for it in differences(book.timeline, label, applied, text)
+    ]
+    asks, asked = (any(op.op == "UNRESOLVED" for op in it.ops) for it in (label, applied))
+    if asks and not asked:
+        wrong.append("The label has a question, and none was raised.")
+    return Measured(labelled.name, "applied_wrongly" if wrong else "applied_rightly", wrong)
+
+
+def _told(steps: list[Step]) -> str:
+    return "; ".join(map(str, steps)) or "no change"

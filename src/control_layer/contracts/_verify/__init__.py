@@ -1,0 +1,131 @@
+"""What code can verify of a proposal. It never interprets, and it never gives a value.
+
+Each check answers confirmed, contradicted or cannot tell. Text that no op quotes holds nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import localcontext
+
+from control_layer.contracts._facts import Facts
+from control_layer.contracts._heading import signing_day
+from control_layer.contracts._ops import EXACT, Proposal, Row, Terms
+from control_layer.contracts._verify.claims import Claim, Finding, Verdict, claims
+from control_layer.contracts._verify.dates import Calendar
+from control_layer.contracts._verify.figures import check_figures
+from control_layer.contracts._verify.form import check_form, check_structure
+from control_layer.contracts._verify.rows import Pointing
+from control_layer.contracts._verify.source import Source
+from control_layer.contracts._verify.terms import borne_out, check_terms, quoted_terms, terms_in
+from control_layer.contracts._verify.text.quotes import locate_quote
+from control_layer.contracts._verify.totals import Sums
+from control_layer.contracts._wording import failed_check, of_a_change
+
+__all__ = [
+    "Verification",
+    "check_form",
+    "check_structure",
+    "locate_quote",
+    "reported_day",
+    "terms_in",
+    "verify",
+]
+
+_MAX_REASONS = 20
+# A total shows that the amounts are right. It says nothing of a day, or of a name.
+_SETTLED_BY_A_TOTAL = ("quantity", "unit_price", "billing", "target_id", "op")
+
+
+@dataclass(frozen=True)
+class Verification:
+    contradicted: list[str]
+    untraced: list[str]
+    """What code can neither confirm nor contradict, and no stated total settles."""
+    facts: Facts
+    """Those that their quotes bear out."""
+    terms: Terms
+    """Those of the document's prices."""
+    adds_up: bool
+    """Whether the document states the monthly total that the proposal leads to."""
+
+
+def verify(
+    proposal: Proposal, rows: Sequence[Row], terms: Terms, text: str, day: date, *, given: bool
+) -> Verification:
+    """`terms` are the contract's. `day` is that of arrival, unless the sender has `given` it."""
+    facts = borne_out(proposal.facts, Source(text, None))
+    if problems := check_form(proposal, rows, text):
+        return Verification(list(map(failed_check, problems)), [], facts, Terms.of(facts), False)
+    with localcontext(EXACT):
+        signed = facts.date.value if facts.date else signing_day(text)
+        source = Source(text, signed or (day if given else None))
+        placed = list(claims(proposal, rows, source))
+        calendar, pointing = Calendar(source, None if given else day), Pointing(rows, source)
+
+        def findings(claim: Claim) -> list[Finding]:
+            found = *check_figures(claim), *calendar.check(claim), *pointing.check(claim)
+            return [it for it in found if it.verdict]
+
+        # A quote that stands in several places is right if it is right in one.
+        judged = [
+            min(((it, findings(it)) for it in places), key=lambda it: sorted(it[1], reverse=True))
+            for places in placed
+        ]
+        priced = [claim for claim, _ in judged if "unit_price" in claim.op.fields]
+        stated = (
+            Terms.of(facts).over(quoted_terms(priced, source)) if priced or not rows else Terms()
+        )
+        basis = stated.over(terms).vat_basis
+        sums = Sums(Proposal(proposal.mode, proposal.ops, facts), rows, source)
+        confirmed = sums.confirmed(basis)
+        doubts = [
+            *_of_changes(judged, confirmed),
+            *check_terms(priced, source, stated.over(terms)),
+            *_of_facts(proposal.facts, facts),
+            *(
+                Finding(
+                    Verdict.CONTRADICTED,
+                    why=f"The rows do not add up to the stated total of {it.value}.",
+                )
+                for it in sums.unmet(basis)
+            ),
+        ]
+
+    def worded(verdict: Verdict) -> list[str]:
+        said = list(dict.fromkeys(it.why for it in doubts if it.verdict is verdict))
+        more = len(said) - _MAX_REASONS
+        return [*said[:_MAX_REASONS], f"And {more} more such doubts."] if more > 1 else said
+
+    return Verification(
+        worded(Verdict.CONTRADICTED),
+        worded(Verdict.CANNOT_TELL),
+        facts,
+        stated,
+        "monthly" in confirmed,
+    )
+
+
+def reported_day(proposals: Sequence[Proposal], text: str) -> date | None:
+    """The document's date, if the proposals report just one that its quote bears out."""
+    source = Source(text, None)
+    days = {fact.value for it in proposals if (fact := borne_out(it.facts, source).date)}
+    return days.pop() if len(days) == 1 else None
+
+
+def _of_changes(
+    judged: list[tuple[Claim, list[Finding]]], confirmed: set[str]
+) -> Iterator[Finding]:
+    for claim, findings in judged:
+        for verdict, about, why in findings:
+            settled = about in _SETTLED_BY_A_TOTAL and claim.row.billing in confirmed
+            if verdict is Verdict.CONTRADICTED or not settled:
+                yield Finding(verdict, about, of_a_change(claim.index, about, why))
+
+
+def _of_facts(reported: Facts, shown: Facts) -> Iterator[Finding]:
+    for name, label in (("currency", "currency"), ("vat_basis", "VAT basis")):
+        if getattr(reported, name) and not getattr(shown, name):
+            yield Finding(
+                Verdict.CONTRADICTED, why=f"The reported {label} is not that of its quote."
+            )

@@ -1,0 +1,61 @@
+"""An op beside the words that it rests on, and what a check makes of the two."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from control_layer.contracts._ops import Op, Proposal, Row
+from control_layer.contracts._spec import changes
+from control_layer.contracts._verify.source import Passage, Source
+
+
+class Verdict(IntEnum):
+    CONFIRMED = 0
+    CANNOT_TELL = 1
+    CONTRADICTED = 2
+
+
+class Finding(NamedTuple):
+    verdict: Verdict
+    about: str = ""
+    """A field of the op, `effective_date` or `target_id`."""
+    why: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    index: int
+    op: Op
+    passage: Passage
+    before: Row | None
+    """As the ops before this one leave it. None for a new row."""
+    after: Row | None
+    original: Row | None
+    """As it was before the document."""
+    company: list["Claim"] = field(default_factory=list)
+    """The claims on the same words, this one among them."""
+
+    @property
+    def row(self) -> Row:
+        row = self.after or self.before
+        assert row is not None
+        return row
+
+
+def claims(proposal: Proposal, rows: Sequence[Row], source: Source) -> Iterator[list[Claim]]:
+    """For each op that changes something, a claim for each place where its quote stands."""
+    indexes = {id(op): index for index, op in enumerate(proposal.ops)}
+    originals = {row.id: row for row in rows}
+    together: dict[int, list[Claim]] = {}
+    for change in changes(rows, proposal):
+        if (op := change.source) is not None:
+            before = None if op.op == "ADD" else change.before
+            rest = before, change.after, originals.get(change.row.id)
+            placed = [
+                Claim(indexes[id(op)], op, it, *rest, together.setdefault(it.first, []))
+                for it in source.places(op.source_quote)
+            ]
+            for claim in placed:
+                claim.company.append(claim)
+            yield placed

@@ -1,0 +1,269 @@
+"""A quantity or a price is in the quoted sentence, or one step from it and the row.
+
+A step is one sum, share or multiple. Its direction is not checked: that takes knowing the verb.
+A step that leaves a number unused, as "10%, but at most 5 000" would, confirms nothing.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+from itertools import permutations
+
+from control_layer.contracts._ops import Row, money
+from control_layer.contracts._verify.claims import Claim, Finding, Verdict
+from control_layer.contracts._verify.text.money import billings_in
+from control_layer.contracts._verify.text.numbers import Number
+from control_layer.contracts._verify.text.units import MONTH, PERIODS, converted, unit_of
+from control_layer.contracts._verify.text.words import shared, stems
+
+FIGURES = ("quantity", "unit_price")
+_KINDS = {
+    "quantity": ("bare", "count", "percent", "factor", "ordinal", "unread"),
+    "unit_price": ("bare", "money", "percent", "factor", "unread"),
+}
+_PHRASE_END = re.compile(r"[,;](?!\d)| (?:и|and|plus) ")
+_MAX_CELLS = 12
+_UNTRACED = "is not in the quoted words, nor one step from them"
+
+
+def check_figures(claim: Claim) -> Iterator[Finding]:
+    if claim.after is None:
+        yield from _ending(claim)
+        return
+    yield from _billing(claim)
+    if claim.before is None:
+        yield from _new_row(claim)
+        return
+    given = [name for name in FIGURES if name in claim.op.fields]
+    changed = [it for it in given if getattr(claim.before, it) != getattr(claim.after, it)]
+    # A field that is only repeated needs no words, unless the op has nothing else to say.
+    for name in changed or given * (len(given) == len(claim.op.fields)):
+        yield _change(claim, name)
+
+
+def _numbers(claim: Claim, name: str, numbers: list[Number] | None = None) -> list[Number]:
+    """Those that could be this field of this row."""
+    unit = unit_of(claim.row.unit)
+    return [
+        it
+        for it in (claim.passage.numbers if numbers is None else numbers)
+        if it.kind in _KINDS[name] and it.cue != "vat" and converted(it.value, it.unit, unit)
+    ]
+
+
+def _values(number: Number, row: Row) -> set[Decimal]:
+    if number.kind not in ("bare", "count", "money"):
+        return set()
+    return converted(number.value, number.unit, unit_of(row.unit))
+
+
+def _stated(number: Number, row: Row, name: str) -> set[Decimal]:
+    values = _values(number, row)
+    if name == "unit_price":
+        # The amount for all of the row, where it divides to the kopeck.
+        values |= {
+            it / row.quantity for it in values if money(it / row.quantity) * row.quantity == it
+        }
+    return values
+
+
+def _steps(number: Number, before: Row, name: str) -> set[Decimal]:
+    old: Decimal = getattr(before, name)
+    share = old * number.value / 100
+    match number.kind:
+        case "percent":
+            results = {share} if number.cue == "to" else {old + share, old - share}
+        case "factor" if number.value:
+            results = {old * number.value, old / number.value}
+        case "ordinal":  # «шестая стойка» comes after five, or leaves five
+            results = {old: {old - 1}, old + 1: {old + 1}}.get(number.value, set())
+        case _:
+            results = {old + sign * it for it in _stated(number, before, name) for sign in (1, -1)}
+    return set(map(money, results)) if name == "unit_price" else results
+
+
+def _uses(claim: Claim, name: str) -> Iterator[tuple[Number, bool]]:
+    """The numbers that give the field's value, and whether it took a step."""
+    assert claim.after is not None
+    value = getattr(claim.after, name)
+    for number in _numbers(claim, name):
+        if number.cue in ("former", "per"):
+            continue
+        if value in _stated(number, claim.after, name):
+            yield number, False
+        if _may_step(claim, name, number) and any(
+            it and value in _steps(number, it, name) for it in (claim.before, claim.original)
+        ):
+            yield number, True
+
+
+def _may_step(claim: Claim, name: str, number: Number) -> bool:
+    """Things are added and given up in many words. A price or a cell changes only "by"."""
+    in_prose = name == "quantity" and not claim.passage.in_table
+    return in_prose or number.cue is not None or number.kind in ("percent", "factor")
+
+
+def _change(claim: Claim, name: str) -> Finding:
+    assert claim.before is not None
+    assert claim.original is not None
+    value = getattr(claim.after, name)
+    if value == getattr(claim.original, name) != getattr(claim.before, name):
+        return Finding(Verdict.CONFIRMED)  # A change for a time ends.
+    findings = [_use(claim, name, *use) for use in _uses(claim, name)]
+    return min(findings, default=Finding(Verdict.CANNOT_TELL, name, _UNTRACED))
+
+
+def _use(claim: Claim, name: str, number: Number, stepped: bool) -> Finding:
+    words = claim.passage.text[number.start : number.end]
+    if fault := _fault(claim, name, number):
+        return Finding(Verdict.CONTRADICTED, name, fault)
+    if number.kind not in ("percent", "factor") and number.cue == ("to" if stepped else "by"):
+        said = "a result" if stepped else "a difference"
+        return Finding(Verdict.CONTRADICTED, name, f"does not take «{words}» as {said}")
+    numbers = _numbers(claim, name)
+    former = numbers[at - 1] if (at := numbers.index(number)) else None
+    if former and former.cue == "former" and number.cue == "to" and _is_left(former, claim):
+        why = "starts from another value than the row has, so an amendment may be missing"
+        return Finding(Verdict.CONTRADICTED, name, why)
+    left = [
+        it for it in numbers if it.cue != "per" and it.kind != "ordinal" and _is_left(it, claim)
+    ]
+    if not stepped:
+        # «Добавить 2 и довести до 7» is not 2.
+        left = [it for it in left if it.cue == "to" != number.cue and it.kind != "unread"]
+    if left and not claim.passage.in_table:
+        unused = claim.passage.text[left[0].start : left[0].end]
+        return Finding(Verdict.CANNOT_TELL, name, f"leaves «{unused}» of the quoted words unused")
+    return Finding(Verdict.CONFIRMED)
+
+
+def _is_left(number: Number, claim: Claim) -> bool:
+    """Whether no op on these words accounts for the number."""
+    for other in claim.company:
+        for row in filter(None, (other.before, other.after, other.original)):
+            known = {row.quantity, row.unit_price, row.amount}
+            if known & _values(number, row) or (number.cue is None and _in_name(number, row)):
+                return False
+        for name in FIGURES if other.before and other.after else ():
+            if other.before and getattr(other.after, name) in _steps(number, other.before, name):
+                return False
+    return True
+
+
+def _in_name(number: Number, row: Row) -> bool:
+    return number.kind != "unread" and f"{number.value.normalize():f}" in stems(row.name)
+
+
+def _fault(claim: Claim, name: str, number: Number) -> str | None:
+    if number.spelt is not None and number.spelt // 1 != number.value // 1:
+        return "is written one way in digits and another in words"
+    if name == "unit_price" and number.period not in (None, MONTH, unit_of(claim.row.unit)):
+        return (
+            "is given for another period than a month" if claim.row.billing == "monthly" else None
+        )
+    return None
+
+
+def _new_row(claim: Claim) -> Iterator[Finding]:
+    row, passage = claim.row, claim.passage
+    if row.billing == "monthly" and row.quantity > 1 and unit_of(row.unit) == MONTH:
+        yield Finding(Verdict.CONTRADICTED, "quantity", "is a count of months, billed every month")
+    for name in FIGURES:
+        numbers, value = _candidates(claim, name), getattr(row, name)
+        stating = [it for it in numbers if value in _stated(it, row, name)]
+        faults = [_fault(claim, name, it) for it in stating]
+        if faults and all(faults):
+            yield Finding(Verdict.CONTRADICTED, name, faults[0] or "")
+        elif not (stating or _is_implied(claim, name, numbers)):
+            yield Finding(Verdict.CANNOT_TELL, name, _UNTRACED)
+    if passage.in_table and not _fits_its_cells(row, passage.numbers):
+        yield Finding(
+            Verdict.CANNOT_TELL, "unit_price", "and quantity do not fit the cells of the quoted row"
+        )
+
+
+def _candidates(claim: Claim, name: str) -> list[Number]:
+    """Prose may name a service in one sentence and price it in the next."""
+    own = [it for it in _numbers(claim, name) if it.cue != "per" and it.kind != "ordinal"]
+    if claim.passage.in_table or (
+        own and (name == "quantity" or any(it.kind == "money" for it in own))
+    ):
+        return own
+    return own + _numbers(claim, name, claim.passage.widened(2).numbers)
+
+
+def _is_implied(claim: Claim, name: str, numbers: list[Number]) -> bool:
+    """One, where nothing is counted; a price, where a share of one is taken off or put on."""
+    row = claim.row
+    if name == "unit_price":
+        prices = (
+            replace(row, unit_price=it.value) for it in numbers if it.kind in ("bare", "money")
+        )
+        shares = [it for it in numbers if it.kind in ("percent", "factor")]
+        return any(row.unit_price in _steps(it, price, name) for price in prices for it in shares)
+    unit = unit_of(row.unit)
+    if unit and unit.dimension in PERIODS and unit.dimension != "time":
+        return row.quantity == 1
+    counts = (it for it in _numbers(claim, name) if it.cue != "per" and _counts(it, claim))
+    return row.quantity == 1 and not any(_is_left(it, claim) for it in counts)
+
+
+def _counts(number: Number, claim: Claim) -> bool:
+    """Whether it may count this row's things, and not their ports or sockets."""
+    if number.kind != "count":
+        return number.kind == "bare" and not number.with_cents
+    words = stems(" ".join(claim.passage.text[number.end :].split()[:2]))
+    return bool(number.unit or shared(words, stems(f"{claim.row.name} {claim.row.unit} шт")))
+
+
+def _fits_its_cells(row: Row, numbers: list[Number]) -> bool:
+    """The price is the cell that looks like one, and a factor of the row's amount if it has one."""
+    cells = [it for it in numbers if it.kind in ("bare", "count", "money")][-_MAX_CELLS:]
+    values = [it.value for it in cells]
+    prices = {it.value for it in cells if it.with_cents or it.kind == "money"} or set(values)
+    if row.unit_price and not prices & {row.unit_price, row.amount}:
+        return False
+    if 1 != row.quantity == row.unit_price and values.count(row.quantity) < 3:
+        return False
+    products = (it for it in permutations(values, 2) if min(it) and 1 not in it)
+    factors = {it for a, b in products if money(a * b) in values for it in (a, b)}
+    return (
+        not factors
+        or row.amount in values
+        or (row.unit_price in factors and row.quantity in (1, *factors))
+    )
+
+
+def _billing(claim: Claim) -> Iterator[Finding]:
+    text = claim.passage.text
+    prices = [it for it in claim.passage.numbers if it.kind == "money"]
+    if len(prices) > 1 and not claim.passage.in_table:
+        # Each price has the words of its own phrase.
+        own = (it for it in prices if it.value in (claim.row.unit_price, claim.row.amount))
+        text = " ".join(_phrase(text, it) for it in own)
+    named = billings_in(text)
+    if claim.before is None or claim.before.billing != claim.row.billing:
+        if named and claim.row.billing not in named:
+            yield Finding(Verdict.CONTRADICTED, "billing", "is not the one in the quoted words")
+        elif claim.before and not named:
+            yield Finding(Verdict.CANNOT_TELL, "billing", "is not in the quoted words")
+
+
+def _phrase(text: str, number: Number) -> str:
+    before, after = _PHRASE_END.split(text[: number.start]), _PHRASE_END.split(text[number.end :])
+    return f"{before[-1]} {after[0]}"
+
+
+def _ending(claim: Claim) -> Iterator[Finding]:
+    """Words that count some of a row, or price it anew, may not end all of it."""
+    for number in (*_numbers(claim, "quantity"), *_numbers(claim, "unit_price")):
+        counts = number.cue != "per" and (number.value or number.kind == "unread")
+        words = claim.passage.text[number.start : number.end]
+        if (
+            counts
+            and words not in stems(claim.row.name)
+            and (number.kind in ("percent", "factor") or _is_left(number, claim))
+        ):
+            yield Finding(Verdict.CANNOT_TELL, "op", f"ends the row, and leaves «{words}» unused")
+            return

@@ -1,0 +1,76 @@
+"""The reported facts are in their quotes, and prices are on the terms that they are taken on."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+from control_layer.contracts._facts import Fact, Facts
+from control_layer.contracts._ops import Terms
+from control_layer.contracts._verify.claims import Claim, Finding, Verdict
+from control_layer.contracts._verify.source import Source
+from control_layer.contracts._verify.text.days import days_in
+from control_layer.contracts._verify.text.money import bases_in, currencies_in, may_be
+from control_layer.contracts._verify.text.quotes import skeleton
+from control_layer.contracts._verify.text.words import fold
+
+
+def terms_in(text: str) -> Terms:
+    """Each where the words name just one, as a column's heading does."""
+    named = currencies_in(fold(text)), bases_in(fold(text))
+    return Terms(*(next(iter(it)) if len(it) == 1 else None for it in named))
+
+
+def quoted_terms(priced: Sequence[Claim], source: Source) -> Terms:
+    """Those that the quoted prices and their tables' headings all name."""
+    currency, basis = terms_in("\n".join(_beside(priced)))
+    # «Руб.» may stand for the Belarusian roubles of another clause.
+    others = currencies_in(source.folded) - {currency}
+    return Terms(None if any(may_be({currency or ""}, it) for it in others) else currency, basis)
+
+
+def _beside(priced: Sequence[Claim]) -> Iterator[str]:
+    for passage in dict.fromkeys(it.passage for it in priced):
+        yield f"{passage.lead}\n{passage.text}" if passage.in_table else passage.text
+
+
+def check_terms(priced: Sequence[Claim], source: Source, terms: Terms) -> Iterator[Finding]:
+    # A sentence with an amount may be about a total or a penalty.
+    general = {
+        basis
+        for it in source.each_sentence()
+        for basis in bases_in(it.text)
+        if not (it.in_table or it.has_a_price)
+    }
+    for words in dict.fromkeys(_beside(priced)):
+        named, bases = currencies_in(words), bases_in(words) or general
+        if terms.currency and named and not may_be(named, terms.currency):
+            why = f"The prices are taken as {terms.currency}, and their words say {min(named)}."
+            yield Finding(Verdict.CONTRADICTED, why=why)
+        if terms.vat_basis and bases and terms.vat_basis not in bases:
+            why = f"The prices are taken with VAT {terms.vat_basis}, and the text says otherwise."
+            yield Finding(Verdict.CANNOT_TELL, why=why)
+
+
+def borne_out(facts: Facts, source: Source) -> Facts:
+    """Without those that their quotes do not show. Such a fact is not used for anything."""
+    kept = {
+        name: fact if isinstance(fact, Fact) and _shown(name, fact, source) else None
+        for name, fact in facts
+    }
+    totals = tuple(it for it in facts.totals if _shown("total", it, source))
+    return facts.model_copy(update=kept | {"totals": totals})
+
+
+def _shown(name: str, fact: Fact[Any], source: Source) -> bool:
+    places, quote = source.places(fact.source_quote), fold(fact.source_quote)
+    if not places:
+        return False
+    if name == "date":
+        return any(fact.value in it.days for it in days_in(quote, None))
+    if name == "currency":
+        return not (named := currencies_in(quote)) or may_be(named, str(fact.value))
+    if name == "vat_basis":
+        return not (named := bases_in(quote)) or fact.value in named
+    if isinstance(fact.value, Decimal):
+        return any(it.value == fact.value for place in places for it in place.numbers)
+    return skeleton(str(fact.value)) in skeleton(quote)
