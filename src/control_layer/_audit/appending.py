@@ -21,11 +21,7 @@ class _OpenFile:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        try:
-            self.descriptor = os.open(name, _APPEND, 0o600)
-        except FileNotFoundError:
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            self.descriptor = os.open(name, _APPEND, 0o600)
+        self.descriptor = os.open(name, _APPEND, 0o600)
         self.opened_as = os.fstat(self.descriptor)
         self.own_end = 0
 

@@ -13,6 +13,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from control_layer._audit.locks import exclusive
+from control_layer._store.files import written_whole
 
 _STAMP = "%Y%m%dT%H%M%S.%fZ"
 _WRITER_WAIT_SECONDS = 10
@@ -57,22 +58,26 @@ class Rotated:
         """The caller holds `LogFiles.upkeep`."""
         if not self.plain.exists() or not self.is_complete(_WRITER_WAIT_SECONDS):
             return
-        draft = self.plain.with_name(f".{self.plain.name}.part")
-        try:
-            with self.plain.open("rb") as source, draft.open("wb") as target:
-                shutil.copymode(self.plain, draft)
-                with gzip.GzipFile("", "wb", 6, target, mtime=0) as archive:
-                    shutil.copyfileobj(source, archive)
-                target.flush()
-                os.fsync(target.fileno())
-            draft.replace(self.packed)
-        finally:
-            draft.unlink(missing_ok=True)
+        self._delete_drafts()
+        with (
+            written_whole(self.packed, 0o600) as draft,
+            self.plain.open("rb") as source,
+            draft.open("wb") as target,
+            gzip.GzipFile("", "wb", 6, target, mtime=0) as archive,
+        ):
+            shutil.copymode(self.plain, draft)
+            shutil.copyfileobj(source, archive)
         self.plain.unlink()
 
     def delete(self) -> None:
         self.plain.unlink(missing_ok=True)
         self.packed.unlink(missing_ok=True)
+        self._delete_drafts()
+
+    def _delete_drafts(self) -> None:
+        """Those of a process that was killed while it compressed."""
+        for draft in self.plain.parent.glob(f".*{self.stamp}*.part"):
+            draft.unlink(missing_ok=True)
 
 
 class LogFiles:

@@ -21,6 +21,7 @@ from control_layer._core.errors import ConfigurationError, ControlLayerError
 from control_layer._core.records import AuditRecord
 from control_layer._logs import log
 from control_layer._settings import load_settings
+from control_layer._store.files import hide_home
 
 _EVENT_FIELDS = [name for name in AuditRecord.__annotations__ if name not in ("event", "content")]
 # A call that ends within the selection may have begun before it.
@@ -35,17 +36,17 @@ class AuditLogger:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         settings = load_settings()
-        audit = settings.audit
+        audit, home = settings.audit, settings.home.expanduser().absolute()
+        hide_home(home)
         self.path = Path(path).expanduser().absolute()
         self._redact = hook_named(audit.redact) if audit.redact else None
         self._files = LogFiles(self.path)
-        self._writer = RotatingWriter(self._files, audit)
+        self._writer = RotatingWriter(self._files, audit, home)
         self._spans = Spans() if audit.spans else None
         self._sink = None
         if audit.database:
             from control_layer._audit.sink import shared_sink  # SQLAlchemy is slow to import
 
-            home = settings.home.absolute()
             self._sink = shared_sink(
                 self.path, settings.database_url, settings.database_schema, home
             )

@@ -32,7 +32,7 @@ class Database:
         settings = load_settings()
         self._schema = schema or settings.database_schema
         self._engine = create_engine(
-            url or settings.database_url or default_url(settings.home), self._schema
+            url or settings.database_url or default_url(settings.home), self._schema, settings.home
         )
         self.is_sqlite = self._engine.dialect.name == "sqlite"
         weakref.finalize(self, self._engine.dispose)

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 import time
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from control_layer._core.errors import ConfigurationError, MissingExtraError
+from control_layer._store.files import make_folder, make_private
 
 _LOCK_WAIT_SECONDS = 60
 _FORMS = "sqlite:///path/to/file.db or postgresql://user:password@host/database"
@@ -22,7 +24,7 @@ _POSTGRES_PATIENCE = {
 }
 
 
-def create_engine(address: str, schema: str | None) -> sa.Engine:
+def create_engine(address: str, schema: str | None, home: Path) -> sa.Engine:
     try:
         url = sa.make_url(address)
     except (sa.exc.ArgumentError, ValueError):
@@ -31,7 +33,7 @@ def create_engine(address: str, schema: str | None) -> sa.Engine:
         raise ConfigurationError("In the database URL, write an @ in the password as %40.")
     match url.get_backend_name():
         case "sqlite" if schema is None:
-            return _sqlite(url)
+            return _sqlite(url, home)
         case "sqlite":
             raise ConfigurationError("A database schema needs PostgreSQL; SQLite has none.")
         case "postgresql" | "postgres":
@@ -39,22 +41,25 @@ def create_engine(address: str, schema: str | None) -> sa.Engine:
     raise ConfigurationError(f"Only SQLite and PostgreSQL are supported. Write {_FORMS}.")
 
 
-def _sqlite(url: sa.URL) -> sa.Engine:
+def _sqlite(url: sa.URL, home: Path) -> sa.Engine:
     if url.database in (None, "", ":memory:"):
         raise ConfigurationError("SQLite needs a file, which threads and processes can share.")
     path = Path(str(url.database)).expanduser().absolute()
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent, home)
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path)),
         connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None},
         hide_parameters=True,
         max_overflow=-1,
     )
-    sa.event.listen(engine, "connect", _set_up_sqlite)
+    sa.event.listen(engine, "connect", partial(_set_up_sqlite, path))
     return engine
 
 
-def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+def _set_up_sqlite(path: Path, connection: sqlite3.Connection, _: object) -> None:
+    # Before anything is written. SQLite gives a new log the mode of its database.
+    for suffix in ("", "-wal", "-shm"):
+        make_private(Path(f"{path}{suffix}"))
     connection.execute("PRAGMA foreign_keys = ON")
     give_up = time.monotonic() + _LOCK_WAIT_SECONDS
     while True:

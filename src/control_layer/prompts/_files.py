@@ -5,7 +5,8 @@ import json
 import re
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from datetime import UTC
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -18,6 +19,7 @@ from control_layer._core.errors import ConfigurationError, ConflictError, NotFou
 from control_layer._core.reply import write_json
 from control_layer._core.values import load_json
 from control_layer._jobs.text_files import InputFileError, read_file
+from control_layer._store.files import written_whole
 from control_layer._store.tables.prompts import prompts
 from control_layer.prompts import _rows
 from control_layer.prompts._content import checked_draft
@@ -45,18 +47,26 @@ class _Details(BaseModel):
 
 
 def write(folder: Path, versions: Iterable[Version]) -> None:
+    """No file is replaced until all are written, so a failure leaves the earlier export whole."""
+    with ExitStack() as drafts:
+        for path, data in _contents(folder, versions):
+            if not (path.is_file() and path.read_bytes() == data):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                drafts.enter_context(written_whole(path)).write_bytes(data)
+
+
+def _contents(folder: Path, versions: Iterable[Version]) -> Iterator[tuple[Path, bytes]]:
     for version in versions:
         slug = re.sub(r"\W+", "-", version.name)[:60].strip("-") or "version"
         stem = folder / version.role / f"{slug}.{version.id[:13]}"
-        stem.parent.mkdir(parents=True, exist_ok=True)
         details = {_FORMAT_KEY: EXPORT_FORMAT, **version.to_dict(), "sha256": _digest(version)}
         body, body_file = details.pop("body"), Path(f"{stem}.md")
         if body_file.exists() and body not in _spellings(body_file):
             raise ConflictError(
                 f"{body_file} was edited, and an export would lose that. Move it away."
             )
-        body_file.write_bytes(body.encode())
-        Path(f"{stem}.json").write_bytes(f"{write_json(details, indent=2)}\n".encode())
+        yield body_file, body.encode()
+        yield Path(f"{stem}.json"), f"{write_json(details, indent=2)}\n".encode()
 
 
 def read(folder: Path) -> list[Version]:

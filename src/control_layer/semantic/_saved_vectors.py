@@ -1,13 +1,14 @@
 """The examples' vectors, kept on disk so that only the first start pays for them."""
 
 import hashlib
-import uuid
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from control_layer._logs import log
+from control_layer._settings import load_settings
+from control_layer._store.files import make_folder, written_whole
 from control_layer.semantic._interface import Embedder
 from control_layer.semantic._vectors import Vectors, unit_vectors
 
@@ -31,17 +32,14 @@ def vectors_of(texts: list[str], embedder: Embedder, folder: Path) -> Vectors:
 
 
 def _save(vectors: Vectors, path: Path) -> None:
-    draft = path.with_name(f"{uuid.uuid4().hex}.npy")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        np.save(draft, vectors)
-        draft.replace(path)
+        make_folder(path.parent, load_settings().home)
+        with written_whole(path) as draft, draft.open("wb") as file:
+            np.save(file, vectors)
     except OSError as error:
         log.warning(
             "example_vectors_not_saved", reason=str(error), effect="each start embeds them again"
         )
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _digest(data: bytes) -> str:
