@@ -1,15 +1,15 @@
 """What the server reads from the database agrees with the files."""
 
 import random
-import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from itertools import product
-from pathlib import Path
 
 import pytest
-from audit_parts import audit_with, line
+from audit_parts import archives, audit_with, line
+from command import control_layer
 from databases import sql
+from server_process import Server, eventually
 
 from control_layer import ConfigurationError, ControlLayer, NotFoundError
 from control_layer._audit.calls import Calls, Selection
@@ -130,34 +130,38 @@ def test_the_cost_of_a_row_is_that_of_all_its_steps(database_url):
     assert (row.cost, row.output_tokens) == (Decimal("0.3"), 5)
 
 
-def delete_as_the_docs_say(database_url, before):
-    page = (Path(__file__).parent.parent / "docs/audit-storage.md").read_text("utf-8")
-    for statement in re.search(r"```sql\n(.*?)```", page, re.DOTALL)[1].splitlines():
-        sql(database_url, statement.replace(":before", f"{before.timestamp():.0f}000"))
+def days_ago(days):
+    return (datetime.now(UTC) - timedelta(days=days)).isoformat()
 
 
-def test_old_calls_are_deleted_as_the_docs_say_and_do_not_come_back(database_url):
-    audit, calls = audit_with(rotate_megabytes=0.0003), Calls()
-    audit.log(line("killed", final=False, timestamp=START.isoformat()))
-    for number in range(6):
-        moment = (START + number * MINUTE).isoformat()
-        audit.log(line(number, timestamp=moment, passed=False, final=False))
-        audit.log(line(number, timestamp=moment))
-    calls.catch_up()
+def stored_ids(database_url):
+    rows = sql(database_url, "SELECT audit_id FROM audit_records ORDER BY number")
+    return [audit_id for (audit_id,) in rows]
 
-    delete_as_the_docs_say(database_url, START + 4 * MINUTE)
-    audit.log(line("new"))
-    assert Calls().catch_up() == 1
-    assert [row.audit_id for row in calls.page().items] == ["new", "5", "4"]
-    stored = sql(database_url, "SELECT audit_id FROM audit_records ORDER BY number")
-    assert [audit_id for (audit_id,) in stored] == ["4", "5", "5", "new"]
-    assert calls.summary().calls == 7
 
-    delete_as_the_docs_say(database_url, START + 1440 * MINUTE)
-    assert sql(database_url, "SELECT * FROM audit_records") == []
-    audit.log(line("newest"))
-    calls.catch_up()
-    assert [row.audit_id for row in calls.page().items] == ["newest"]
+def test_calls_past_keep_days_leave_the_database_and_do_not_come_back(database_url):
+    audit = audit_with(keep_days=30)
+    audit.log(line("wrong clock", timestamp=days_ago(-400)))
+    audit.log(line("killed", final=False, timestamp=days_ago(50)))
+    for name, age in [*((n, 40) for n in range(1100)), ("young", 29), ("synced late", 31)]:
+        audit.log(line(name, timestamp=days_ago(age), passed=False, final=False))
+        audit.log(line(name, timestamp=days_ago(age)))
+    for _ in range(2):
+        control_layer("audit", "sync")
+        assert stored_ids(database_url) == ["wrong clock", "young", "young"]
+    assert [row.audit_id for row in Calls().page().items] == ["wrong clock", "young"]
+    assert Calls().summary().calls == 1103
+
+
+def test_an_idle_server_expires_rows_and_files(database_url, upstream):
+    audit = audit_with(rotate_megabytes=0.00001)
+    audit.log(line("old", timestamp=days_ago(40)))
+    audit.log(line("young", timestamp=days_ago(1)))
+    [old] = archives()
+    old = old.rename(old.with_name("audit.20200101T000000.000000Z.jsonl.gz"))
+    with Server(upstream, toml="[audit]\nkeep_days = 30"):
+        eventually(lambda: not old.exists())
+        assert stored_ids(database_url) == ["young"]
 
 
 def test_a_call_whose_lines_are_deleted_during_a_read_is_left_out(database_url):

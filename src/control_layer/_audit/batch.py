@@ -52,11 +52,7 @@ def store(connection: sa.Connection, entries: Sequence[Entry]) -> int:
 
     The caller holds the lock that all writers of these tables take.
     """
-    if connection.dialect.name == "postgresql":
-        # Given thousands of ids, or statistics older than the rows, it would scan whole tables.
-        # The penalty that keeps it from that would in turn set off its compiler.
-        off = (sa.func.set_config(name, "off", True) for name in ("enable_seqscan", "jit"))
-        connection.execute(sa.select(*off))
+    prefer_indexes(connection)
     stored, asked_first = _earlier_lines(connection, {entry.audit_id for entry in entries})
     number = connection.scalar(sa.select(sa.func.max(audit_records.c.number))) or 0
     kinds = _Kinds(connection)
@@ -85,6 +81,14 @@ def store(connection: sa.Connection, entries: Sequence[Entry]) -> int:
     kinds.save()
     _add_to_totals(connection, minutes)
     return len(records)
+
+
+def prefer_indexes(connection: sa.Connection) -> None:
+    if connection.dialect.name == "postgresql":
+        # Given thousands of ids, or statistics older than the rows, it would scan whole tables.
+        # The penalty that keeps it from that would in turn set off its compiler.
+        off = (sa.func.set_config(name, "off", True) for name in ("enable_seqscan", "jit"))
+        connection.execute(sa.select(*off))
 
 
 def _earlier_lines(connection: sa.Connection, ids: set[str]) -> tuple[set[str], dict[str, str]]:

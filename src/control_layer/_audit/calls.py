@@ -16,6 +16,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from control_layer._audit.expiry import Expiry
 from control_layer._audit.figures import Figures, Interval, Point, read_series, read_summary
 from control_layer._audit.files import LogFiles
 from control_layer._audit.listing import CallPage, CallRow, lines_of, read_page
@@ -38,13 +39,15 @@ class Calls:
     def __init__(self, database: Database | None = None, path: Path | None = None) -> None:
         """The database and the log are those of the settings, unless given."""
         self._database = database or Database()
-        self._files = LogFiles((path or load_settings().audit_path).expanduser().absolute())
+        settings = load_settings()
+        self._files = LogFiles((path or settings.audit_path).expanduser().absolute())
+        self._expiry = Expiry(self._files, settings.audit)
         self._spool = Spool(self._files, self._database)
 
     @contextmanager
     def following(self) -> Iterator[None]:
         """Run the sink in a thread: earlier lines first, then new ones, whoever writes them."""
-        sink = Sink(self._files, lambda: self._database)
+        sink = Sink(self._files, lambda: self._database, self._expiry)
         sink.start()
         try:
             yield
@@ -54,6 +57,10 @@ class Calls:
     def catch_up(self) -> int:
         """Store this machine's lines now, and count them. Slow only if very many are waiting."""
         return self._spool.catch_up()
+
+    def expire(self) -> None:
+        """Delete the lines and the files that are past `keep_days`."""
+        self._expiry.run(self._database)
 
     def page(
         self,

@@ -120,7 +120,7 @@ def _rows(connection: sa.Connection, found: Sequence[sa.Row[Any, Any]]) -> list[
     return [
         _row(ids[number], ended_ms, number, lines[ids[number]])
         for ended_ms, number in found
-        # An operator may be deleting old calls between these reads.
+        # Old calls may expire between these reads.
         if number in ids and number in lines[ids[number]]
     ]
 

@@ -21,7 +21,7 @@ from control_layer._core.errors import ConfigurationError, ControlLayerError
 from control_layer._core.records import AuditRecord
 from control_layer._logs import log
 from control_layer._settings import load_settings
-from control_layer._store.files import hide_home
+from control_layer._store.files import hide_home, make_folder
 
 _EVENT_FIELDS = [name for name in AuditRecord.__annotations__ if name not in ("event", "content")]
 # A call that ends within the selection may have begun before it.
@@ -37,18 +37,19 @@ class AuditLogger:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         settings = load_settings()
         audit, home = settings.audit, settings.home.expanduser().absolute()
+        self._home = home
         hide_home(home)
         self.path = Path(path).expanduser().absolute()
         self._redact = hook_named(audit.redact) if audit.redact else None
         self._files = LogFiles(self.path)
-        self._writer = RotatingWriter(self._files, audit, home)
+        self._writer = RotatingWriter(self._files, audit)
         self._spans = Spans() if audit.spans else None
         self._sink = None
         if audit.database:
             from control_layer._audit.sink import shared_sink  # SQLAlchemy is slow to import
 
             self._sink = shared_sink(
-                self.path, settings.database_url, settings.database_schema, home
+                self.path, settings.database_url, settings.database_schema, home, audit
             )
 
     def __repr__(self) -> str:
@@ -70,7 +71,7 @@ class AuditLogger:
         try:
             if self._sink is not None:
                 _identify(fields)
-            self._writer.append(encode_line(fields))
+            self._append(encode_line(fields))
         except (OSError, TypeError, ValueError, RecursionError) as error:
             alarms.note(
                 "audit_write_failed",
@@ -160,6 +161,13 @@ class AuditLogger:
     def latency_stats(self) -> dict[str, float]:
         """`count`, `min`, `p50`, `p90`, `p95`, `p99`, `max` and `mean` of whole calls, in ms."""
         return self.stats().latency_ms
+
+    def _append(self, line: bytes) -> None:
+        try:
+            self._writer.append(line)
+        except FileNotFoundError:
+            make_folder(self.path.parent, self._home)
+            self._writer.append(line)
 
     def _lines(
         self, since: datetime | None = None, holding: bytes = b""

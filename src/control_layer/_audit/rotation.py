@@ -4,13 +4,11 @@ import os
 import threading
 import time
 from datetime import UTC, datetime
-from pathlib import Path
 
 from control_layer._audit.appending import append_line
 from control_layer._audit.files import LogFiles, Rotated
 from control_layer._logs import log
 from control_layer._settings.audit import AuditSettings
-from control_layer._store.files import make_folder
 
 _RETRY_SECONDS = 60
 
@@ -27,22 +25,23 @@ def is_awaited(files: LogFiles, file: Rotated, settings: AuditSettings) -> bool:
 
 
 class RotatingWriter:
-    def __init__(self, files: LogFiles, settings: AuditSettings, home: Path) -> None:
+    def __init__(self, files: LogFiles, settings: AuditSettings) -> None:
         self._files = files
-        self._home = home
         self._settings = settings
         self._max_bytes = settings.rotate_megabytes * 1e6
         self._period = settings.rotate_hours * 3600
         self._next_try = 0.0
 
     def append(self, line: bytes) -> None:
-        try:
-            if append_line(self._files.live, line, unless=self._is_due):
-                return
+        if not append_line(self._files.live, line, unless=self._is_due):
             self._rotate()
-        except FileNotFoundError:
-            make_folder(self._files.live.parent, self._home)
-        append_line(self._files.live, line)
+            append_line(self._files.live, line)
+
+    def expire(self) -> None:
+        """For a log so quiet that no line rotates it."""
+        if self._files.live.parent.exists():
+            self._files.rotate(self._is_due)
+            self._tidy()
 
     def _is_due(self, status: os.stat_result) -> bool:
         """Periods are fixed, so the last write tells the file's age, and writers need not agree."""

@@ -3,17 +3,21 @@
 import atexit
 import os
 import threading
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from control_layer._audit.expiry import Expiry
 from control_layer._audit.files import LogFiles
 from control_layer._audit.spool import Spool
 from control_layer._logs import log
+from control_layer._settings.audit import AuditSettings
 from control_layer._store.database import Database, default_url
 
 _INTERVAL_SECONDS = 2
 _MAX_RETRY_SECONDS = 8
+_EXPIRY_INTERVAL_SECONDS = 3600
 _EXIT_WAIT_SECONDS = 30
 _FORK_WAIT_SECONDS = 10
 _connecting: set[threading.Event] = set()
@@ -22,7 +26,8 @@ _connecting: set[threading.Event] = set()
 class Sink:
     """It stores the lines of every process that writes to the files, not only this one's."""
 
-    def __init__(self, files: LogFiles, connect: Callable[[], Database]) -> None:
+    def __init__(self, files: LogFiles, connect: Callable[[], Database], expiry: Expiry) -> None:
+        self._expiry = expiry
         self._files = files
         self._connect = connect
         self._runs: dict[int, tuple[threading.Thread, threading.Event]] = {}
@@ -48,6 +53,7 @@ class Sink:
     def _run(self, stopping: threading.Event) -> None:
         spool = None
         stored_state = None
+        next_expiry = time.monotonic()
         pause = _INTERVAL_SECONDS
         while True:
             is_last = stopping.is_set()
@@ -56,6 +62,9 @@ class Sink:
                     spool = spool or self._open_spool()
                     spool.catch_up()
                     stored_state = state
+                if spool and time.monotonic() >= next_expiry:
+                    self._expiry.run(spool.database)
+                    next_expiry = time.monotonic() + _EXPIRY_INTERVAL_SECONDS
                 if pause > _INTERVAL_SECONDS:
                     log.warning("audit_database_is_back", path=str(self._files.live))
                 pause = _INTERVAL_SECONDS
@@ -93,9 +102,12 @@ def _mark(path: Path) -> object:
 
 
 @cache
-def shared_sink(path: Path, url: str | None, schema: str | None, home: Path) -> Sink:
+def shared_sink(
+    path: Path, url: str | None, schema: str | None, home: Path, audit: AuditSettings
+) -> Sink:
     """One for all the loggers of a process. The settings are those of now, not of the thread."""
-    return Sink(LogFiles(path), lambda: Database(url or default_url(home), schema))
+    files = LogFiles(path)
+    return Sink(files, lambda: Database(url or default_url(home), schema), Expiry(files, audit))
 
 
 def _wait_for_connections() -> None:

@@ -23,7 +23,7 @@ class Spool:
 
     def __init__(self, files: LogFiles, database: Database) -> None:
         self._files = files
-        self._database = database
+        self.database = database
         self._finished_stamp = ""
 
     def catch_up(self) -> int:
@@ -48,7 +48,7 @@ class Spool:
     def _read_rotated(self, rotated: Rotated, *, is_complete: bool) -> int:
         """One that was read in full is noted by name, so that no later start unpacks it again."""
         key = self._key(rotated.stamp.encode())
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             if _bytes_read(connection, key):
                 return 0
         try:
@@ -58,7 +58,7 @@ class Spool:
             log.error("audit_file_damaged", path=str(rotated.packed), error=str(error))
             return 0
         if is_complete:
-            with self._database.write("audit") as connection:
+            with self.database.write("audit") as connection:
                 put_rows(connection, audit_files, [{"key": key, "bytes_read": size}])
         return added
 
@@ -66,7 +66,7 @@ class Spool:
         key = self._key_of(file)
         if key is None:
             return 0
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             start = _bytes_read(connection, key)
         added = 0
         while True:
@@ -74,7 +74,7 @@ class Spool:
             entries, length, unusable = _next_batch(_whole_lines(file, start, size))
             if not length:
                 return added
-            with self._database.write("audit") as connection:
+            with self.database.write("audit") as connection:
                 reached = _bytes_read(connection, key)
                 if reached == start:
                     added += store(connection, entries)

@@ -162,10 +162,12 @@ def ship(
 
 @app.command()
 def sync(file: LogOption = None, as_json: JsonOption = False) -> None:
-    """Put the lines that the database lacks into it. Safe to repeat."""
+    """Put the lines that the database lacks into it, and apply keep_days. Safe to repeat."""
     from control_layer._audit.calls import Calls
 
-    added = Calls(path=file).catch_up()
+    calls = Calls(path=file)
+    added = calls.catch_up()
+    calls.expire()
     if as_json:
         print_json({"added": added})
     else:

@@ -61,6 +61,7 @@ def _set_up_sqlite(path: Path, connection: sqlite3.Connection, _: object) -> Non
     for suffix in ("", "-wal", "-shm"):
         make_private(Path(f"{path}{suffix}"))
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")  # or expired lines would stay in the file
     give_up = time.monotonic() + _LOCK_WAIT_SECONDS
     while True:
         try:
