@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypeAlias
 
+from control_layer._core.crashes import crash_of
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.results import Problem
 
@@ -41,10 +42,10 @@ class Rule:
         try:
             verdict = self._check(value, context) if self._takes_context else self._check(value)
             return self._read(verdict)
-        except (ValueError, AssertionError) as error:
-            return [Problem(str(error) or f"the check {self._name} failed")]
         except Exception as error:
-            return [Problem(f"the check {self._name} raised {type(error).__name__}: {error}")]
+            if crash := crash_of(error):
+                return [Problem(f"the check {self._name} {crash}")]
+            return [Problem(str(error) or f"the check {self._name} failed")]
 
     def _read(self, verdict: object) -> list[Problem]:
         if verdict is None or verdict is True:

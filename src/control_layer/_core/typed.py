@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from control_layer._core.crashes import crash_of
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.results import Problem
 from control_layer._core.values import Path, leaves
@@ -54,13 +55,17 @@ def convert_to_type(adapter: TypeAdapter[Any], data: Any) -> tuple[Any, list[Pro
     except ValidationError as error:
         return None, list(_type_problems(error))
     except Exception as error:  # the type's own validator broke on this reply
-        return None, [Problem(f"a validator raised {type(error).__name__}: {error}")]
+        return None, [Problem(f"a validator {crash_of(error) or error}")]
 
 
 def _type_problems(error: ValidationError) -> Iterator[Problem]:
     wording = {"missing": "is required but missing", "extra_forbidden": "is not an allowed field"}
     for detail in error.errors(include_url=False, include_input=False):
-        yield Problem(wording.get(detail["type"], detail["msg"]), detail["loc"])
+        cause = detail.get("ctx", {}).get("error")
+        if isinstance(cause, Exception) and (crash := crash_of(cause)):
+            yield Problem(f"a validator {crash}", detail["loc"])
+        else:
+            yield Problem(wording.get(detail["type"], detail["msg"]), detail["loc"])
 
 
 def _nothing_read(data: Any, value: Any, path: Path) -> Iterator[Problem]:
