@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from control_layer._core.attachments import attached_text
 from control_layer._core.budget import Budget, byte_length
 from control_layer._core.builder import BuiltPrompt, PromptOverflowError
 from control_layer._core.call import NO_SOURCES, Call, variable_names
@@ -75,6 +76,13 @@ class Conversation(Call):
             if turn["role"] not in _TRUSTED_ROLES
         }
         texts = {name: turn_text(turn) for name, turn in turns.items()}
+        texts |= {
+            f"{name}.content[{at}]": text
+            for name, turn in turns.items()
+            if isinstance(turn.get("content"), list)
+            for at, part in enumerate(turn["content"])
+            if (text := attached_text(part))
+        }
         if self.variables:
             names = variable_names(self.variables)
             texts |= {names[name]: text for name, text in self.variables.items()}
