@@ -33,7 +33,7 @@ class Application:
     def __init__(self, app: App) -> None:
         self._app = app
         self._state = {"app": app, "key_cache": KeyCache(app.keys)}
-        self._edge = Edge(self._dispatch, app.settings.server)
+        self._edge = Edge(self._dispatch, app.settings)
         self.site = create_site()
         self._completions, *others = gateway.routes(app)
         self.plain = Router(

@@ -4,7 +4,9 @@ import asyncio
 import random
 import re
 import time
+from contextlib import suppress
 
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from control_layer._jobs.worker import where_raised
@@ -12,7 +14,7 @@ from control_layer._logs import log
 from control_layer._server import metrics
 from control_layer._server.errors import CLIENT_LEFT, ApiError, as_api_error, retry_after
 from control_layer._server.responses import event
-from control_layer._settings.server import ServerSettings
+from control_layer._settings import Settings
 
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
 _BODY_PAUSE_SECONDS = 60
@@ -20,7 +22,7 @@ _EVENT_STREAM = (b"content-type", b"text/event-stream; charset=utf-8")
 
 
 class Edge:
-    def __init__(self, inner: ASGIApp, settings: ServerSettings) -> None:
+    def __init__(self, inner: ASGIApp, settings: Settings) -> None:
         self._inner = inner
         self._settings = settings
         self._in_flight = 0
@@ -30,10 +32,8 @@ class Edge:
         exchange = _Exchange(scope, receive, send, self._settings)
         self._in_flight += 1
         try:
-            if self._in_flight > self._settings.max_concurrent_requests and (
-                scope["path"] not in ("/healthz", "/metrics")
-            ):
-                most = self._settings.max_concurrent_requests
+            most = self._settings.server.max_concurrent_requests
+            if self._in_flight > most and scope["path"] not in ("/healthz", "/metrics"):
                 said = f"The server is at its limit of {most:,} requests. Try again shortly."
                 raise ApiError(503, "overloaded", said, headers=retry_after(1))
             exchange.require_fitting(exchange.declared_bytes)
@@ -53,7 +53,8 @@ def _new_id() -> str:
 
 
 class _Exchange:
-    def __init__(self, scope: Scope, receive: Receive, send: Send, limits: ServerSettings) -> None:
+    def __init__(self, scope: Scope, receive: Receive, send: Send, settings: Settings) -> None:
+        limits, self._deadline_seconds = settings.server, settings.config.deadline_seconds
         self._scope, self._receive, self._send = scope, receive, send
         headers = dict(scope["headers"])
         given = headers.get(b"x-request-id", b"")
@@ -66,6 +67,7 @@ class _Exchange:
         self.declared_bytes = int(headers.get(b"content-length", 0))
         self._received_bytes = 0
         self._more_body = True
+        self._received_at = time.monotonic()
         self._status: int | None = None
         self._in_event_stream = False
 
@@ -82,6 +84,7 @@ class _Exchange:
         except TimeoutError:
             raise ApiError(408, "body_timeout", "The rest of the body did not come.") from None
         self._more_body = message.get("more_body", False)
+        self._received_at = time.monotonic()
         self._received_bytes += len(message.get("body", b""))
         self.require_fitting(self._received_bytes)
         return message
@@ -95,9 +98,22 @@ class _Exchange:
                 (b"x-content-type-options", b"nosniff"),
             ]
             self._in_event_stream = _EVENT_STREAM in message["headers"]
-        elif not message.get("more_body"):
+        if self._in_event_stream:
+            await self._send_by_deadline(message)
+        else:
+            await self._send(message)
+
+    async def _send_by_deadline(self, message: Message) -> None:
+        """A send waits only for a client that does not read, which must not keep its slot."""
+        try:
+            async with asyncio.timeout(
+                self._received_at + self._deadline_seconds - time.monotonic()
+            ):
+                await self._send(message)
+        except TimeoutError:
             self._in_event_stream = False
-        await self._send(message)
+            raise ClientDisconnect from None
+        self._in_event_stream = message.get("more_body", message["type"] == "http.response.start")
 
     async def fail(self, error: Exception) -> None:
         told = as_api_error(error)
@@ -106,7 +122,8 @@ class _Exchange:
         if self._status is None:
             await told.response()(self._scope, self._receive, self.send)
         elif self._in_event_stream:
-            await self.send({"type": "http.response.body", "body": event(told.body())})
+            with suppress(ClientDisconnect):
+                await self.send({"type": "http.response.body", "body": event(told.body())})
 
     def record(self, seconds: float) -> None:
         scope, status = self._scope, self._status or CLIENT_LEFT

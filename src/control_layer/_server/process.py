@@ -20,6 +20,7 @@ from control_layer._settings.server import ServerSettings
 _BACKLOG = 2048
 # Longer than a load balancer's usual 60 s, so that it is never the server that hangs up first.
 _KEEP_ALIVE_SECONDS = 75
+_UNREAD_SECONDS = 60
 _SILENT_WORKER_SECONDS = 30
 _RESTART_PAUSE_SECONDS = 2
 
@@ -27,12 +28,16 @@ _RESTART_PAUSE_SECONDS = 2
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except (OSError, TypeError) as error:
         cause = str(getattr(error, "strerror", None) or error).partition(" (")[0]
         raise ControlLayerError(
             f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
         ) from None
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # uvicorn would keep any response, and its connection, for a client that never reads it.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNREAD_SECONDS * 1000)
+    return listener
 
 
 def url_of(listener: socket.socket) -> str:
