@@ -58,6 +58,17 @@ def test_a_worker_that_lost_its_lease_cannot_write(queue):
     assert queue.get(slow.id).result == "right"
 
 
+def test_of_a_cancel_and_a_commit_only_the_first_holds(queue):
+    for lane in "ab":
+        queue.add("k", lane, {}, "анна")
+    cancelled, committed = queue.claim(LONG), queue.claim(LONG)
+    queue.cancel(cancelled.id, "борис")
+    assert (queue.commit(cancelled), queue.commit(committed)) == (False, True)
+    assert queue.renew(committed, LONG, ("шаг", 1, 2))
+    with pytest.raises(ConflictError, match="too late"):
+        queue.cancel(committed.id, "борис")
+
+
 def test_a_job_that_kills_its_workers_fails_but_restarts_do_not_count(queue):
     job = queue.add("k", "lane", {}, "анна")
     for _ in range(7):

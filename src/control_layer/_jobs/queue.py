@@ -1,6 +1,7 @@
 """Jobs kept in the database. A worker holds one on a lease; if it dies, another takes over."""
 
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import Any
@@ -8,13 +9,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from control_layer._core.errors import ConflictError, ControlLayerError, NotFoundError
-from control_layer._store.columns import id_starts_with, now
+from control_layer._store.columns import Text, id_starts_with, now
 from control_layer._store.database import Database
 from control_layer._store.tables.jobs import jobs
 
 MAX_WAITING_JOBS = 10_000
 _MAX_LOST_WORKERS = 5
 _UNFINISHED = ("queued", "running", "cancelling")
+_COMMITTED = "Saving"
+"""The `step` of a job that can no longer be cancelled. No other step replaces it until the end."""
 
 
 class QueueFullError(ControlLayerError):
@@ -122,16 +125,27 @@ class JobQueue:
         return dict.fromkeys(_UNFINISHED, 0) | {row[0]: row[1] for row in counted}
 
     def cancel(self, job_id: str, by: str) -> Job:
-        """A running job stops at its next step. If it has none left, it is still `done`."""
+        """Unless this raises, the job will not `commit`."""
         with self._database.write("jobs") as connection:
             job = _find(connection, job_id)
             if job.finished:
                 raise ConflictError(
                     f"The job is already {job.status}, so there is nothing to cancel."
                 )
+            if job.step == _COMMITTED:
+                raise ConflictError("It is too late to cancel: the job is saving its result.")
             values = _ended("cancelled") if job.status == "queued" else {"status": "cancelling"}
             _update(connection, job, values | {"error": f"Cancelled by {by}."})
             return _find(connection, job.id)
+
+    def cancel_those_of(self, author: str, kind: str, by: str) -> None:
+        """All that can still be cancelled."""
+        query = sa.select(jobs.c.id).filter_by(created_by=author, kind=kind)
+        with self._database.read() as connection:
+            found = connection.scalars(query.where(jobs.c.status.in_(_UNFINISHED))).all()
+        for job_id in found:
+            with suppress(ConflictError):
+                self.cancel(job_id, by)
 
     def claim(self, lease_seconds: float) -> Job | None:
         """The oldest job that is first in its lane and that no living worker holds."""
@@ -156,9 +170,17 @@ class JobQueue:
 
     def renew(self, job: Job, lease_seconds: float, progress: tuple[str, int, int]) -> bool:
         """Whether to go on: not if the job is being cancelled, or has passed to another worker."""
-        values = dict(zip(("step", "done", "total"), progress, strict=True))
+        step, done, total = progress
+        shown = sa.case((jobs.c.step == _COMMITTED, jobs.c.step), else_=sa.literal(step, Text))
+        values = {"step": shown, "done": done, "total": total}
         with self._database.write("jobs") as connection:
             return _update(connection, job, values | _lease(lease_seconds)) == "running"
+
+    def commit(self, job: Job) -> bool:
+        """Whether the job may make its change. If so, it can no longer be cancelled."""
+        with self._database.write("jobs") as connection:
+            is_running = _find(connection, job.id).status == "running"
+            return is_running and _update(connection, job, {"step": _COMMITTED}) is not None
 
     def finish(self, job: Job, result: Any, progress: tuple[str, int, int]) -> None:
         step, _, total = progress

@@ -6,10 +6,12 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from control_layer._core.errors import ControlLayerError, StorageError
 from control_layer._jobs.queue import Job, JobQueue
+from control_layer._jobs.stopping import Stop, StoppedError, current_stop
 from control_layer._logs import log
 
 Report = Callable[[str, int, int], None]
@@ -25,21 +27,17 @@ def where_raised(error: Exception) -> dict[str, str]:
     return {"error": type(error).__name__, "at": " < ".join(places)}
 
 
-class _StoppedError(Exception):
-    pass
-
-
 @dataclass
 class _Held:
     job: Job
+    stop: Stop
     progress: tuple[str, int, int] = ("", 0, 0)
-    must_stop: bool = False
     renewed_at: float = 0.0
 
     def report(self, step: str, done: int, total: int) -> None:
         self.progress = step, done, total
-        if self.must_stop:
-            raise _StoppedError
+        if self.stop.is_asked:
+            raise StoppedError
 
 
 class Worker:
@@ -65,7 +63,7 @@ class Worker:
             self._tender.start()
 
     def stop(self, patience: float) -> None:
-        """Take no more jobs. Each is given back at its next step, or when patience runs out."""
+        """Take no more jobs. Each is given back once it has stopped, or when patience runs out."""
         self._give_up_at = time.monotonic() + patience
         self._wake.set()
         if self._tender.is_alive():
@@ -90,22 +88,23 @@ class Worker:
 
     def _renew(self) -> None:
         for held in list(self._held.values()):
-            held.must_stop |= self._give_up_at is not None
+            held.stop.is_asked |= self._give_up_at is not None
             if time.monotonic() - held.renewed_at >= min(1, self._lease_seconds / 4):
                 held.renewed_at = time.monotonic()
                 if not self._queue.renew(held.job, self._lease_seconds, held.progress):
-                    held.must_stop = True
+                    held.stop.is_asked = True
 
     def _take(self) -> None:
         while self._give_up_at is None and len(self._held) < self._concurrency:
             if (job := self._queue.claim(self._lease_seconds)) is None:
                 return
             thread = threading.Thread(target=self._run, name=f"job-{job.id[:8]}", daemon=True)
-            self._held[thread] = _Held(job)
+            self._held[thread] = _Held(job, Stop(partial(self._queue.commit, job)))
             thread.start()
 
     def _run(self) -> None:
         held = self._held[threading.current_thread()]
+        current_stop.set(held.stop)
         try:
             self._settle(held)
         except StorageError as error:
@@ -119,7 +118,7 @@ class Worker:
         job = held.job
         try:
             self._queue.finish(job, self._perform(job, held.report), held.progress)
-        except _StoppedError:
+        except StoppedError:
             self._queue.give_back(job)
         except StorageError:
             raise

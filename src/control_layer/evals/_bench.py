@@ -1,6 +1,5 @@
 """Sending cases through the same layer as production, with no fallbacks."""
 
-import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib.metadata import version as installed
@@ -12,6 +11,7 @@ from control_layer._core.schema import Shape
 from control_layer._jobs.batch import WORTH_ANOTHER_RUN
 from control_layer._jobs.pacer import Pacer
 from control_layer._jobs.runner import run_each
+from control_layer._jobs.stopping import run_until_stopped
 from control_layer._layer import ControlLayer
 from control_layer.evals._case import Case
 from control_layer.evals._fingerprint import fingerprint, origin_of
@@ -58,7 +58,7 @@ class Bench:
         async def call(item: tuple[Tag, Case]) -> Sample:
             return Sample._of(await pacer.arun(item[1].input, variables=item[1].variables))
 
-        asyncio.run(
+        run_until_stopped(
             run_each(
                 work,
                 call,

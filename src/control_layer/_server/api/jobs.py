@@ -41,7 +41,7 @@ def get_job(app: Wiring, key: Editor, id: str) -> Response:
 
 @router.post("/{id}/cancel", response_model=shapes.Job)
 def cancel_job(app: Wiring, key: Editor, id: str) -> Response:
-    """A running job stops at its next step. If it has none left, it still ends as `done`."""
+    """It stops within seconds, and applies nothing. If it is too late, the answer is 409."""
     return JsonResponse(_shown(app.jobs.cancel(id, key.name)))
 
 
