@@ -1,11 +1,10 @@
 # ruff: noqa: F811
 import json
-import threading
 
 from browser import MARKUP, chromium, page, refusal, screenshot, sign_in  # noqa: F401
 from page_parts import BODY, PACKS, clerk, click, desk, orders, server, with_packs  # noqa: F401
 from playwright.sync_api import expect
-from upstream import Reply
+from upstream import Hang, Reply
 
 from control_layer.evals import Case
 
@@ -110,9 +109,11 @@ def test_the_gate_holds_if_the_evidence_on_the_page_has_gone_stale(page, server,
     desk.registry.activate(desk.edit(BODY + " ", "чужой").id)
     with refusal(page, 409):
         click(page, "Promote")
-        expect(page.get_by_role("alert")).to_contain_text("is not the active version")
+        expect(page.get_by_role("alert")).to_contain_text("since this was decided")
 
     desk.registry.rollback(desk.role)
+    page.reload()
+    click(page, "Promote…")
     desk.golden.add(desk.role, orders(plain=0, critical=True), replace=True)
     click(page, "Promote")
     expect(page.get_by_text("Not promoted. Critical cases regressed")).to_be_visible()
@@ -155,20 +156,12 @@ def test_a_taken_id_is_refused_in_the_words_of_the_page(server, desk):
 
 def test_a_run_shows_its_progress_and_can_be_cancelled(page, server, desk):
     desk.golden.add(desk.role, orders())
-    released = threading.Event()
-
-    def late(request):
-        released.wait(120)
-        return Reply(clerk(request), delay=1)
-
-    server.upstream.script(clerk, clerk, clerk, late)
+    server.upstream.script(clerk, clerk, clerk, Hang())
     sign_in(page, server, "editor", f"/prompts/{desk.first.id}")
     evaluate(page)
     expect(page.get_by_role("status")).to_contain_text("3 of 24")
     screenshot(page, "progress")
     click(page, "Cancel")
-    expect(page.get_by_role("status")).to_have_text("Stopping")
-    released.set()
     expect(page.get_by_role("status")).to_contain_text("Cancelled by editor")
 
 
@@ -219,6 +212,51 @@ def test_golden_cases_are_added_edited_imported_and_removed(page, server, desk):
     click(page, "Remove")
     expect(page.get_by_role("status")).to_contain_text("Removed")
     assert desk.golden.cases(desk.role) == orders()
+
+
+def test_a_case_that_a_colleague_saved_is_replaced_only_after_it_was_shown(page, server, desk):
+    first = Case(id="c", input="Диски", expected={"item": "диски", "count": 1})
+    theirs = Case(id="c", input="Диски", expected={"item": "диски", "count": 40}, critical=True)
+    desk.golden.add(desk.role, [first])
+    sign_in(page, server, "editor", f"/evals/golden/{desk.role}/case?id=c")
+    page.get_by_label("Input").fill("Нужны диски")
+    desk.golden.add(desk.role, [theirs], replace=True)
+    page.once("dialog", lambda question: question.accept())
+    with refusal(page, 409):
+        click(page, "Remove")
+        expect(page.get_by_role("alert")).to_contain_text("Someone has changed")
+
+    page.reload()  # the restored draft was still typed over the first case
+    with refusal(page, 409):
+        click(page, "Save the case")
+        expect(page.get_by_role("alert")).to_contain_text('"count": 40')
+    screenshot(page, "case-changed")
+    assert desk.golden.cases(desk.role) == [theirs]
+    page.get_by_label("Replace it").check()
+    click(page, "Save the case")
+    expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert desk.golden.get(desk.role, "c").input == "Нужны диски"
+
+
+def test_signing_out_asks_and_then_discards_the_drafts_of_every_tab(page, server, desk):
+    def kept():
+        return page.evaluate("JSON.stringify(localStorage)")
+
+    sign_in(page, server, "editor", f"/evals/golden/{desk.role}/case")
+    page.get_by_label("Input").fill("тайна")
+    with page.context.new_page() as other:
+        other.goto(f"{server.url}/prompts/{desk.first.id}/edit")
+        other.get_by_label("Prompt", exact=True).fill("тайна")
+        page.once("dialog", lambda question: question.dismiss())
+        click(page, "Sign out")
+        assert "тайна" in kept()
+
+        page.once("dialog", lambda question: question.accept())
+        click(page, "Sign out")
+        expect(page.get_by_role("status")).to_have_text("You are signed out.")
+        other.route("**/prompts/lint", lambda request: None)
+        other.get_by_label("Prompt", exact=True).fill("тайна снова")
+        assert "тайна" not in kept()
 
 
 def test_editing_a_case_keeps_the_types_of_untouched_variables(page, server, desk):

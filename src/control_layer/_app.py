@@ -9,7 +9,7 @@ from control_layer._core.errors import NotFoundError
 from control_layer._jobs.queue import JobQueue
 from control_layer._layer import ControlLayer
 from control_layer._settings import Settings, load_settings
-from control_layer._store.keys import Keys
+from control_layer._store.keys import Key, Keys
 from control_layer._store.people import author
 from control_layer._store.removals import Removals
 from control_layer.contracts import ROLES, Ledger
@@ -97,14 +97,22 @@ class App:
         """A reviewed document's role, and the case that it makes."""
         return self.ledger.document(document_id).role, self.ledger.golden_case(document_id)
 
+    def revoke_key(self, name: str, *, by: str | None) -> Key:
+        """Its promotions go with it: they alone would use its authority later."""
+        revoked = self.keys.revoke(name, by=by)
+        self.jobs.cancel_those_of(revoked.name, "eval_promote", author(by))
+        return revoked
+
     def delete_version(self, version: str, *, by: str | None) -> Version:
         """With a record of who did it, like `remove_case`."""
         deleted = self.registry.delete(version)
         self.removals.record("version", deleted.role, deleted.to_dict(), author(by))
         return deleted
 
-    def remove_case(self, role: str, case_id: str, *, by: str | None) -> Case:
-        case = self.evals().golden.remove(role, case_id)
+    def remove_case(
+        self, role: str, case_id: str, edition: str | None = None, *, by: str | None
+    ) -> Case:
+        case = self.evals().golden._remove(role, case_id, edition)
         self.removals.record("golden_case", role, case.to_dict(), author(by))
         return case
 

@@ -57,7 +57,9 @@ def list_keys(as_json: JsonOption = False) -> None:
 @app.command()
 def revoke(name: Name, by: By = None, as_json: JsonOption = False) -> None:
     """End a key and its browser sessions. Running servers refuse it within two seconds."""
-    key = _keys().revoke(name, by=by)
+    from control_layer._app import App
+
+    key = App().revoke_key(name, by=by)
     if as_json:
         return print_json(key.to_dict())
     return print_text(f"Revoked the {key.role} key {key.name!r}.")

@@ -85,6 +85,7 @@ def submit_promotion(
     repeats: int = 1,
     fresh: bool = False,
     accept_unclear: bool = False,
+    expect: str | int | None = None,
     by: str,
 ) -> Job:
     """It may activate the version, so it is for admins."""
@@ -96,6 +97,7 @@ def submit_promotion(
         "repeats": repeats,
         "fresh": fresh,
         "accept_unclear": accept_unclear,
+        "_expect": app.registry._latest_activation(found.role, expect),
     }
     return _submit_eval(app, "eval_promote", found.role, model, arguments, by)
 
@@ -166,7 +168,9 @@ def _promote(app: App, job: Job, evals: Evals, arguments: dict[str, Any]) -> dic
         ours = (line.kind, line.version_id) == ("promotion", arguments["version"])
         if ours and line.evidence and line.activated_at >= job.started_at:
             return Promotion(evals.compare_runs(*line.evidence["runs"]), "").to_dict()
-    return evals.promote(**arguments).to_dict()
+    # A job that does not say what it was decided against is refused.
+    expect = arguments.pop("_expect", 0)
+    return evals.promote(**arguments, expect=expect).to_dict()
 
 
 def _improve(app: App, job: Job, evals: Evals, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -60,6 +60,11 @@ class Case:
         return {"id": self.id, **given, "expected": self.expected}
 
     @property
+    def _edition(self) -> str:
+        """Changes with any part of the case."""
+        return digest(self.to_dict())
+
+    @property
     def _question(self) -> list[Any]:
         return [self.input, sorted(self.variables.items())]
 

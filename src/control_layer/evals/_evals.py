@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from control_layer._core.config import ControlLayerConfig
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._jobs.stopping import commit
 from control_layer._models.names import ModelLike, model_for
 from control_layer._settings import load_settings
 from control_layer._store.people import author
@@ -104,14 +105,23 @@ class Evals:
         repeats: int = 1,
         fresh: bool = False,
         accept_unclear: bool = False,
+        expect: str | int | None = None,
     ) -> Promotion:
-        """Compare with the active version, and activate only if this one is better."""
+        """Compare with the active version, and activate only if this one is better.
+
+        `expect` is as in `Registry.activate`. Any activation during the runs refuses it too.
+        """
         candidate = self._registry.get(version)
+        latest = self._registry._latest_activation(candidate.role, expect)
         active = self._active(candidate.role)
         if active.id == candidate.id:
             raise ConflictError(f"{candidate.label} is active already.")
-        comparison = self.compare(active.id, candidate.id, golden, repeats=repeats, fresh=fresh)
-        return self._activate_on(comparison, accept_unclear=accept_unclear)
+        cases = self._cases(golden, active, candidate)
+        comparison = self.compare(active.id, candidate.id, cases, repeats=repeats, fresh=fresh)
+        reason = refusal(comparison, accept_unclear=accept_unclear)
+        if not reason and golden is None and self.golden.cases(candidate.role) != cases:
+            reason = "The golden set changed during the runs. Promote again: answers are reused."
+        return Promotion(comparison, reason or self._activate_on(comparison, latest))
 
     def improve(
         self, role: str, golden: Golden = None, *, budget: int = 200, max_examples: int = 8
@@ -194,22 +204,21 @@ class Evals:
         self._store.close(run)
         return run
 
-    def _activate_on(self, comparison: Comparison, *, accept_unclear: bool) -> Promotion:
-        if not (reason := refusal(comparison, accept_unclear=accept_unclear)):
-            cause = Cause(
-                kind="promotion",
-                by=self._by,
-                note=f"F1 {comparison.difference:+.3f}",
-                gate="better" if comparison.verdict == "better" else "accepted_unclear",
-                evidence=comparison._record(),
-            )
-            try:
-                self._registry._activate(
-                    comparison.new.version_id, comparison.old.version_id, cause
-                )
-            except ConflictError as error:
-                reason = str(error)
-        return Promotion(comparison, reason)
+    def _activate_on(self, comparison: Comparison, latest_activation: int) -> str:
+        """Why not, or nothing."""
+        cause = Cause(
+            kind="promotion",
+            by=self._by,
+            note=f"F1 {comparison.difference:+.3f}",
+            gate="better" if comparison.verdict == "better" else "accepted_unclear",
+            evidence=comparison._record(),
+        )
+        commit()
+        try:
+            self._registry._activate(comparison.new.version_id, latest_activation, cause)
+        except ConflictError as error:
+            return str(error)
+        return ""
 
     def _cases(self, golden: Golden, *versions: Version) -> list[Case]:
         role = versions[0].role

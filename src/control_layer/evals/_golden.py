@@ -19,6 +19,16 @@ from control_layer.prompts import Registry, Version
 from control_layer.prompts._registry import require_page
 
 
+class CaseChangedError(ConflictError):
+    """Someone has saved the case since it was read. `stored` is theirs."""
+
+    def __init__(self, stored: Case) -> None:
+        super().__init__(
+            f"Someone has changed the case {stored.id!r} since you opened it. Nothing was changed."
+        )
+        self.stored = stored
+
+
 class GoldenSets:
     """What `Evals.golden` is."""
 
@@ -41,10 +51,7 @@ class GoldenSets:
         """To edit it, `add` a changed copy with `replace`."""
         self._seed(role)
         with self._database.read() as connection:
-            found = connection.scalar(sa.select(golden_cases.c.content).where(_is(role, case_id)))
-        if found is None:
-            raise _no_case(role, case_id)
-        return case_of(found)
+            return _find(connection, role, case_id)
 
     def sizes(self) -> dict[str, int]:
         for role in self._registry._roles:
@@ -57,25 +64,39 @@ class GoldenSets:
         self, role: str, cases: Iterable[Case], *, replace: bool = False, by: str | None = None
     ) -> list[Case]:
         """Store all or none, and return those that were new or, with `replace`, changed."""
-        unique = with_unique_ids(cases)
-        # One case that does not suit would stop every run of the role.
-        for active in self._active(role):
-            require_fit(unique, active, self._registry._defined_role(role))
-        self._seed(role)
+        unique = self._suited(role, cases)
         with self._database.write(f"golden/{role}") as connection:
             return _store(connection, role, unique, replace=replace, by=author(by))
 
     def remove(self, role: str, case_id: str) -> Case:
         """Runs that saw the case keep their copy of it."""
-        case = self.get(role, case_id)
-        with self._database.write(f"golden/{role}") as connection:
-            if not connection.execute(golden_cases.delete().where(_is(role, case_id))).rowcount:
-                raise _no_case(role, case_id)
-        return case
+        return self._remove(role, case_id, edition=None)
 
     def read(self, role: str, path: str | Path) -> list[Case]:
         """The cases in a JSONL or CSV file, or a folder of contract chains. Nothing is stored."""
         return self._read(role, Path(path), self._active(role))
+
+    def _edit(self, role: str, case: Case, edition: str, *, by: str) -> None:
+        """Replace the stored case, if it is still the `edition` that was edited."""
+        edited = self._suited(role, [case])
+        with self._database.write(f"golden/{role}") as connection:
+            _find(connection, role, case.id, edition)
+            _store(connection, role, edited, replace=True, by=by)
+
+    def _remove(self, role: str, case_id: str, edition: str | None) -> Case:
+        self._seed(role)
+        with self._database.write(f"golden/{role}") as connection:
+            case = _find(connection, role, case_id, edition)
+            connection.execute(golden_cases.delete().where(_is(role, case_id)))
+        return case
+
+    def _suited(self, role: str, cases: Iterable[Case]) -> list[Case]:
+        unique = with_unique_ids(cases)
+        # One case that does not suit would stop every run of the role.
+        for active in self._active(role):
+            require_fit(unique, active, self._registry._defined_role(role))
+        self._seed(role)
+        return unique
 
     def _parse(self, role: str, text: str, name: str) -> list[Case]:
         return parse_cases(text, name, self._active(role))
@@ -141,8 +162,14 @@ def _store(
     return [*changed, *new]
 
 
-def _no_case(role: str, case_id: str) -> NotFoundError:
-    return NotFoundError(f"The golden set of {role!r} has no case {case_id!r}.")
+def _find(connection: sa.Connection, role: str, case_id: str, edition: str | None = None) -> Case:
+    found = connection.scalar(sa.select(golden_cases.c.content).where(_is(role, case_id)))
+    if found is None:
+        raise NotFoundError(f"The golden set of {role!r} has no case {case_id!r}.")
+    case = case_of(found)
+    if edition not in (None, case._edition):
+        raise CaseChangedError(case)
+    return case
 
 
 def _is(role: str, case_id: str) -> sa.ColumnElement[bool]:

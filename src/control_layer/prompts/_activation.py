@@ -9,6 +9,7 @@ from control_layer._core.errors import ConflictError
 from control_layer._store.columns import now
 from control_layer._store.people import author
 from control_layer._store.tables.prompts import IS_ACTIVE, activations, prompts
+from control_layer.prompts import _rows
 from control_layer.prompts._role import Role
 from control_layer.prompts._version import Activation, Version
 
@@ -47,11 +48,27 @@ def require_supplied(version: Version, current: Version | None, role: Role | Non
         )
 
 
-def require_expected(current: Version | None, expected: Version | None) -> None:
-    if expected is not None and (current is None or current.id != expected.id):
+def latest_number(connection: sa.Connection, role: str) -> int:
+    """0 if there is none. Unlike the active version, it never comes back to an earlier value."""
+    latest = _latest(connection, role)
+    return latest.number if latest else 0
+
+
+def require_expected(connection: sa.Connection, role: str, expect: str | int | None) -> None:
+    """`expect` is the version that must be active, or the activation that must be the latest."""
+    if expect is None:
+        return
+    current = _rows.active(connection, role)
+    active = f"{current.label if current else 'none'} is"
+    if isinstance(expect, int):
+        if expect != latest_number(connection, role):
+            raise ConflictError(
+                f"There has been an activation or a rollback since this was decided; {active} "
+                "active. Nothing was changed. Look at the role's history, and decide again."
+            )
+    elif (expected := _rows.find(connection, expect)).id != (current and current.id):
         raise ConflictError(
-            f"{expected.label} is not the active version; "
-            f"{current.label if current else 'none'} is. Nothing was changed."
+            f"{expected.label} is not the active version; {active}. Nothing was changed."
         )
 
 

@@ -31,6 +31,10 @@ def require_page(limit: int | None, offset: int = 0) -> None:
         raise ConfigurationError("A limit or an offset cannot be negative.")
 
 
+def _expected(expect: Version | str | int | None) -> str | int | None:
+    return expect.id if isinstance(expect, Version) else expect
+
+
 class Registry:
     """A `version` is an id, a unique start of one, `ROLE/NAME`, or `ROLE` (the active one)."""
 
@@ -134,27 +138,29 @@ class Registry:
         self,
         id: str,
         *,
-        expect: str | None = None,
+        expect: str | int | None = None,
         force: bool = False,
         note: str = "",
         by: str | None = None,
     ) -> Version:
-        """With `expect`, raises `ConflictError` unless that version is still the active one."""
+        """Raises `ConflictError` if `expect` no longer holds.
+
+        It is the version that must be active, or the `number` of the latest activation.
+        """
         return self._activate(id, expect, Cause(kind="manual", by=by, note=note, forced=force))
 
     def rollback(
         self,
         role: str,
         *,
-        expect: str | None = None,
+        expect: str | int | None = None,
         force: bool = False,
         note: str = "",
         by: str | None = None,
     ) -> Version:
         """Go back to the version that was active before; called again, one further."""
-        expected = None if expect is None else self.get(expect)
         with self._database.write(lock_of(role)) as connection:
-            _activation.require_expected(_rows.active(connection, role), expected)
+            _activation.require_expected(connection, role, _expected(expect))
             _activation.step_back(
                 connection, role, Cause(kind="rollback", by=by, note=note, forced=force)
             )
@@ -292,15 +298,22 @@ class Registry:
         with self._database.read() as connection:
             return _rows.find(connection, _activation.step_before(connection, role).version_id)
 
-    def _activate(self, version: str, expect: str | None, cause: Cause) -> Version:
+    def _latest_activation(self, role: str, expect: str | int | None = None) -> int:
+        """For a later `expect`. Read it before whatever else the decision rests on."""
+        self._seed(role)
+        with self._database.read() as connection:
+            number = _activation.latest_number(connection, role)
+            _activation.require_expected(connection, role, _expected(expect))
+        return expect if isinstance(expect, int) else number
+
+    def _activate(self, version: str, expect: str | int | None, cause: Cause) -> Version:
         wanted = self.get(version)
         wanted._compile()
         readings = filter(None, (wanted, self._confirming(wanted.role, wanted)))
-        expected = None if expect is None else self.get(expect)
         with self._database.write(lock_of(wanted.role)) as connection:
             _rows.find(connection, wanted.id)  # it may have been deleted meanwhile
             current = _rows.active(connection, wanted.role)
-            _activation.require_expected(current, expected)
+            _activation.require_expected(connection, wanted.role, _expected(expect))
             if current is None or current.id != wanted.id:
                 for reading in () if cause.forced else readings:
                     _activation.require_supplied(reading, current, self._roles.get(wanted.role))

@@ -33,7 +33,7 @@ def create_key(app: Wiring, key: Admin, new: NewKey) -> Response:
 @router.delete("/keys/{name}", response_model=shapes.Key)
 def revoke_key(app: Wiring, key: Admin, name: str) -> Response:
     """Every worker refuses it, and its browser sessions, within two seconds."""
-    return JsonResponse(app.keys.revoke(name, by=key.name).to_dict())
+    return JsonResponse(app.revoke_key(name, by=key.name).to_dict())
 
 
 @router.get("/removals", response_model=page_of(shapes.Removal))

@@ -10,7 +10,14 @@ from control_layer._server import work
 from control_layer._server.api import shapes
 from control_layer._server.api.jobs import accepted
 from control_layer._server.api.records import page_of
-from control_layer._server.api.routing import Body, ModelName, VersionName, listed, router_for
+from control_layer._server.api.routing import (
+    Body,
+    Expected,
+    ModelName,
+    VersionName,
+    listed,
+    router_for,
+)
 from control_layer._server.dependencies import Admin, Editor, Wiring
 from control_layer._server.paging import Paging
 from control_layer._server.responses import JsonResponse
@@ -37,6 +44,7 @@ class NewComparison(_Sampling):
 
 class NewPromotion(NewRun):
     accept_unclear: bool = False
+    expect: Expected = None
 
 
 class NewImprovement(Body):

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from control_layer._server.api import shapes
 from control_layer._server.api.records import page_of
-from control_layer._server.api.routing import Body, Note, VersionName, listed, router_for
+from control_layer._server.api.routing import Body, Expected, Note, listed, router_for
 from control_layer._server.dependencies import Admin, Editor, Wiring
 from control_layer._server.errors import ApiError
 from control_layer._server.paging import Paging
@@ -62,8 +62,7 @@ class NewFork(Body):
 
 
 class Switch(Body):
-    expect: VersionName | None = None
-    """The version that you believe is active. If it is not, the answer is 409."""
+    expect: Expected = None
     force: bool = False
     """Even if the version needs variables that running callers do not send."""
     note: Note = ""

@@ -5,7 +5,7 @@ from operator import methodcaller
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictInt
 from typing_extensions import TypedDict
 
 from control_layer._server.api.parameters import refuse_strays
@@ -17,6 +17,13 @@ Note = Annotated[str, Field(max_length=10_000)]
 ModelName = Annotated[str, Field(description="`default`, or an alias from the settings file.")]
 VersionName = Annotated[
     str, Field(description="An id, its start, `ROLE/NAME`, or `ROLE` for the active one.")
+]
+Expected = Annotated[
+    str | StrictInt | None,
+    Field(
+        description="The version that you believe is active, or the `number` of the latest "
+        "activation that you saw. If that no longer holds, the answer is 409."
+    ),
 ]
 
 

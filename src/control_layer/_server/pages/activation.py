@@ -6,7 +6,15 @@ from control_layer._app import App
 from control_layer._core.errors import ConflictError
 from control_layer._server.dependencies import Admin, Wiring
 from control_layer._server.pages.formats import named
-from control_layer._server.pages.rendering import Text, Ticked, page_router, redirect, render, url
+from control_layer._server.pages.rendering import (
+    Number,
+    Text,
+    Ticked,
+    page_router,
+    redirect,
+    render,
+    url,
+)
 from control_layer._server.pages.side_by_side import differences
 from control_layer._server.pages.verdict import Verdict
 from control_layer.prompts import Version
@@ -20,7 +28,8 @@ def confirm_activation(request: Request, app: Wiring, key: Admin, id: str) -> Re
     wanted = app.registry.get(id)
     if wanted.is_active:
         raise ConflictError(f"{wanted.label} is active already.")
-    return _confirmation(request, app, wanted, is_rollback=False)
+    latest = app.registry._latest_activation(wanted.role)
+    return _confirmation(request, app, wanted, latest, is_rollback=False)
 
 
 @router.post("/{id}/activate")
@@ -29,17 +38,20 @@ def activate(
     app: Wiring,
     key: Admin,
     id: str,
-    expect: Text = "",
+    expect: Number,
     note: Text = "",
     force: Ticked = False,
 ) -> Response:
-    now = app.registry.activate(id, expect=expect or None, force=force, note=note, by=key.name)
+    now = app.registry.activate(id, expect=expect, force=force, note=note, by=key.name)
     return redirect(request, url("prompts", "roles", now.role), f"{named(now)} is now active.")
 
 
 @router.get("/roles/{role}/rollback")
 def confirm_rollback(request: Request, app: Wiring, key: Admin, role: str) -> Response:
-    return _confirmation(request, app, app.registry._rollback_target(role), is_rollback=True)
+    latest = app.registry._latest_activation(role)
+    return _confirmation(
+        request, app, app.registry._rollback_target(role), latest, is_rollback=True
+    )
 
 
 @router.post("/roles/{role}/rollback")
@@ -48,7 +60,7 @@ def roll_back(
     app: Wiring,
     key: Admin,
     role: str,
-    expect: Text,
+    expect: Number,
     note: Text = "",
     force: Ticked = False,
 ) -> Response:
@@ -56,7 +68,9 @@ def roll_back(
     return redirect(request, url("prompts", "roles", role), f"Rolled back to {named(now)}.")
 
 
-def _confirmation(request: Request, app: App, wanted: Version, *, is_rollback: bool) -> Response:
+def _confirmation(
+    request: Request, app: App, wanted: Version, latest: int, *, is_rollback: bool
+) -> Response:
     active = app.registry.active(wanted.role)
     scores = app.evals()._latest([one.id for one in (active, wanted) if one])
     verdict = None
@@ -69,6 +83,7 @@ def _confirmation(request: Request, app: App, wanted: Version, *, is_rollback: b
         "prompts/activate.html",
         wanted=wanted,
         active=active,
+        latest_activation=latest,
         is_rollback=is_rollback,
         scores=scores,
         verdict=verdict,

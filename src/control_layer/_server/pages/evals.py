@@ -12,11 +12,18 @@ from control_layer._server import work
 from control_layer._server.dependencies import Admin, Editor, Wiring
 from control_layer._server.pages.formats import named
 from control_layer._server.pages.prompts import versions_of
-from control_layer._server.pages.rendering import Text, Ticked, page_router, redirect, render, url
+from control_layer._server.pages.rendering import (
+    Number,
+    Text,
+    Ticked,
+    page_router,
+    redirect,
+    render,
+    url,
+)
 from control_layer._server.pages.verdict import Verdict
 from control_layer._server.paging import Paging
 from control_layer.evals._evals import MAX_REPEATS
-from control_layer.prompts._activation import require_expected
 
 router = page_router("/evals")
 
@@ -89,15 +96,19 @@ def promote(
     app: Wiring,
     key: Admin,
     version: Text,
-    against: Text,
+    expect: Number,
     model: Text = DEFAULT_MODEL,
     repeats: _Repeats = 1,
     accept_unclear: Ticked = False,
 ) -> Response:
-    seen = app.registry.get(against)
-    require_expected(app.registry.active(seen.role), seen)
     job = work.submit_promotion(
-        app, version, model=model, repeats=repeats, accept_unclear=accept_unclear, by=key.name
+        app,
+        version,
+        model=model,
+        repeats=repeats,
+        accept_unclear=accept_unclear,
+        expect=expect,
+        by=key.name,
     )
     return _watch(request, job)
 
@@ -176,6 +187,7 @@ def compare(
         request,
         "evals/comparison.html",
         verdict=verdict,
+        latest_activation=app.registry._latest_activation(comparison.new.role),
         old=app.registry.get(comparison.old.version_id),
         new=app.registry.get(comparison.new.version_id),
         active=app.registry.active(comparison.new.role),

@@ -17,6 +17,7 @@ from control_layer._server.pages.typed_in import json_value, question_fields
 from control_layer._server.paging import Paging
 from control_layer.evals import Case
 from control_layer.evals._cells import expected_value
+from control_layer.evals._golden import CaseChangedError
 from control_layer.prompts import Version
 
 router = page_router("/evals/golden")
@@ -59,6 +60,8 @@ def save_case(
     names: _Many,
     values: _Many,
     editing: Text = "",
+    edition: Text = "",
+    overwritten: Text = "",
     case_id: Text = "",
     input: Text = "",
     expected: Text = "",
@@ -79,14 +82,22 @@ def save_case(
         expected=_expected(expected, before, app.registry.active(role)),
         critical=critical,
     )
-    with if_the_id_is_taken("Give this one another id, or edit that one."):
-        golden.add(role, [case], replace=before is not None, by=key.name)
+    if before is None:
+        with if_the_id_is_taken("Give this one another id, or edit that one."):
+            golden.add(role, [case], by=key.name)
+    else:
+        try:
+            golden._edit(role, case, overwritten or edition, by=key.name)
+        except CaseChangedError as error:
+            return render(request, "evals/case_changed.html", 409, error=error)
     return redirect(request, url("evals", "golden", role), f"Saved the case {case.id}.")
 
 
 @router.post("/{role}/remove")
-def remove_case(request: Request, app: Wiring, key: Editor, role: str, id: Text) -> Response:
-    app.remove_case(role, id, by=key.name)
+def remove_case(
+    request: Request, app: Wiring, key: Editor, role: str, id: Text, edition: Text
+) -> Response:
+    app.remove_case(role, id, edition, by=key.name)
     return redirect(request, url("evals", "golden", role), f"Removed the case {id}.")
 
 

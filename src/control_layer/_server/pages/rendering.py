@@ -33,6 +33,7 @@ _HEADERS = {
 Text = Annotated[str, Form(), AfterValidator(lambda text: text.replace("\r\n", "\n"))]
 """A form's field, without the carriage returns that a browser adds."""
 Ticked = Annotated[bool, Form()]
+Number = Annotated[int, Form()]
 
 
 def page_router(prefix: str) -> APIRouter:

@@ -2,7 +2,7 @@
 
 function keepDraft(form) {
   const key = form.dataset.draft;
-  const fields = [...form.querySelectorAll("[name]:not([type=hidden])")];
+  const fields = [...form.querySelectorAll("[name]:not([type=hidden]), [data-with-draft]")];
   const slot = (field, n) => `${field.name}/${fields.slice(0, n).filter((f) => f.name === field.name).length}`;
   const property = (field) => (field.type === "checkbox" ? "checked" : "value");
   const typed = () => JSON.stringify(Object.fromEntries(fields.map((f, n) => [slot(f, n), f[property(f)]])));
@@ -23,7 +23,14 @@ function keepDraft(form) {
     forget();
     location.reload();
   });
+  let signedOut = false;
+  addEventListener("storage", (event) => {
+    if (event.key !== "signed-out") return;
+    signedOut = true;
+    forget();
+  });
   form.addEventListener("input", () => {
+    if (signedOut) return;
     try {
       if (typed() === saved) localStorage.removeItem(key);
       else localStorage.setItem(key, typed());

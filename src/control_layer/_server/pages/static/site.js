@@ -39,14 +39,15 @@ async function send(form, button, mayRenew = true) {
   const action = button?.getAttribute("formaction") ?? form.getAttribute("action");
   const headers = { "x-requested-with": "fetch" };
   const response = await fetch(action, { method: "POST", body: new FormData(form, button), headers });
-  if (!response.ok) {
+  const isFragment = response.headers.get("content-type").startsWith("text/html");
+  const target = document.getElementById(button?.dataset.target ?? form.dataset.target);
+  if (!response.ok && !(isFragment && target)) {
     const { error } = await response.json();
     if (error.code !== "csrf_failed" || !mayRenew) return showProblem(form, response, error.message);
     await renewToken();
     return send(form, button, false);
   }
-  if (response.headers.get("content-type").startsWith("text/html")) {
-    const target = document.getElementById(button?.dataset.target ?? form.dataset.target);
+  if (isFragment) {
     target.innerHTML = await response.text();
     return showLocalTimes(target);
   }
@@ -59,6 +60,17 @@ async function send(form, button, mayRenew = true) {
   location.reload();
 }
 
+// The next person at this browser must not find them. False if their author wants to keep them.
+function discardDrafts() {
+  const drafts = Object.keys(localStorage).filter((key) => key.startsWith("draft/"));
+  if (drafts.length && !confirm(`Signing out discards the unsaved drafts in this browser (${drafts.length}).`)) return false;
+  for (const key of drafts) localStorage.removeItem(key);
+  // Other tabs hear of this, and stop keeping theirs.
+  localStorage.setItem("signed-out", Date.now());
+  dispatchEvent(new StorageEvent("storage", { key: "signed-out" }));
+  return true;
+}
+
 document.addEventListener("submit", async (event) => {
   const { target: form, submitter: button } = event;
   if (form.getAttribute("method") !== "post") return;
@@ -66,6 +78,7 @@ document.addEventListener("submit", async (event) => {
   const busy = button ?? form;
   if (leaving || busy.ariaBusy) return;
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
+  if (form.querySelector("[data-signs-out]") && !discardDrafts()) return;
   form.querySelector(".form-problem")?.remove();
   busy.ariaBusy = "true";
   try {

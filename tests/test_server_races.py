@@ -1,0 +1,151 @@
+"""A decision holds only against what it was made on, with two workers on either database."""
+
+import json
+import re
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from eval_parts import SCHEMA, body, clerk, orders
+from server_api import Api
+from server_process import eventually, shared_server
+from upstream import Hang
+
+from control_layer.evals import Case, Evals
+from control_layer.prompts import Registry
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def server(request, tmp_path_factory):
+    env = {}
+    if request.param == "postgres":
+        env["CONTROL_LAYER_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
+    with shared_server(tmp_path_factory, workers=2, env=env) as running:
+        yield running
+
+
+class Desk:
+    """A role of one test's own: `old` is active, and `new` beats both it and `other`."""
+
+    def __init__(self, server):
+        self.server, self.api, self.role = server, Api(server), uuid.uuid4().hex[:8] + "r"
+        self.registry = Registry(server.database_url)
+        self.golden = Evals(self.registry).golden
+        self.old = self.registry.create(self.role, "old", body(range(8), "old"), schema=SCHEMA)
+        self.other = self.registry.edit(self.old.id, body(range(8), "other"), name="other")
+        self.new = self.registry.edit(self.old.id, body(), name="new")
+        self.golden.add(self.role, orders(8))
+        self.answering = threading.Event()
+        server.upstream.requests.clear()
+        server.upstream.script(lambda request: self.answering.wait(120) and clerk(request.prompt))
+
+    @property
+    def active(self):
+        return self.registry.active(self.role).id
+
+    def promotion(self, *, behind_a_run, api=None):
+        if behind_a_run:
+            self.api.post("/api/evals", 202, version=self.old.id)
+        job = (api or self.api).post("/api/evals/promote", 202, version=self.new.id)
+        self.server.upstream.wait_for_requests(8, timeout=60)
+        return job
+
+    def form(self, address):
+        page = self.api.http.get(address).text
+        return dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', page))
+
+
+@pytest.fixture
+def desk(server):
+    desk = Desk(server)
+    yield desk
+    desk.answering.set()
+
+
+@pytest.mark.parametrize("waits", [True, False])
+@pytest.mark.parametrize("rolled_back", [True, False])
+def test_a_promotion_does_not_replace_what_a_colleague_decided_since(desk, waits, rolled_back):
+    job = desk.promotion(behind_a_run=waits)
+    desk.api.post(f"/api/prompts/{desk.other.id}/activate")
+    if rolled_back:
+        desk.api.post(f"/api/roles/{desk.role}/rollback")
+    desk.answering.set()
+    job = desk.api.finished(job)
+    assert "since this was decided" in (job["error"] if waits else job["result"]["refusal"])
+    assert desk.active == (desk.old if rolled_back else desk.other).id
+
+
+def test_a_promotion_that_waited_activates_if_nothing_has_moved(desk):
+    desk.api.post("/api/evals/promote", 409, version=desk.new.id, expect=desk.other.id)
+    job = desk.promotion(behind_a_run=True)
+    desk.answering.set()
+    assert desk.api.result(job)["activated"]
+
+
+def test_a_promotion_is_refused_if_the_golden_set_changed_under_it(desk):
+    job = desk.promotion(behind_a_run=False)
+    desk.golden.add(desk.role, [Case(input="Заказ 9", expected={"count": 0}, critical=True)])
+    desk.answering.set()
+    assert "golden set changed" in desk.api.result(job)["refusal"]
+    assert desk.active == desk.old.id
+
+
+def test_a_revoked_key_promotes_nothing(desk):
+    desk.server.keys["leaver"] = desk.server.key_store.create(desk.role, "admin")[1]
+    job = desk.promotion(behind_a_run=True, api=Api(desk.server, "leaver"))
+    desk.api("DELETE", f"/api/keys/{desk.role}")
+    assert desk.api.finished(job)["status"] == "cancelled"
+
+
+def test_a_stale_rollback_is_refused_though_the_same_version_is_active(desk):
+    desk.registry.activate(desk.new.id)
+    address = f"/prompts/roles/{desk.role}/rollback"
+    to_old, seen = desk.form(address), desk.registry.history(desk.role)[0].number
+    desk.registry.activate(desk.other.id)
+    desk.registry.activate(desk.new.id)
+    assert desk.api.http.post(address, data=to_old).status_code == 409
+    desk.api.post(f"/api/roles/{desk.role}/rollback", 409, expect=seen)
+    assert desk.active == desk.new.id
+
+
+def at_once(server, address, forms):
+    clients = [server.client("admin") for _ in forms]
+    with ThreadPoolExecutor(len(forms)) as pool:
+        sent = pool.map(lambda client, form: client.post(address, data=form), clients, forms)
+        return [response.status_code for response in sent]
+
+
+def test_of_rollbacks_from_one_page_one_is_taken(desk):
+    for version in (desk.new, desk.other, desk.new):
+        desk.registry.activate(version.id)
+    address = f"/prompts/roles/{desk.role}/rollback"
+    assert sorted(at_once(desk.server, address, [desk.form(address)] * 6)) == [303] + [409] * 5
+    assert desk.active == desk.other.id
+
+
+def test_of_people_who_save_one_case_one_is_taken_and_the_others_are_told(desk):
+    address = f"/evals/golden/{desk.role}/case"
+    opened = desk.form(f"{address}?id=c0") | {"input": "Заказ 0"}
+    forms = [opened | {"expected": json.dumps({"count": n})} for n in range(6)]
+    statuses = at_once(desk.server, address, forms)
+    assert sorted(statuses) == [303] + [409] * 5
+    assert desk.golden.get(desk.role, "c0").expected == {"count": statuses.index(303)}
+
+
+def test_cancel_ends_a_job_whose_model_hangs_and_the_queue_goes_on(desk):
+    upstream = desk.server.upstream.script(Hang())
+    hung = desk.promotion(behind_a_run=False)
+    waiting = desk.api.post("/api/evals", 202, version=desk.other.id)
+    upstream.script(lambda request: clerk(request.prompt))
+    desk.api.post(f"/api/jobs/{hung['id']}/cancel")
+    assert desk.api.finished(hung)["status"] == "cancelled"
+    assert desk.api.result(waiting)["complete"]
+    eventually(lambda: all(request.disconnected.is_set() for request in upstream.requests[:8]))
+
+
+def test_a_promotion_whose_cancel_was_accepted_does_not_activate(desk):
+    job = desk.promotion(behind_a_run=False)
+    desk.api.post(f"/api/jobs/{job['id']}/cancel")
+    desk.answering.set()
+    assert (desk.api.finished(job)["status"], desk.active) == ("cancelled", desk.old.id)
