@@ -67,6 +67,8 @@ def test_of_a_cancel_and_a_commit_only_the_first_holds(queue):
     assert queue.renew(committed, LONG, ("шаг", 1, 2))
     with pytest.raises(ConflictError, match="too late"):
         queue.cancel(committed.id, "борис")
+    queue.reopen(committed)
+    assert queue.cancel(committed.id, "борис").status == "cancelling"
 
 
 def test_a_job_that_kills_its_workers_fails_but_restarts_do_not_count(queue):

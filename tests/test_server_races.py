@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from eval_parts import SCHEMA, body, clerk, orders
-from server_api import Api
+from server_api import Api, sample_reply
 from server_process import eventually, shared_server
 from upstream import Hang
 
@@ -149,3 +149,30 @@ def test_a_promotion_whose_cancel_was_accepted_does_not_activate(desk):
     desk.api.post(f"/api/jobs/{job['id']}/cancel")
     desk.answering.set()
     assert (desk.api.finished(job)["status"], desk.active) == ("cancelled", desk.old.id)
+
+
+@pytest.mark.parametrize("answers", [False, True])
+def test_a_document_cancelled_while_it_is_read_is_not_applied(desk, answers):
+    reply, upstream = sample_reply("00-contract"), desk.server.upstream
+    upstream.script((lambda request: desk.answering.wait(120) and reply) if answers else Hang())
+    job = desk.api.send_sample(desk.role, "00-contract")
+    upstream.wait_for_requests(1, timeout=60)
+    desk.api.post(f"/api/jobs/{job['id']}/cancel")
+    desk.answering.set()
+    assert desk.api.finished(job)["status"] == "cancelled"
+    assert desk.api.get(f"/api/documents/{job['arguments']['document_id']}")["status"] == "pending"
+    eventually(lambda: answers or upstream.requests[0].disconnected.is_set())
+
+    upstream.script(reply)
+    assert desk.api.result(desk.api.send_sample(desk.role, "00-contract"))["status"] == "applied"
+
+
+def test_a_cancelled_search_for_examples_leaves_no_fork(desk):
+    def has_forked():
+        return any(version.name == "improved" for version in desk.registry.list(desk.role))
+
+    desk.server.upstream.script(lambda request: Hang() if has_forked() else clerk(request.prompt))
+    job = desk.api.post("/api/evals/improve", 202, role=desk.role)
+    eventually(has_forked)
+    desk.api.post(f"/api/jobs/{job['id']}/cancel")
+    assert (desk.api.finished(job)["status"], has_forked()) == ("cancelled", False)

@@ -17,7 +17,7 @@ MAX_WAITING_JOBS = 10_000
 _MAX_LOST_WORKERS = 5
 _UNFINISHED = ("queued", "running", "cancelling")
 _COMMITTED = "Saving"
-"""The `step` of a job that can no longer be cancelled. No other step replaces it until the end."""
+"""The `step` of a job that can no longer be cancelled. No report of progress replaces it."""
 
 
 class QueueFullError(ControlLayerError):
@@ -181,6 +181,11 @@ class JobQueue:
         with self._database.write("jobs") as connection:
             is_running = _find(connection, job.id).status == "running"
             return is_running and _update(connection, job, {"step": _COMMITTED}) is not None
+
+    def reopen(self, job: Job) -> None:
+        """It has more to do after a `commit`, and that can be cancelled."""
+        with self._database.write("jobs") as connection:
+            _update(connection, job, {"step": ""})
 
     def finish(self, job: Job, result: Any, progress: tuple[str, int, int]) -> None:
         step, _, total = progress

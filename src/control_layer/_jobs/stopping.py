@@ -10,6 +10,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from control_layer._core.results import ControlPacket
+from control_layer._layer import ControlLayer
+
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.1
@@ -22,6 +25,7 @@ class StoppedError(Exception):
 @dataclass
 class Stop:
     try_commit: Callable[[], bool]
+    reopen: Callable[[], None]
     is_asked: bool = False
 
 
@@ -32,6 +36,14 @@ def commit() -> None:
     """Call it before a change that lasts, and outside any transaction."""
     if (stop := current_stop.get()) and not stop.try_commit():
         raise StoppedError
+
+
+def run_call(layer: ControlLayer[T], **question: Any) -> ControlPacket[T]:
+    """`layer.run`, which a stop cuts short. A job that asks again can be cancelled again."""
+    if (stop := current_stop.get()) is None:
+        return layer.run(**question)
+    stop.reopen()
+    return run_until_stopped(layer.arun(**question))
 
 
 def run_until_stopped(work: Coroutine[Any, Any, T]) -> T:

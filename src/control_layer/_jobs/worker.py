@@ -99,7 +99,8 @@ class Worker:
             if (job := self._queue.claim(self._lease_seconds)) is None:
                 return
             thread = threading.Thread(target=self._run, name=f"job-{job.id[:8]}", daemon=True)
-            self._held[thread] = _Held(job, Stop(partial(self._queue.commit, job)))
+            stop = Stop(partial(self._queue.commit, job), partial(self._queue.reopen, job))
+            self._held[thread] = _Held(job, stop)
             thread.start()
 
     def _run(self) -> None:

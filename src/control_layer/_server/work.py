@@ -13,6 +13,7 @@ from control_layer._app import DEFAULT_MODEL, App
 from control_layer._core.errors import ConfigurationError, ConflictError
 from control_layer._core.reply import write_json
 from control_layer._jobs.queue import Job
+from control_layer._jobs.stopping import StoppedError
 from control_layer._jobs.worker import Report
 from control_layer._store.keys import digest
 from control_layer.contracts._records import outcome_of
@@ -176,10 +177,18 @@ def _promote(app: App, job: Job, evals: Evals, arguments: dict[str, Any]) -> dic
 def _improve(app: App, job: Job, evals: Evals, arguments: dict[str, Any]) -> dict[str, Any]:
     role = job.arguments["role"]
     if job.starts > 1:
-        for version in app.registry.list(role, limit=_RECENT):
-            if _left_by(job, version):
-                _discard(app, version)
-    return evals.improve(role, **arguments).to_dict()
+        _discard_forks(app, job)
+    try:
+        return evals.improve(role, **arguments).to_dict()
+    except StoppedError:
+        _discard_forks(app, job)
+        raise
+
+
+def _discard_forks(app: App, job: Job) -> None:
+    for version in app.registry.list(job.arguments["role"], limit=_RECENT):
+        if _left_by(job, version):
+            _discard(app, version)
 
 
 def _left_by(job: Job, version: Version) -> bool:

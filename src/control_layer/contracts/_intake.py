@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from control_layer._core.errors import ConflictError
+from control_layer._jobs.stopping import commit
 from control_layer._settings import ContractSettings
 from control_layer._store.columns import now
 from control_layer._store.database import Database
@@ -77,6 +78,7 @@ class Intake:
                 book = Book(connection, document.contract)
             reading = self._read(book, document, text)
             readings += 1
+            commit()
             if outcome := self._settle(document, reading, last=readings == _READINGS):
                 return outcome
 

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 from control_layer import ControlLayer, ControlLayerConfig, ControlPacket, FailureMode, Problem
+from control_layer._jobs.stopping import run_call
 from control_layer.contracts._ops import Proposal
 from control_layer.contracts._wording import failed_check
 from control_layer.prompts import Registry
@@ -53,7 +54,7 @@ class Reader:
         self._lock = threading.Lock()
 
     def read(self, role: str, variables: dict[str, str], user: str) -> Reading:
-        packet = self._layer(role).run(variables=variables, user=user)
+        packet = run_call(self._layer(role), variables=variables, user=user)
         for step in reversed(packet.trace):
             try:
                 proposal = Proposal.from_dict(step.validation.value)
