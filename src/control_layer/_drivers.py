@@ -202,7 +202,8 @@ async def _exchange(send: Send) -> ModelReply | ModelError:
         if _is_interruption(error):
             raise
         # Only its kind is told: nothing has cleared its text of keys.
-        return ModelError(Fault.UNAVAILABLE, f"The request failed with {type(error).__name__}.")
+        said = f"The request failed with {type(error).__name__}."
+        return ModelError(Fault.UNAVAILABLE, said, summary=said)
 
 
 def _is_interruption(error: BaseException) -> bool:
@@ -215,4 +216,5 @@ def _is_interruption(error: BaseException) -> bool:
 
 def _timed_out(send: Send, *, streamed: bool = False) -> ModelError:
     lack = "did not end its stream" if streamed else "gave no reply"
-    return ModelError(Fault.TIMEOUT, f"{send.model.name} {lack} in {send.timeout:.3g} s.")
+    said = f"{send.model.name} {lack} in {send.timeout:.3g} s."
+    return ModelError(Fault.TIMEOUT, said, summary=said)

@@ -63,9 +63,9 @@ class AuditLogger:
     def redact(self, hook: Redact | None) -> None:
         self._redact = None if hook is None else checked_hook(hook, "redact")
 
-    def log(self, record: Mapping[str, Any]) -> None:
-        """Write one line before returning. A failed write is logged as an error, never raised."""
-        fields = dict(record)
+    def log(self, record: Mapping[str, Any]) -> bool:
+        """Write one line, and say whether it was. A failed write is logged, never raised."""
+        fields, is_stored = dict(record), True
         if self._redact is not None:
             fields = redacted(fields, self._redact, self.path)
         try:
@@ -73,6 +73,7 @@ class AuditLogger:
                 _identify(fields)
             self._append(encode_line(fields))
         except (OSError, TypeError, ValueError, RecursionError) as error:
+            is_stored = False
             alarms.note(
                 "audit_write_failed",
                 self.path,
@@ -90,7 +91,10 @@ class AuditLogger:
         alarms.tell()
         if log.shows_info:
             shown = {name: fields[name] for name in _EVENT_FIELDS if name in fields}
+            if "reason" in shown:
+                shown["message"] = shown.pop("reason")
             log.info("audit_record", step=fields.get("event"), **shown)
+        return is_stored
 
     def records(self) -> Iterator[dict[str, Any]]:
         """The records one by one, oldest first, without damaged lines."""

@@ -187,12 +187,13 @@ def _percent(share: float) -> str:
 
 
 def _brief(record: Mapping[str, Any]) -> Sequence[object]:
+    passed = "begun" if record.get("event") == "stream" else "passed"
     return (
         str(record.get("timestamp", ""))[:19].replace("T", " "),
         str(record.get("audit_id", ""))[:12],
         f"{record.get('event', '')} {record.get('attempt', '')}",
         record.get("model", ""),
-        "passed" if record.get("passed") else record.get("failure_mode", ""),
+        passed if record.get("passed") else record.get("failure_mode", ""),
         record.get("latency_ms", ""),
     )
 

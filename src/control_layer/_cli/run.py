@@ -119,10 +119,8 @@ def _present(packet: "ControlPacket[Any]", *, as_json: bool) -> None:
     elif packet.ok:
         print_text(packet.response)
     if not packet.ok:
-        print_note(
-            f"Failed ({packet.failure_mode}): {packet.validation.message} "
-            f"[control-layer audit show {packet.audit_id}]"
-        )
+        record = f"control-layer audit show {packet.audit_id}" if packet.audited else "not audited"
+        print_note(f"Failed ({packet.failure_mode}): {packet.validation.message} [{record}]")
     elif not as_json:
         for repair in packet.repairs:
             print_note(f"Repaired: {repair}")

@@ -133,8 +133,9 @@ def _covering(
         flags=list(dict.fromkeys([*first.flags, *second.flags])),
         truncated=first.truncated or second.truncated,
         usage=first.usage + second.usage,
+        audited=packet.audited and second.audited,
         trace=(*first.trace, *second.trace, *packet.trace[len(first.trace) :]),
-        readings=(first, second),
+        readings=(replace(first, audited=packet.audited), second),
     )
 
 

@@ -54,6 +54,10 @@ class ModelReply:
 class Fault(Enum):
     """Why a request brought no reply. `retry.py` says what follows from each."""
 
+    @property
+    def reason(self) -> str:
+        return f"The request to the model failed ({self.name.lower().replace('_', ' ')})."
+
     UNAVAILABLE = auto()  # no connection, 408, 409, 5xx, a broken or senseless body
     TIMEOUT = auto()
     RATE_LIMITED = auto()
@@ -65,12 +69,15 @@ class Fault(Enum):
 
 
 class ModelError(Exception):
-    """A request that brought no reply. The message is the provider's, and never holds a key."""
+    """A request that brought no reply. The message is the provider's, and never holds a key.
+
+    It may quote the request, so the audit gets the `summary`: by default, only the fault's name.
+    """
 
     def __init__(
         self, fault: Fault, message: str, retry_after: float | None = None, summary: str = ""
     ) -> None:
         super().__init__(message)
         self.fault = fault
-        self.summary = summary
+        self.summary = summary or fault.reason
         self.retry_after = retry_after

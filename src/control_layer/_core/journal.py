@@ -1,13 +1,14 @@
 """The account of one call: its audit lines as it goes, and its packet at the end."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from control_layer._core.call import Call, Route
 from control_layer._core.exchange import ModelReply, ModelRequest
-from control_layer._core.records import AUDIT_FORMAT, AuditRecord
+from control_layer._core.records import AUDIT_FORMAT, Announcement, AuditEvent, AuditRecord
 from control_layer._core.results import (
     Attempt,
     ControlPacket,
@@ -20,6 +21,8 @@ from control_layer._core.results import (
 
 _NO_USAGE = Usage()
 _MAX_USER_CHARS = 256
+_INDEX = re.compile(r"\[\d+\]")
+_STREAMING = ValidationResult(True, message="The reply has begun to go out.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +32,8 @@ class Surroundings:
     clock: Callable[[], float]
     now: Callable[[], datetime]
     new_id: Callable[[], str]
-    record: Callable[[AuditRecord], None]
+    record: Callable[[AuditRecord], bool]
+    """Whether the line was stored."""
 
 
 class Journal:
@@ -50,6 +54,7 @@ class Journal:
         self._request: ModelRequest | None = None
         self._truncated = False
         self._partner: str | None = None
+        self._audited = True
         self.flags: Sequence[str] = ()
 
     def pair_with(self, other: "Journal") -> None:
@@ -59,9 +64,14 @@ class Journal:
         self._model, self._is_fallback = route.name, is_fallback
         self._provider, self._request_model = route.model._provider, route.model.name
 
-    def so_far(self) -> tuple[str, int, str]:
-        """The call's id, its requests, and who is answering."""
-        return self._audit_id, self._requests, self._model
+    def announce(self) -> Announcement:
+        """A line is written first, so that the id finds one even if the process is killed."""
+        self.flush()
+        self._held = self._line("stream", _STREAMING, None, None, 0.0)
+        self.flush()
+        return Announcement(
+            self._audit_id, self._audited, self._requests, self._model, list(self.flags)
+        )
 
     def sending(self, request: ModelRequest, *, to_model: bool, truncated: bool) -> None:
         self.flush()
@@ -78,7 +88,7 @@ class Journal:
     def flush(self) -> None:
         if self._held is not None:
             held, self._held = self._held, None
-            self._world.record(held)
+            self._audited &= self._world.record(held)
 
     def cancelled(self) -> None:
         self._note("cancelled", failure(FailureMode.NONE, "The call was interrupted."), None)
@@ -89,7 +99,7 @@ class Journal:
         packet = self.packet(verdict, strategy)
         outcome = success if verdict.passed else verdict.failure_mode.value
         self._close(outcome, strategy, packet.total_latency_ms)
-        return packet
+        return packet if self._audited else replace(packet, audited=False)
 
     def packet(self, verdict: ValidationResult, strategy: RetryStrategy) -> ControlPacket[Any]:
         return ControlPacket(
@@ -106,6 +116,7 @@ class Journal:
             total_latency_ms=self._milliseconds_since(self._started),
             prompt_version=self._call.prompt.version,
             audit_id=self._audit_id,
+            audited=self._audited,
             trace=tuple(self._trace),
         )
 
@@ -117,12 +128,7 @@ class Journal:
         self._held["total_latency_ms"] = elapsed_ms
         self.flush()
 
-    def _note(
-        self,
-        event: Literal["attempt", "fallback", "block", "cancelled"],
-        verdict: ValidationResult,
-        reply: ModelReply | None,
-    ) -> None:
+    def _note(self, event: AuditEvent, verdict: ValidationResult, reply: ModelReply | None) -> None:
         self.flush()
         request, self._request = self._request, None
         messages = request.messages if request else ()
@@ -130,7 +136,18 @@ class Journal:
         usage, text = (reply.usage, reply.text) if reply else (_NO_USAGE, None)
         self._usage = usage if self._usage is _NO_USAGE else self._usage + usage
         self._trace.append(Attempt(self._model, tuple(messages), text, verdict, latency_ms))
-        self._held = {
+        self._held = self._line(event, verdict, request, reply, latency_ms)
+
+    def _line(
+        self,
+        event: AuditEvent,
+        verdict: ValidationResult,
+        request: ModelRequest | None,
+        reply: ModelReply | None,
+        latency_ms: float,
+    ) -> AuditRecord:
+        usage, reason = reply.usage if reply else _NO_USAGE, verdict._summary or verdict.message
+        line: AuditRecord = {
             "audit_id": self._audit_id,
             "format": AUDIT_FORMAT,
             "timestamp": self._world.now().isoformat(timespec="milliseconds"),
@@ -148,22 +165,32 @@ class Journal:
             "finish_reason": reply.finish_reason if reply else None,
             "passed": verdict.passed,
             "failure_mode": verdict.failure_mode.value,
-            "message": verdict.message
-            if self._keep_content
-            else verdict._summary or verdict.message,
+            "message": reason,
             "latency_ms": latency_ms,
             "input_tokens": usage.input_tokens,
             "output_tokens": usage.output_tokens,
             "cost": None if usage.cost is None else f"{usage.cost:f}",
-            "repairs": list(verdict.repairs),
+            "repairs": list(map(self._without_content, verdict.repairs)),
             "flags": list(self.flags),
             "truncated": self._truncated,
             "final": False,
         }
         if self._partner:
-            self._held["paired_with"] = self._partner
+            line["paired_with"] = self._partner
         if self._keep_content:
-            self._held["content"] = self._call.content | {"messages": list(messages), "reply": text}
+            line["message"], line["reason"] = verdict.message, reason
+            line["content"] = self._call.content | {
+                "messages": list(request.messages) if request else [],
+                "reply": reply.text if reply else None,
+            }
+        return line
+
+    def _without_content(self, repair: str) -> str:
+        """A repair may name a field by a key that the model wrote."""
+        kind, _, place = repair.partition(":")
+        names = self._call.prompt.shape.field_names if place else ()
+        is_ours = not place or all(key in names for key in _INDEX.sub("", place).split(".") if key)
+        return repair if is_ours else f"{kind}:*"
 
     def _milliseconds_since(self, moment: float) -> float:
         return round((self._world.clock() - moment) * 1_000_000) / 1000

@@ -33,7 +33,7 @@ class Ongoing:
         self.journal = Journal(call, world, keep_content=parts.config.audit_content)
         self.allowance = Allowance(parts.limiter, call.user) if parts.limiter else None
         if screen:
-            screen.account = self.journal.so_far
+            screen.announce = self.journal.announce
 
     def settle(self) -> None:
         if self.allowance:

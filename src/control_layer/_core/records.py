@@ -1,8 +1,19 @@
 """The form of one line of the audit log. Stored logs must stay readable, so fields only grow."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypeAlias, TypedDict
 
 AUDIT_FORMAT = 1
+AuditEvent: TypeAlias = Literal["attempt", "fallback", "block", "cancelled", "stream"]
+
+
+class Announcement(NamedTuple):
+    """What can be said of a call that is under way."""
+
+    audit_id: str
+    audited: bool
+    attempts: int
+    answered_by: str | None
+    flags: list[str]
 
 
 class AuditRecord(TypedDict):
@@ -11,8 +22,11 @@ class AuditRecord(TypedDict):
     format: int
     timestamp: str
     """When the step ended: ISO 8601, UTC."""
-    event: Literal["attempt", "fallback", "block", "cancelled"]
-    """`block` is a step that sent nothing: the guard, the budget or an open circuit."""
+    event: AuditEvent
+    """`block` is a step that sent nothing: the guard, the budget or an open circuit.
+
+    `stream` says that a reply began to go out, with the call's id, before it was judged.
+    """
     attempt: int
     """Requests sent to models so far in this call, this one included."""
     model: str
@@ -46,5 +60,7 @@ class AuditRecord(TypedDict):
     """The prompt's role, if it came from the registry."""
     paired_with: NotRequired[str]
     """In a confirmed call, the `audit_id` of the other reading."""
+    reason: NotRequired[str]
+    """With `content`, where `message` may quote it: what `message` would have been without."""
     content: NotRequired[dict[str, Any]]
     """Only with `audit_content`: what the caller gave, the `messages` and the `reply`."""

@@ -83,7 +83,8 @@ class ValidationResult:
 
 
 def failure(mode: FailureMode, message: str, summary: str = "") -> ValidationResult:
-    return ValidationResult(False, mode, message, score=0.0, _summary=summary)
+    """A `message` that may quote content needs a `summary`, which outlasts what is added to it."""
+    return ValidationResult(False, mode, message, score=0.0, _summary=summary or message)
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +136,8 @@ class ControlPacket(Generic[T_co]):
     total_latency_ms: float
     prompt_version: str | None
     audit_id: str
+    audited: bool
+    """False if a line of the call could not be written, so that `audit_id` may find nothing."""
     trace: tuple[Attempt, ...]
     readings: tuple["ControlPacket[Any]", ...] = ()
     """With `confirm=`, the packet of each of the two layers, as if it had been asked alone."""
@@ -191,6 +194,7 @@ class ControlPacket(Generic[T_co]):
             "total_latency_ms": self.total_latency_ms,
             "prompt_version": self.prompt_version,
             "audit_id": self.audit_id,
+            "audited": self.audited,
             "readings": [reading.to_dict() for reading in self.readings],
         }
 

@@ -37,7 +37,9 @@ def token_count(document: Any, *path: str) -> int:
 
 
 def unreadable(what: str) -> ModelError:
-    return ModelError(Fault.UNAVAILABLE, f"The provider's reply {what}.")
+    """Whatever `what` quotes of the reply comes after a colon."""
+    message = f"The provider's reply {what}."
+    return ModelError(Fault.UNAVAILABLE, message, summary=message.partition(":")[0])
 
 
 def tool_arguments(call: Any) -> Any:

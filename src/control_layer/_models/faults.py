@@ -14,6 +14,8 @@ from control_layer._core.values import as_text
 from control_layer._models.bodies import dig, unreadable
 
 MAX_ERROR_CHARS = 1_000
+# A name such as `model_not_found`. Anything freer might quote the request.
+_LABEL = re.compile(r"[a-z]{1,20}(?:_[a-z]{1,20}){1,5}", re.IGNORECASE | re.ASCII)
 
 _OUT_OF_QUOTA = re.compile(
     r"insufficient_quota|billing_not_active|billing_error|credit_balance_exhausted"
@@ -44,8 +46,8 @@ def read_document(status: int, headers: Mapping[str, str], body: bytes) -> dict[
         return document
     if 300 <= status < 400:
         target = headers.get("location", "another address")
-        message = f"HTTP {status}: redirects are not followed. The server points to {target}"
-        raise ModelError(Fault.REJECTED, message)
+        said = f"HTTP {status}: redirects are not followed."
+        raise ModelError(Fault.REJECTED, f"{said} The server points to {target}", summary=said)
     if not error and status < 300:
         raise unreadable(f"is not a JSON object: {_as_text(body)}")
     if dig(document, "message") and not isinstance(error, dict):
@@ -82,7 +84,9 @@ def provider_error(error: Any, status: int = 200, retry_after: float | None = No
         fault = Fault.UNAVAILABLE
     else:
         fault = Fault.BAD_REQUEST if status in (400, 422) else Fault.REJECTED
-    return ModelError(fault, f"HTTP {status}: {message}", retry_after)
+    names = dict.fromkeys(label for label in map(str, labels) if _LABEL.fullmatch(label))
+    summary = f"{', '.join([f'HTTP {status}', *names])}: {fault.reason}"
+    return ModelError(fault, f"HTTP {status}: {message}", retry_after, summary)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -119,7 +119,8 @@ class HttpModel(Model):
             message = self._secrets.sub("***", str(error)[: 100 * MAX_ERROR_CHARS])
             advice = self._advice(message) if error.fault is Fault.REJECTED else ""
             message = message[:MAX_ERROR_CHARS] + advice
-            scrubbed = ModelError(error.fault, message, error.retry_after)
+            summary = self._secrets.sub("***", error.summary) + advice
+            scrubbed = ModelError(error.fault, message, error.retry_after, summary)
         raise scrubbed  # outside the handler, so that the original is not chained to it
 
     def _advice(self, message: str) -> str:
@@ -135,11 +136,11 @@ class HttpModel(Model):
     def _encode(self, request: ModelRequest) -> bytes:
         if self._keyless and self._own_endpoint and self._KEY_VARIABLE:
             # Most likely the address of a private server was forgotten: the prompt stays here.
-            raise ModelError(
-                Fault.REJECTED,
+            said = (
                 f"There is no key for {self._url.host}. Set {self._KEY_VARIABLE} or pass api_key; "
-                f"for another server, set {self._ADDRESS_VARIABLE}.",
+                f"for another server, set {self._ADDRESS_VARIABLE}."
             )
+            raise ModelError(Fault.REJECTED, said, summary=said)
         return request_body(self._build_request(request))
 
     async def _post(self, payload: bytes, on_text: Callable[[str], None] | None) -> dict[str, Any]:
@@ -169,8 +170,8 @@ class HttpModel(Model):
             if response is not None and response.status >= 300:
                 # The status still says whether to try again.
                 return read_document(response.status, response.headers, b"")
-            message = f"The request to {self._url.origin()} failed: {type(error).__name__}: {error}"
-            raise ModelError(Fault.UNAVAILABLE, message) from None
+            said = f"The request to {self._url.origin()} failed: {type(error).__name__}"
+            raise ModelError(Fault.UNAVAILABLE, f"{said}: {error}", summary=said) from None
 
 
 def _name(given: object) -> str | None:

@@ -75,8 +75,8 @@ class _Worker:
             status = self._process.wait()
             self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
             last_words = " ".join(self._log.read().decode(errors="replace").split())
-            message = f"The embedded model's process ended with status {status}. {last_words}"
-            raise ModelError(Fault.UNAVAILABLE, message.strip())
+            said = f"The embedded model's process ended with status {status}."
+            raise ModelError(Fault.UNAVAILABLE, f"{said} {last_words}".strip(), summary=said)
         report = json.loads(line)
         if isinstance(report, dict) and "fault" in report:
             raise ModelError(Fault[report["fault"]], report["message"])
@@ -139,7 +139,7 @@ class _Engine:
             self.worker = _Worker(self._source)
         except OSError as error:
             message = f"Could not start the embedded model's process: {error}"
-            raise ModelError(Fault.UNAVAILABLE, message) from error
+            raise ModelError(Fault.UNAVAILABLE, message, summary=message) from error
         try:
             while isinstance(report := self.worker.receive(), str):
                 announce_download(report)

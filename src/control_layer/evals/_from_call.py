@@ -16,6 +16,8 @@ def case_from_call(
         raise NotFoundError(
             "That call's content was not kept. Set audit_content = true for later ones."
         )
+    if last_line.get("event") == "stream":
+        raise ConfigurationError("That call has not ended.")
     if content.get("context") or content.get("constraints"):
         raise ConfigurationError("That call had context or constraints, which a case cannot hold.")
     version = last_line["prompt_version"]

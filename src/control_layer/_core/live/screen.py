@@ -6,6 +6,7 @@ from typing import Any
 from control_layer._core.live.answer import LiveAnswer
 from control_layer._core.live.json_text import JsonText, PartialValue
 from control_layer._core.live.phrases import PhraseGate
+from control_layer._core.records import Announcement
 from control_layer._core.reply.errors import UnreadableReplyError
 from control_layer._core.reply.values import MAX_DEPTH, TOO_DEEP, load_strict, same_value
 from control_layer._core.results import FailureMode, Problem, StreamEvent, ValidationResult
@@ -25,8 +26,8 @@ class HopelessReplyError(Exception):
 class Screen:
     """What the caller has been shown. Once a reply has passed, that is the reply."""
 
-    account: Callable[[], tuple[str, int, str]]
-    """`Journal.so_far`, for a caller who must tell of the call before it ends."""
+    announce: Callable[[], Announcement]
+    """`Journal.announce`, for a caller who must tell of the call before it ends."""
 
     def __init__(self, shape: Shape, *, erasable: bool = True) -> None:
         self._shape = shape

@@ -122,9 +122,10 @@ def circuits(app: App) -> list[shapes.Circuit]:
 
 def without_content(step: dict[str, Any]) -> dict[str, Any]:
     """Where content was kept, the message may quote it too."""
-    if "content" not in step:
+    if "content" not in step and "reason" not in step:
         return step
-    return {name: value for name, value in step.items() if name != "content"} | {"message": ""}
+    kept = {name: value for name, value in step.items() if name != "content"}
+    return kept | {"message": step.get("reason", "")}
 
 
 def _calls(app: App) -> Calls:

@@ -15,6 +15,7 @@ from control_layer._server.api.records import page_of
 from control_layer._server.api.routing import Body, ModelName, listed, router_for
 from control_layer._server.bodies import is_large
 from control_layer._server.dependencies import Admin, Caller, Editor, Wiring
+from control_layer._server.disclosure import as_shown_to
 from control_layer._server.errors import ApiError, retry_after
 from control_layer._server.leaving import while_connected
 from control_layer._server.paging import Paging
@@ -87,6 +88,7 @@ async def run_role(
     )
     large = is_large(await request.body())
     packet = await while_connected(request.receive, aside(answer) if large else answer)
+    packet = as_shown_to(key, packet)
     headers = {"x-control-layer-audit-id": packet.audit_id}
     if packet.failure_mode is FailureMode.RATE_LIMITED:
         headers |= retry_after(packet.retry_after) if packet.retry_after else {}

@@ -55,7 +55,7 @@ class _Gateway:
             call = await asyncio.to_thread(self._conversation, layer, asked, key.name)
         else:
             call = self._conversation(layer, asked, key.name)
-        return Answer(layer, call, asked, large)
+        return Answer(layer, call, asked, key, large)
 
     async def list_models(self, request: Request) -> Response:
         await authenticate(request)

@@ -7,14 +7,17 @@ from typing import Any
 from starlette.types import Receive, Scope, Send
 
 from control_layer._core.conversation import Conversation, Turn
-from control_layer._core.live import Screen
+from control_layer._core.records import Announcement
+from control_layer._core.results import ControlPacket
 from control_layer._drivers import drive_async
 from control_layer._layer import ControlLayer
+from control_layer._server.disclosure import as_shown_to
 from control_layer._server.errors import ApiError
 from control_layer._server.gateway import replies
 from control_layer._server.gateway.request import ChatRequest
 from control_layer._server.leaving import while_connected
 from control_layer._server.side_loop import aside, from_aside
+from control_layer._store.keys import Key
 
 _EVENTS = "text/event-stream; charset=utf-8"
 _STREAM_HEADERS = {"content-type": _EVENTS, "cache-control": "no-cache", "x-accel-buffering": "no"}
@@ -31,6 +34,7 @@ class Answer:
     layer: ControlLayer[Turn]
     call: Conversation
     asked: ChatRequest
+    key: Key
     is_large: bool
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -42,7 +46,7 @@ class Answer:
     async def _whole(self, send: Send) -> None:
         packet = await self.layer._answer(self.call)
         if not packet.ok:
-            raise replies.failure(packet)
+            raise replies.failure(as_shown_to(self.key, packet))
         if self.asked.stream:
             chunks = self._chunks(packet.audit_id)
             body = chunks.text(packet.unwrap().content) + chunks.ending(packet)
@@ -61,21 +65,19 @@ class Answer:
                 if event.kind != "text":
                     break
                 if chunks is None:
-                    chunks = await self._begin(screen, send)
+                    chunks = await self._begin(screen.announce(), send)
                 await send(_body(chunks.text(event.text), more=True))
         # Once the stream has begun, the edge sends an error as its last event.
         if (packet := event.packet) is None:
             raise ApiError(502, "provider_error", _WAS_REASONING)
         if not packet.ok:
-            raise replies.failure(packet)
-        chunks = chunks or await self._begin(screen, send)
+            raise replies.failure(as_shown_to(self.key, packet))
+        chunks = chunks or await self._begin(packet, send)
         await send(_body(chunks.ending(packet), more=False))
 
-    async def _begin(self, screen: Screen, send: Send) -> replies.Chunks:
-        audit_id, attempts, by = screen.account()
-        headers = replies.call_headers(audit_id, attempts, by, self.call.prompt.version)
-        await send(_start(headers | _STREAM_HEADERS))
-        return self._chunks(audit_id)
+    async def _begin(self, call: Announcement | ControlPacket[Turn], send: Send) -> replies.Chunks:
+        await send(_start(replies.call_headers(call, self.call.prompt.version) | _STREAM_HEADERS))
+        return self._chunks(call.audit_id)
 
     def _chunks(self, audit_id: str) -> replies.Chunks:
         return replies.Chunks(audit_id, self.asked.model, include_usage=self.asked.include_usage)

@@ -7,8 +7,9 @@ from urllib.parse import quote
 import jiter
 
 from control_layer._core.conversation import Turn
-from control_layer._core.exchange import Fault
+from control_layer._core.records import Announcement
 from control_layer._core.results import ControlPacket, FailureMode
+from control_layer._server.disclosure import CALLERS_FAULTS
 from control_layer._server.errors import ApiError, retry_after
 from control_layer._server.responses import event
 
@@ -26,26 +27,26 @@ _STATUSES = {
     FailureMode.CIRCUIT_OPEN: 503,
     FailureMode.TIMEOUT: 504,
 }
-_CALLERS_FAULTS = (Fault.BAD_REQUEST, Fault.PROMPT_TOO_LONG)
 
 
-def call_headers(
-    audit_id: str, attempts: int, by: str | None, version: str | None
-) -> dict[str, str]:
-    headers = {"x-control-layer-audit-id": audit_id, "x-control-layer-attempts": str(attempts)}
-    if by is not None:
-        headers["x-control-layer-answered-by"] = quote(by, safe=":/@")
+def call_headers(call: Announcement | ControlPacket[Any], version: str | None) -> dict[str, str]:
+    headers = {
+        "x-control-layer-audit-id": call.audit_id,
+        "x-control-layer-attempts": str(call.attempts),
+    }
+    if not call.audited:
+        headers["x-control-layer-audited"] = "false"
+    if call.answered_by is not None:
+        headers["x-control-layer-answered-by"] = quote(call.answered_by, safe=":/@")
+    if call.flags:
+        headers["x-control-layer-guard-flags"] = quote(",".join(call.flags), safe=", :")
     if version is not None:
         headers["x-control-layer-prompt-version"] = version
     return headers
 
 
 def packet_headers(packet: ControlPacket[Any]) -> dict[str, str]:
-    headers = call_headers(
-        packet.audit_id, packet.attempts, packet.answered_by, packet.prompt_version
-    )
-    if packet.flags:
-        headers["x-control-layer-guard-flags"] = quote(",".join(packet.flags), safe=", :")
+    headers = call_headers(packet, packet.prompt_version)
     if packet.repairs:
         # Some repairs name a field, and a header has little room.
         kinds = dict.fromkeys(repair.partition(":")[0] for repair in packet.repairs)
@@ -56,7 +57,7 @@ def packet_headers(packet: ControlPacket[Any]) -> dict[str, str]:
 def failure(packet: ControlPacket[Any]) -> ApiError:
     mode, headers = packet.failure_mode, packet_headers(packet)
     status, code = _STATUSES[mode], mode.value
-    if packet.validation._fault in _CALLERS_FAULTS or (status == 422 and not packet.attempts):
+    if packet.validation._fault in CALLERS_FAULTS or (status == 422 and not packet.attempts):
         status = 400
         code = (
             "context_length_exceeded" if mode is FailureMode.TOKEN_OVERFLOW else "invalid_request"
