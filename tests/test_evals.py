@@ -351,7 +351,7 @@ def test_a_version_activated_during_the_run_is_not_overwritten(registry):
     evals = Evals(registry, clerk, on_progress=lambda *_: registry.activate(rival.id))
     promotion = evals.promote(new.id, orders(6))
     assert promotion.comparison.verdict == "better"
-    assert "is not the active version" in promotion.refusal
+    assert "since this was decided" in promotion.refusal
     assert registry.active("orders").id == rival.id
 
 
