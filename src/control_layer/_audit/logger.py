@@ -21,6 +21,7 @@ from control_layer._core.errors import ConfigurationError, ControlLayerError
 from control_layer._core.records import AuditRecord
 from control_layer._logs import log
 from control_layer._settings import load_settings
+from control_layer._store.files import hide_home, make_folder
 
 _EVENT_FIELDS = [name for name in AuditRecord.__annotations__ if name not in ("event", "content")]
 # A call that ends within the selection may have begun before it.
@@ -35,7 +36,9 @@ class AuditLogger:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         settings = load_settings()
-        audit = settings.audit
+        audit, home = settings.audit, settings.home.expanduser().absolute()
+        self._home = home
+        hide_home(home)
         self.path = Path(path).expanduser().absolute()
         self._redact = hook_named(audit.redact) if audit.redact else None
         self._files = LogFiles(self.path)
@@ -45,9 +48,8 @@ class AuditLogger:
         if audit.database:
             from control_layer._audit.sink import shared_sink  # SQLAlchemy is slow to import
 
-            home = settings.home.absolute()
             self._sink = shared_sink(
-                self.path, settings.database_url, settings.database_schema, home
+                self.path, settings.database_url, settings.database_schema, home, audit
             )
 
     def __repr__(self) -> str:
@@ -61,16 +63,17 @@ class AuditLogger:
     def redact(self, hook: Redact | None) -> None:
         self._redact = None if hook is None else checked_hook(hook, "redact")
 
-    def log(self, record: Mapping[str, Any]) -> None:
-        """Write one line before returning. A failed write is logged as an error, never raised."""
-        fields = dict(record)
+    def log(self, record: Mapping[str, Any]) -> bool:
+        """Write one line, and say whether it was. A failed write is logged, never raised."""
+        fields, is_stored = dict(record), True
         if self._redact is not None:
             fields = redacted(fields, self._redact, self.path)
         try:
             if self._sink is not None:
                 _identify(fields)
-            self._writer.append(encode_line(fields))
+            self._append(encode_line(fields))
         except (OSError, TypeError, ValueError, RecursionError) as error:
+            is_stored = False
             alarms.note(
                 "audit_write_failed",
                 self.path,
@@ -88,7 +91,10 @@ class AuditLogger:
         alarms.tell()
         if log.shows_info:
             shown = {name: fields[name] for name in _EVENT_FIELDS if name in fields}
+            if "reason" in shown:
+                shown["message"] = shown.pop("reason")
             log.info("audit_record", step=fields.get("event"), **shown)
+        return is_stored
 
     def records(self) -> Iterator[dict[str, Any]]:
         """The records one by one, oldest first, without damaged lines."""
@@ -159,6 +165,13 @@ class AuditLogger:
     def latency_stats(self) -> dict[str, float]:
         """`count`, `min`, `p50`, `p90`, `p95`, `p99`, `max` and `mean` of whole calls, in ms."""
         return self.stats().latency_ms
+
+    def _append(self, line: bytes) -> None:
+        try:
+            self._writer.append(line)
+        except FileNotFoundError:
+            make_folder(self.path.parent, self._home)
+            self._writer.append(line)
 
     def _lines(
         self, since: datetime | None = None, holding: bytes = b""

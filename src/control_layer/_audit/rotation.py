@@ -37,6 +37,12 @@ class RotatingWriter:
             self._rotate()
             append_line(self._files.live, line)
 
+    def expire(self) -> None:
+        """For a log so quiet that no line rotates it."""
+        if self._files.live.parent.exists():
+            self._files.rotate(self._is_due)
+            self._tidy()
+
     def _is_due(self, status: os.stat_result) -> bool:
         """Periods are fixed, so the last write tells the file's age, and writers need not agree."""
         now = time.time()

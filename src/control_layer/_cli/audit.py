@@ -162,10 +162,12 @@ def ship(
 
 @app.command()
 def sync(file: LogOption = None, as_json: JsonOption = False) -> None:
-    """Put the lines that the database lacks into it. Safe to repeat."""
+    """Put the lines that the database lacks into it, and apply keep_days. Safe to repeat."""
     from control_layer._audit.calls import Calls
 
-    added = Calls(path=file).catch_up()
+    calls = Calls(path=file)
+    added = calls.catch_up()
+    calls.expire()
     if as_json:
         print_json({"added": added})
     else:
@@ -185,12 +187,13 @@ def _percent(share: float) -> str:
 
 
 def _brief(record: Mapping[str, Any]) -> Sequence[object]:
+    passed = "begun" if record.get("event") == "stream" else "passed"
     return (
         str(record.get("timestamp", ""))[:19].replace("T", " "),
         str(record.get("audit_id", ""))[:12],
         f"{record.get('event', '')} {record.get('attempt', '')}",
         record.get("model", ""),
-        "passed" if record.get("passed") else record.get("failure_mode", ""),
+        passed if record.get("passed") else record.get("failure_mode", ""),
         record.get("latency_ms", ""),
     )
 

@@ -13,6 +13,7 @@ from control_layer._app import DEFAULT_MODEL, App
 from control_layer._core.errors import ConfigurationError, ConflictError
 from control_layer._core.reply import write_json
 from control_layer._jobs.queue import Job
+from control_layer._jobs.stopping import StoppedError
 from control_layer._jobs.worker import Report
 from control_layer._store.keys import digest
 from control_layer.contracts._order import UNDECIDED
@@ -102,6 +103,7 @@ def submit_promotion(
     repeats: int = 1,
     fresh: bool = False,
     accept_unclear: bool = False,
+    expect: str | int | None = None,
     by: str,
 ) -> Job:
     """It may activate the version, so it is for admins."""
@@ -113,6 +115,7 @@ def submit_promotion(
         "repeats": repeats,
         "fresh": fresh,
         "accept_unclear": accept_unclear,
+        "_expect": app.registry._latest_activation(found.role, expect),
     }
     return _submit_eval(app, "eval_promote", found.role, model, arguments, by)
 
@@ -184,16 +187,26 @@ def _promote(app: App, job: Job, evals: Evals, arguments: dict[str, Any]) -> dic
         ours = (line.kind, line.version_id) == ("promotion", arguments["version"])
         if ours and line.evidence and line.activated_at >= job.started_at:
             return Promotion(evals.compare_runs(*line.evidence["runs"]), "").to_dict()
-    return evals.promote(**arguments).to_dict()
+    # A job that does not say what it was decided against is refused.
+    expect = arguments.pop("_expect", 0)
+    return evals.promote(**arguments, expect=expect).to_dict()
 
 
 def _improve(app: App, job: Job, evals: Evals, arguments: dict[str, Any]) -> dict[str, Any]:
     role = job.arguments["role"]
     if job.starts > 1:
-        for version in app.registry.list(role, limit=_RECENT):
-            if _left_by(job, version):
-                _discard(app, version)
-    return evals.improve(role, **arguments).to_dict()
+        _discard_forks(app, job)
+    try:
+        return evals.improve(role, **arguments).to_dict()
+    except StoppedError:
+        _discard_forks(app, job)
+        raise
+
+
+def _discard_forks(app: App, job: Job) -> None:
+    for version in app.registry.list(job.arguments["role"], limit=_RECENT):
+        if _left_by(job, version):
+            _discard(app, version)
 
 
 def _left_by(job: Job, version: Version) -> bool:

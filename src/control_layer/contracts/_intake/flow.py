@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from control_layer._core.errors import ConflictError
+from control_layer._jobs.stopping import commit
 from control_layer._settings import ContractSettings
 from control_layer._store.columns import now
 from control_layer._store.database import Database
@@ -85,6 +86,7 @@ class Intake:
                     return outcome_of(book.make_wait(document, turn.awaited), [])
                 book.save(replace(document, status="pending", reasons=[]))
             readings = self._read(turn.book, document, text)
+            commit()
             if outcome := self._settle(document, readings, last=count == _READINGS):
                 return outcome
         raise AssertionError("the last reading is always settled")

@@ -9,6 +9,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from control_layer import CheckContext, ControlLayer, ControlLayerConfig, ControlPacket, FailureMode
+from control_layer._jobs.stopping import run_call
 from control_layer._models.names import model_for
 from control_layer._settings import load_settings
 from control_layer.contracts._intake.comparison import differences
@@ -91,7 +92,7 @@ class Reader:
         self._lock = threading.Lock()
 
     def read(self, role: str, variables: dict[str, str], user: str) -> Readings:
-        packet = self._layer(role).run(variables=variables, user=user)
+        packet = run_call(self._layer(role), variables=variables, user=user)
         both = tuple(map(_reading, packet.readings or [packet]))
         return Readings(role, variables, both, len({_weights(it.model) for it in both}) > 1)
 
