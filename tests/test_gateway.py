@@ -533,3 +533,54 @@ def test_a_stream_that_outlasts_the_drain_ends_in_an_error_event(upstream):
         server.process.terminate()
         with pytest.raises(openai.APIError, match="shutting down"):
             list(stream)
+
+
+@pytest.mark.parametrize("arguments", ["null", " ", ""])
+def test_a_tool_with_no_parameters_may_be_called_with_nothing(chat, provider, arguments):
+    provider.script(Calls([("ping", arguments)]))
+    message = chat.create(model="default", messages=ASK, tools=TOOLS).choices[0].message
+    assert message.tool_calls[0].function.arguments == "{}"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_reasoning_that_must_come_back_goes_out_with_its_tool_calls(chat, provider, stream):
+    kept = {"reasoning_content": "Hm.", "reasoning_details": [{"signature": "s"}]}
+    message = {"tool_calls": [{"id": "c", "function": {"name": "ping"}}], **kept}
+    provider.script(Status(200, {"choices": [{"message": message, "finish_reason": "tool_calls"}]}))
+    reply = chat.create(model="default", messages=ASK, tools=TOOLS, stream=stream)
+    turn = list(reply)[1].choices[0].delta if stream else reply.choices[0].message
+    assert turn.model_extra == kept
+
+
+def test_a_bad_key_is_the_servers_fault_whatever_its_status(chat, provider):
+    provider.script(Status(400, [{"error": {"code": 400, "message": "API key not valid."}}]))
+    with pytest.raises(openai.InternalServerError) as raised:
+        chat.create(model="default", messages=ASK)
+    assert raised.value.status_code == 502
+
+
+def test_ollama_is_told_which_tool_gave_a_result(chat, provider):
+    call = {"id": "c7", "type": "function", "function": {"name": "ping", "arguments": "{}"}}
+    result = {"role": "tool", "tool_call_id": "c7", "content": "pong"}
+    turns = [*ASK, {"role": "assistant", "tool_calls": [call]}, result]
+    chat.create(model="ollama", messages=turns, tools=TOOLS)
+    _, called, answered = provider.requests[0].messages
+    assert (called["tool_calls"][0]["id"], answered) == ("c7", result | {"tool_name": "ping"})
+
+
+def test_anthropic_gets_only_values_that_it_takes(chat, provider):
+    refusal = Status(400, {"error": {"message": "tool_choice forces tool use"}})
+    calls = Calls([("ping", "{}")])
+    provider.script(lambda asked: calls if asked.json["tool_choice"]["type"] == "auto" else refusal)
+    reply = chat.create(
+        model="anthropic",
+        messages=ASK,
+        tools=TOOLS,
+        tool_choice={"type": "function", "function": {"name": "ping"}},
+        service_tier="default",
+        reasoning_effort="minimal",
+    )
+    assert reply.choices[0].finish_reason == "tool_calls"
+    sent = provider.requests[-1].json
+    assert (sent["service_tier"], sent["output_config"]) == ("standard_only", {"effort": "low"})
+    assert [tool["name"] for tool in sent["tools"]] == ["ping"]

@@ -49,6 +49,7 @@ class Bucket:
                     "secret_access_key": secret,
                     "region": region,
                     "endpoint": endpoint.rstrip("/"),
+                    "checksum_algorithm": "SHA256",  # a bucket with Object Lock demands one
                     **({"session_token": token} if token else {}),
                 },
                 client_options={

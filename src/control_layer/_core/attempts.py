@@ -10,7 +10,13 @@ from control_layer._core.budget import Budget, byte_length
 from control_layer._core.builder import BuiltPrompt, PromptOverflowError
 from control_layer._core.call import Call, FunctionRoute, ModelRoute, Route
 from control_layer._core.config import ControlLayerConfig, ModelSettings
-from control_layer._core.corrections import BE_SHORTER, NO_CORRECTION, Correction, Corrector
+from control_layer._core.corrections import (
+    BE_SHORTER,
+    BE_WELL_FORMED,
+    NO_CORRECTION,
+    Correction,
+    Corrector,
+)
 from control_layer._core.effects import Offload, Send, Steps, Wait
 from control_layer._core.exchange import Fault, ModelError, ModelReply, ModelRequest
 from control_layer._core.ongoing import Ongoing
@@ -20,6 +26,8 @@ from control_layer._core.retry import CONSEQUENCES
 
 _FIRST_RAISED_LIMIT = 8192
 _PROBE_GRACE_SECONDS = 1.0
+# A chat template adds a preamble of its own, and some servers refuse a request one token over.
+_TEMPLATE_TOKENS = 128
 _TOO_LONG = "The answer was too long and was cut off. Give a much shorter answer."
 _NO_ROOM = "The context window has no room for a longer reply."
 _NO_TOKENS = "The rate limit on tokens, or the context window, has no room for a longer reply."
@@ -74,7 +82,9 @@ class Attempts:
             if self.clock() >= self.deadline or (self.screen and self.screen.spoilt):
                 return verdict
 
-            if isinstance(outcome, ModelError):
+            if isinstance(outcome, ModelError) and outcome.fault is Fault.BAD_OUTPUT:
+                corrections = [BE_WELL_FORMED]
+            elif isinstance(outcome, ModelError):
                 if not (yield from self._back_off(outcome, attempt)):
                     return verdict
                 if outcome.fault is Fault.TIMEOUT and not wants_json:
@@ -158,7 +168,7 @@ class Attempts:
             if self.tokens:
                 self.tokens.spend(received, route.tokenizer.count)
         outcome = received.outcome
-        if isinstance(outcome, ModelReply):
+        if isinstance(outcome, ModelReply) or outcome.fault is Fault.BAD_OUTPUT:
             route.breaker.record_success(ticket)
         elif CONSEQUENCES[outcome.fault].transient:
             yield from route.breaker._recording_failure(ticket, self._time_left())
@@ -225,10 +235,16 @@ def _prompt_limit(config: ControlLayerConfig, settings: ModelSettings) -> int:
     if settings.context_window is None:
         return config.total_tokens
     for_reply = settings.max_output_tokens or min(settings.context_window // 4, _FIRST_RAISED_LIMIT)
-    return max(min(config.total_tokens, settings.context_window - for_reply), 1)
+    return max(min(config.total_tokens, _usable(settings.context_window) - for_reply), 1)
 
 
 def _clamp(output_limit: int, built: BuiltPrompt, route: ModelRoute) -> int:
     window = route.model.settings.context_window
-    room = output_limit if window is None else window - built._tokens(route.tokenizer.count)
+    room = (
+        output_limit if window is None else _usable(window) - built._tokens(route.tokenizer.count)
+    )
     return max(min(output_limit, room), 1)
+
+
+def _usable(window: int) -> int:
+    return window - min(_TEMPLATE_TOKENS, window // 8)

@@ -1,7 +1,7 @@
 """A call that is a whole conversation, with content parts and tools."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from control_layer._core.budget import Budget, byte_length
@@ -39,6 +39,7 @@ class Turn:
     content: str | None
     finish_reason: FinishReason
     tool_calls: Sequence[dict[str, Any]] = ()
+    reasoning: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -152,7 +153,8 @@ class Conversation(Call):
             # A client reads any text as the answer, so one that fails the demands is left out.
             beside = self._judge_text(reply.text, "stop")
             said = beside.text if beside.passed else None
-            return replace(verdict, value=Turn(said, "tool_calls", verdict.value), text=said or "")
+            turn = Turn(said, "tool_calls", verdict.value, reply.reasoning)
+            return replace(verdict, value=turn, text=said or "")
         # The protocol names a text that was cut off, so here it is no wrong value.
         cut_off = reply.finish_reason == "length" and not (
             tools.required or self.prompt.has_demands

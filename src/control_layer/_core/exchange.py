@@ -49,6 +49,8 @@ class ModelReply:
     response_model: str | None = None
     response_id: str | None = None
     """These two are the provider's own names for the model that answered, and for its answer."""
+    reasoning: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of a turn with tool calls that the provider wants back in the next request."""
 
 
 class Fault(Enum):
@@ -62,6 +64,7 @@ class Fault(Enum):
     BAD_REQUEST = auto()  # what this caller sent is at fault
     PROMPT_TOO_LONG = auto()
     FILTERED = auto()  # the provider's content filter refused the prompt
+    BAD_OUTPUT = auto()  # the provider is well, but could not read what its model wrote
 
 
 class ModelError(Exception):

@@ -24,6 +24,7 @@ CONSEQUENCES = {
     Fault.BAD_REQUEST: Consequence(FailureMode.PROVIDER_ERROR, transient=False),
     Fault.PROMPT_TOO_LONG: Consequence(FailureMode.TOKEN_OVERFLOW, transient=False),
     Fault.FILTERED: Consequence(FailureMode.REFUSAL, transient=False),
+    Fault.BAD_OUTPUT: Consequence(FailureMode.SCHEMA_VIOLATION, transient=False),
 }
 
 _NEVER_RETRIED = frozenset(

@@ -58,8 +58,9 @@ class Tools:
 
 
 def _as_text(arguments: object) -> str:
-    """Some servers send an object, and nothing at all for a tool that takes no arguments."""
-    return as_text(arguments) if arguments else "{}"
+    """Some servers send an object, and nothing or null for a tool that takes no arguments."""
+    text = as_text(arguments)
+    return "{}" if text.strip() in ("", "null", "[]") else text
 
 
 def _refused(problems: Sequence[Problem]) -> ValidationResult:

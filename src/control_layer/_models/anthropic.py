@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from control_layer._core.exchange import FinishReason, ModelReply, ModelRequest
 from control_layer._core.results import Usage
 from control_layer._models.addresses import parse_url, with_route
-from control_layer._models.anthropic_turns import parameters, system_and_turns, tool_call
+from control_layer._models.anthropic_turns import parameters, system_and_turns, tool_call, unforced
 from control_layer._models.bodies import (
     dig,
     text_of,
@@ -32,6 +32,7 @@ _STOP_REASONS: dict[str, FinishReason] = {
     "tool_use": "tool_calls",
     "refusal": "refusal",
 }
+_NEAREST_EFFORT: dict[str | None, str] = {"none": "low", "minimal": "low"}
 _PREDATES_SCHEMAS = re.compile(r"claude-(\d|(opus|sonnet)-4($|-[01]\b|-\d{8}))")
 
 
@@ -80,8 +81,9 @@ class AnthropicModel(HttpModel):
         system, turns = system_and_turns(request.messages)
         known = self._own_endpoint and not _PREDATES_SCHEMAS.match(self.name)
         native = native_schema(request, known_to_work=known, must_be_closed=True)
+        effort = request.settings.reasoning_effort
         output = {
-            "effort": request.settings.reasoning_effort,
+            "effort": _NEAREST_EFFORT.get(effort, effort),
             "format": {"type": "json_schema", "schema": native[0]} if native else None,
         }
         return {
@@ -93,6 +95,9 @@ class AnthropicModel(HttpModel):
             "messages": turns,
             "output_config": without_unset(output) or None,
         }
+
+    def _plainer(self, body: dict[str, Any], complaint: str) -> dict[str, Any]:
+        return unforced(body) if "tool_choice" in complaint else body
 
     def _read_reply(self, document: dict[str, Any], request: ModelRequest) -> ModelReply:
         blocks, reason = document.get("content"), document.get("stop_reason")

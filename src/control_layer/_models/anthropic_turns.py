@@ -10,6 +10,7 @@ from control_layer._models.bodies import dig, text_of, tool_arguments, without_u
 
 _DATA_URL = re.compile(r"data:([^;,]+);base64,")
 _TOOL_CHOICES = {"auto": "auto", "required": "any", "none": "none"}
+_SERVICE_TIERS = {"auto": "auto", "default": "standard_only", "standard_only": "standard_only"}
 # The API refuses these, and nothing in it stands for them.
 _OPENAI_ONLY = frozenset(
     "top_p top_k n seed user store presence_penalty frequency_penalty logit_bias logprobs "  # noqa: SIM905
@@ -38,6 +39,7 @@ def system_and_turns(messages: Sequence[Message]) -> tuple[str, list[Message]]:
 
 def parameters(given: Mapping[str, Any]) -> dict[str, Any]:
     fields = {name: value for name, value in given.items() if name not in _OPENAI_ONLY}
+    fields["service_tier"] = _SERVICE_TIERS.get(str(fields.get("service_tier")))
     if stop := fields.pop("stop", None):
         fields["stop_sequences"] = [stop] if isinstance(stop, str) else stop
     if tools := fields.get("tools"):
@@ -50,6 +52,16 @@ def parameters(given: Mapping[str, Any]) -> dict[str, Any]:
             {"type": kind, "name": named, "disable_parallel_tool_use": one_at_a_time or None}
         )
     return fields
+
+
+def unforced(body: dict[str, Any]) -> dict[str, Any]:
+    """For a model that cannot be made to call a tool. The layer still requires the call."""
+    choice = body.get("tool_choice")
+    if not choice or dig(choice, "type") not in ("any", "tool"):
+        return body
+    tools = [tool for tool in body["tools"] if choice.get("name") in (None, tool["name"])]
+    free = without_unset(choice | {"type": "auto", "name": None})
+    return body | {"tools": tools, "tool_choice": free}
 
 
 def tool_call(block: dict[str, Any]) -> dict[str, Any]:

@@ -40,6 +40,10 @@ def unreadable(what: str) -> ModelError:
     return ModelError(Fault.UNAVAILABLE, f"The provider's reply {what}.")
 
 
+def bad_output(what: str) -> ModelError:
+    return ModelError(Fault.BAD_OUTPUT, f"The provider gave up on its model's reply: {what}.")
+
+
 def tool_arguments(call: Any) -> Any:
     """An earlier call's arguments, for a protocol that wants them as an object."""
     try:

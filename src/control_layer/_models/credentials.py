@@ -1,17 +1,23 @@
 """Keys, headers and passwords: checking them, and finding them again in an error's text."""
 
+import asyncio
 import base64
+import inspect
 import json
 import re
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import quote
 
 from control_layer._core.errors import ConfigurationError
+from control_layer._core.exchange import Fault, ModelError
+from control_layer._models.threads import run_in_thread
 
 if TYPE_CHECKING:
     from yarl import URL
 
+KeyFunction: TypeAlias = Callable[[], str | Awaitable[str]]
+"""Gives the key for each request, where keys expire."""
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
@@ -24,6 +30,19 @@ def checked_key(key: str | None) -> str:
     if not isinstance(key, str) or not _KEY.fullmatch(key.strip()):
         raise ConfigurationError("An API key is ASCII text with no spaces or line breaks inside.")
     return key.strip()
+
+
+async def current_key(function: KeyFunction) -> str:
+    try:
+        key = await asyncio.wrap_future(run_in_thread(function, function))
+        key = await key if inspect.isawaitable(key) else key
+    except Exception as error:  # its text may hold a secret
+        fault, what = Fault.UNAVAILABLE, f"raised {type(error).__name__}"
+    else:
+        if isinstance(key, str) and key.strip() and _KEY.fullmatch(key.strip()):
+            return key.strip()
+        fault, what = Fault.REJECTED, "must return ASCII text with no spaces inside"
+    raise ModelError(fault, f"The api_key function {what}.")
 
 
 def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:

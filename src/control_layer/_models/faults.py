@@ -23,10 +23,16 @@ _TOO_LONG = re.compile(
     r"context_length_exceeded|exceed_context_size_error|maximum context length|prompt is too long"
     r"|exceeds? (?:the )?(?:available |model's )?context (?:length|size|window|limit)"
     r"|longer than the (?:maximum model|context) length|input token count.{0,40} exceeds"
+    r"|max_tokens must be at least 1"
 )
 _FILTERED = re.compile(r"content_filter|content_policy_violation|responsibleaipolicyviolation")
+_BAD_OUTPUT = re.compile(
+    r"tool_use_failed|output_parse_failed|json_validate_failed|error parsing tool call"
+)
+_BAD_KEY = re.compile(r"api[_ ]key[_ ](?:not valid|invalid|expired)|valid api key|invalid_api_key")
+_TOO_FAST = re.compile(r"rate[_ ]limit|resource_exhausted|tokens per minute")
 _IMPLIED_STATUS = {
-    re.compile(r"rate[_ ]limit|resource_exhausted"): 429,
+    _TOO_FAST: 429,
     re.compile(r"invalid_(?:request|api_key)|(?:authentication|permission|not_found)_error"): 400,
 }
 
@@ -62,6 +68,9 @@ def provider_error(error: Any, status: int = 200, retry_after: float | None = No
     """Name the fault behind an `error` object or string, keeping the provider's words."""
     words = dig(error, "message") or dig(error, "detail") or error
     message = as_text(words)
+    # A router's own message is only "Provider returned error".
+    if upstreams := dig(error, "metadata", "raw"):
+        message += f": {as_text(upstreams)}"
     code = dig(error, "code")
     labels = (dig(error, "type"), code, dig(error, "status"), dig(error, "details", "error_code"))
     clues = f"{labels} {message[:MAX_ERROR_CHARS]}".lower()
@@ -70,9 +79,12 @@ def provider_error(error: Any, status: int = 200, retry_after: float | None = No
     if status < 300:
         implied = (number for sign, number in _IMPLIED_STATUS.items() if sign.search(clues))
         meant = int(code) if re.fullmatch("[45][0-9]{2}", str(code)) else next(implied, 500)
-    if meant == 402 or _OUT_OF_QUOTA.search(clues):
+    # First, since such a message quotes the model's output, which may hold any of the other words.
+    if _BAD_OUTPUT.search(clues):
+        fault = Fault.BAD_OUTPUT
+    elif meant == 402 or _OUT_OF_QUOTA.search(clues):
         fault = Fault.OUT_OF_QUOTA
-    elif meant == 429:
+    elif meant == 429 or (meant == 413 and _TOO_FAST.search(clues)):
         fault = Fault.RATE_LIMITED
     elif meant == 413 or _TOO_LONG.search(clues):
         fault = Fault.PROMPT_TOO_LONG
@@ -80,8 +92,10 @@ def provider_error(error: Any, status: int = 200, retry_after: float | None = No
         fault = Fault.FILTERED
     elif meant in (408, 409) or meant >= 500:
         fault = Fault.UNAVAILABLE
+    elif status in (400, 422) and not _BAD_KEY.search(clues):
+        fault = Fault.BAD_REQUEST
     else:
-        fault = Fault.BAD_REQUEST if status in (400, 422) else Fault.REJECTED
+        fault = Fault.REJECTED
     return ModelError(fault, f"HTTP {status}: {message}", retry_after)
 
 

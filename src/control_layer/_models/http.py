@@ -4,6 +4,7 @@ import io
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from control_layer._core.config import ModelSettings
@@ -11,11 +12,13 @@ from control_layer._core.errors import ConfigurationError
 from control_layer._core.exchange import Fault, ModelError, ModelReply, ModelRequest
 from control_layer._core.model import Model
 from control_layer._models.addresses import parse_url, proxy_for, tls_context
-from control_layer._models.bodies import MAX_BODY_BYTES, request_body, unreadable
+from control_layer._models.bodies import MAX_BODY_BYTES, request_body, unreadable, without_unset
 from control_layer._models.credentials import (
+    KeyFunction,
     basic_login,
     checked_headers,
     checked_key,
+    current_key,
     secret_pattern,
 )
 from control_layer._models.faults import MAX_ERROR_CHARS, read_document
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
     from yarl import URL
 
 _MAX_NAME_CHARS = 256
+# A server that drafts several tokens at a time may pass the limit by a few.
+_OVERSHOOT_TOKENS = 8
 
 
 class HttpModel(Model):
@@ -45,7 +50,7 @@ class HttpModel(Model):
         name: str,
         *,
         base_url: str | None = None,
-        api_key: str | None = None,
+        api_key: str | KeyFunction | None = None,
         headers: Mapping[str, str] | None = None,
         settings: ModelSettings | None = None,
     ) -> None:
@@ -66,17 +71,18 @@ class HttpModel(Model):
             if api_key is None and self._KEY_VARIABLE:
                 api_key, self._key_source = os.environ.get(self._KEY_VARIABLE), self._KEY_VARIABLE
         url = self._locate(base_url, source)
-        key = checked_key(api_key)
+        self._key_function = api_key if callable(api_key) else None
+        key = "" if callable(api_key) else checked_key(api_key)
         extra = checked_headers(headers or {})
         credentials = self._key_header(key) if key else {}
         if login := basic_login(url):
-            if "authorization" in credentials | extra:
+            if "authorization" in credentials | extra or self._key_function:
                 raise ConfigurationError(f"Give a password in {source} or a key, not both.")
             credentials["authorization"] = login
 
         self._url = url.with_user(None)
         self._own_endpoint = self._url.origin() == parse_url(self._DEFAULT_ADDRESS, "").origin()
-        self._keyless = not (credentials or extra)
+        self._keyless = not (credentials or extra or self._key_function)
         self._headers = {"content-type": "application/json", **self._HEADERS} | credentials | extra
         self._proxy = proxy_for(url)
         self._tls = url.scheme == "http" or tls_context(
@@ -84,6 +90,7 @@ class HttpModel(Model):
         )
         self._secrets = secret_pattern([key, *extra.values()], [url, self._proxy])
         self._prices = PriceList(str(self._url))
+        self._refused_fields: set[str] = set()
 
     @abstractmethod
     def _locate(self, address: str, source: str) -> "URL":
@@ -97,6 +104,10 @@ class HttpModel(Model):
     def _read_reply(self, document: dict[str, Any], request: ModelRequest) -> ModelReply:
         """Read a body that holds no error, or raise `ModelError`."""
 
+    def _plainer(self, body: dict[str, Any], complaint: str) -> dict[str, Any]:
+        """The body without what the server complains of, if a call can do without that."""
+        return body
+
     def _key_header(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
 
@@ -108,19 +119,30 @@ class HttpModel(Model):
         return "o200k_harmony" if harmony else super()._tokenizer()
 
     async def _complete(self, request: ModelRequest) -> ModelReply:
+        key = await self._fresh_key()
         try:
-            document = await self._post(self._encode(request), request.on_text)
+            self._require_key()
+            document = await self._ask(request, key)
             reply = self._read_reply(document, request)
+            if _ran_out(reply, request):
+                reply = replace(reply, finish_reason="length", tool_calls=())
             reply.response_model = _name(document.get("model"))
             reply.response_id = _name(document.get("id"))
             return reply
         except ModelError as error:
-            # Scrubbed before it is shortened, or the cut could leave half a key.
-            message = self._secrets.sub("***", str(error)[: 100 * MAX_ERROR_CHARS])
+            message = self._scrubbed(error, key)
             advice = self._advice(message) if error.fault is Fault.REJECTED else ""
-            message = message[:MAX_ERROR_CHARS] + advice
-            scrubbed = ModelError(error.fault, message, error.retry_after)
+            scrubbed = ModelError(error.fault, message + advice, error.retry_after)
         raise scrubbed  # outside the handler, so that the original is not chained to it
+
+    async def _fresh_key(self) -> str:
+        """Empty for a key that never changes, which is in the headers already."""
+        return await current_key(self._key_function) if self._key_function else ""
+
+    def _scrubbed(self, error: ModelError, key: str) -> str:
+        # Shortened last, or the cut could leave half a key.
+        message = self._secrets.sub("***", str(error)[: 100 * MAX_ERROR_CHARS])
+        return secret_pattern([key], []).sub("***", message)[:MAX_ERROR_CHARS]
 
     def _advice(self, message: str) -> str:
         if message.startswith("HTTP 404"):
@@ -132,7 +154,7 @@ class HttpModel(Model):
         sent = "No key was sent. Give it" if self._keyless else "Check the key"
         return f" ({sent} in {self._key_source})"
 
-    def _encode(self, request: ModelRequest) -> bytes:
+    def _require_key(self) -> None:
         if self._keyless and self._own_endpoint and self._KEY_VARIABLE:
             # Most likely the address of a private server was forgotten: the prompt stays here.
             raise ModelError(
@@ -140,19 +162,33 @@ class HttpModel(Model):
                 f"There is no key for {self._url.host}. Set {self._KEY_VARIABLE} or pass api_key; "
                 f"for another server, set {self._ADDRESS_VARIABLE}.",
             )
-        return request_body(self._build_request(request))
 
-    async def _post(self, payload: bytes, on_text: Callable[[str], None] | None) -> dict[str, Any]:
+    async def _ask(self, request: ModelRequest, key: str) -> dict[str, Any]:
+        fields = without_unset(self._build_request(request))
+        body = {name: value for name, value in fields.items() if name not in self._refused_fields}
+        try:
+            return await self._post(body, key, request.on_text)
+        except ModelError as error:
+            plainer = self._plainer(body, str(error))
+            if error.fault is not Fault.BAD_REQUEST or plainer == body:
+                raise
+        document = await self._post(plainer, key, request.on_text)
+        self._refused_fields |= body.keys() - plainer.keys()
+        return document
+
+    async def _post(
+        self, body: dict[str, Any], key: str, on_text: Callable[[str], None] | None
+    ) -> dict[str, Any]:
         from aiohttp import ClientError
         from aiohttp.http import HttpProcessingError
 
-        response = None
+        payload, response = request_body(body), None
         try:
             async with (await current_session()).post(
                 self._url,
                 # aiohttp wants more than 1 MiB as a stream, which it sends in pieces.
                 data=payload if len(payload) <= 2**20 else io.BytesIO(payload),
-                headers=self._headers,
+                headers=self._headers | self._key_header(key) if key else self._headers,
                 proxy=self._proxy,
                 ssl=self._tls,
                 allow_redirects=False,
@@ -171,6 +207,22 @@ class HttpModel(Model):
                 return read_document(response.status, response.headers, b"")
             message = f"The request to {self._url.origin()} failed: {type(error).__name__}: {error}"
             raise ModelError(Fault.UNAVAILABLE, message) from None
+
+
+def _ran_out(reply: ModelReply, request: ModelRequest) -> bool:
+    """Some servers say `stop` of a reply that they cut off, and only its usage shows it."""
+    settings, usage = request.settings, reply.usage
+    is_closed_json = request.json_schema is not None and reply.text.rstrip().endswith(("}", "]"))
+    if reply.finish_reason == "refusal" or (is_closed_json and not reply.tool_calls):
+        return False
+    # Far past a limit, the server has ignored it.
+    return any(
+        limit is not None and limit <= used <= limit + _OVERSHOOT_TOKENS
+        for used, limit in (
+            (usage.output_tokens, settings.max_output_tokens),
+            (usage.total_tokens, settings.context_window),
+        )
+    )
 
 
 def _name(given: object) -> str | None:

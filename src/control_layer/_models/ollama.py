@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from control_layer._core.config import ModelSettings
 from control_layer._core.exchange import Fault, Message, ModelError, ModelReply, ModelRequest
 from control_layer._models.addresses import parse_url, with_route
 from control_layer._models.bodies import (
+    bad_output,
     dig,
     text_of,
     token_count,
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 DEFAULT_CONTEXT_WINDOW = 32_768
 _PORT = 11434
+_MOST_REPEATS = 30  # of one token, after which the server ends a reply without a word
 _OPTIONS = ("top_p", "top_k", "seed", "stop", "presence_penalty", "frequency_penalty")
 
 
@@ -31,13 +34,21 @@ class _Lines(Assembler):
     def __init__(self) -> None:
         super().__init__()
         self._last: dict[str, Any] = {}
+        self._repeats = 0
 
     def take(self, event: dict[str, Any]) -> str:
+        self._repeats = self._repeats + 1 if _token(event) == _token(self._last) else 1
         self._last, self.ended = event, event.get("done") is True
         return text_of(dig(event, "message", "content"))
 
     def document(self, text: str) -> dict[str, Any]:
+        if not self.ended and self._repeats < _MOST_REPEATS:
+            raise unreadable("may be incomplete: its stream ended with no done_reason")
         return self._last | {"message": {"content": text}}
+
+
+def _token(event: dict[str, Any]) -> str:
+    return str(dig(event, "message", "content") or dig(event, "message", "thinking") or "").strip()
 
 
 class OllamaModel(HttpModel):
@@ -77,7 +88,7 @@ class OllamaModel(HttpModel):
         return {
             **further,
             "model": self.name,
-            "messages": list(map(_turn, request.messages)),
+            "messages": _turns(request.messages),
             "stream": request.on_text is not None,
             # Left on, these two drop the start of the prompt and still answer with status 200.
             "truncate": False,
@@ -91,6 +102,8 @@ class OllamaModel(HttpModel):
         message, reason = document.get("message"), document.get("done_reason")
         if not isinstance(message, dict):
             raise unreadable(f"has no message: {document}")
+        if document.get("done") is False:
+            raise bad_output("it kept repeating itself")
         if document.get("done") is not True or reason not in ("stop", "length"):
             raise unreadable(f"may be incomplete: its done_reason is {reason!r}")
         read = token_count(document, "prompt_eval_count")
@@ -112,6 +125,18 @@ class OllamaModel(HttpModel):
         return ModelReply(text, "stop", usage)
 
 
+def _turns(messages: Sequence[Message]) -> list[Message]:
+    """Templates tell a tool's result by its name. An id may come again in a later turn."""
+    turns, names = [], {}
+    for turn in map(_turn, messages):
+        for call in turn.get("tool_calls") or ():
+            names[str(call.get("id"))] = call["function"]["name"]
+        if turn["role"] == "tool" and (name := names.get(str(turn.get("tool_call_id")))):
+            turn["tool_name"] = name
+        turns.append(turn)
+    return turns
+
+
 def _turn(message: Message) -> Message:
     role, content = message["role"], message.get("content")
     turn = message | {
@@ -121,11 +146,13 @@ def _turn(message: Message) -> Message:
     if isinstance(content, list):
         turn["images"] = [_image(part) for part in content if part["type"] != "text"]
     if calls := message.get("tool_calls"):
-        turn["tool_calls"] = [
-            {"function": {"name": dig(call, "function", "name"), "arguments": tool_arguments(call)}}
-            for call in calls
-        ]
+        turn["tool_calls"] = list(map(_earlier_call, calls))
     return turn
+
+
+def _earlier_call(call: dict[str, Any]) -> dict[str, Any]:
+    function = {"name": dig(call, "function", "name"), "arguments": tool_arguments(call)}
+    return without_unset({"id": call.get("id"), "function": function})
 
 
 def _image(part: dict[str, Any]) -> str:

@@ -1,12 +1,16 @@
 """OpenAI's chat completions, as OpenAI and the many compatible servers speak them."""
 
+import math
 import re
+from dataclasses import replace
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from control_layer._core.exchange import FinishReason, ModelReply, ModelRequest
 from control_layer._core.results import Usage
 from control_layer._models.addresses import parse_url, with_route
 from control_layer._models.bodies import (
+    bad_output,
     dig,
     text_of,
     token_count,
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
     from yarl import URL
 
 _FINISH_REASONS: dict[str, FinishReason] = {
+    "": "stop",  # the body is whole, or the stream was closed in good order
     "stop": "stop",
     "eos": "stop",
     "eos_token": "stop",
@@ -32,7 +37,12 @@ _FINISH_REASONS: dict[str, FinishReason] = {
     "tool_calls": "tool_calls",
     "function_call": "tool_calls",
     "content_filter": "refusal",
+    "blacklist": "refusal",
+    "safety": "refusal",
+    "recitation": "refusal",
+    "prohibited_content": "refusal",
 }
+_WANTED_BACK = ("reasoning_content", "reasoning_details")
 _REJECTS_MAX_TOKENS = re.compile(r"gpt-[5-9]|o\d")
 _TAKES_SCHEMAS = re.compile(r"(?!.*chat)(gpt-4o(-mini)?$|gpt-4\.1|gpt-[5-9]|o[34])")
 
@@ -54,6 +64,8 @@ class _Chunks(Assembler):
         return text_of(dig(choice, "delta", "content"))
 
     def document(self, text: str) -> dict[str, Any]:
+        if not (self._finish_reason or self.ended):
+            raise unreadable("may be incomplete: its stream ended with no finish_reason")
         message = {"content": text, "refusal": "".join(self._refusal)}
         choice = {"message": message, "finish_reason": self._finish_reason}
         return self._document | {"choices": [choice]}
@@ -96,6 +108,10 @@ class OpenAIModel(HttpModel):
             "stream_options": {"include_usage": True} if request.on_text else None,
         }
 
+    def _plainer(self, body: dict[str, Any], complaint: str) -> dict[str, Any]:
+        refused = "stream_options" if "stream_options" in complaint else None
+        return {name: value for name, value in body.items() if name != refused}
+
     def _response_format(self, request: ModelRequest) -> dict[str, Any] | None:
         known = self._own_endpoint and bool(_TAKES_SCHEMAS.match(self.name))
         if (native := native_schema(request, known_to_work=known)) is None:
@@ -110,8 +126,10 @@ class OpenAIModel(HttpModel):
         choice = _first_choice(document)
         if choice is None:
             raise unreadable(f"has no choices: {document}")
-        reason = dig(choice, "finish_reason")
-        finish = _FINISH_REASONS.get(str(reason).lower())
+        reason = str(dig(choice, "finish_reason") or "")
+        if "malformed_function_call" in reason.lower():
+            raise bad_output("it holds a malformed tool call")
+        finish = _FINISH_REASONS.get(reason.lower().partition(":")[0])
         if finish is None:
             raise unreadable(f"may be incomplete: its finish_reason is {reason!r}")
         usage = self._usage(document)
@@ -121,7 +139,7 @@ class OpenAIModel(HttpModel):
         if not isinstance(message, dict):
             raise unreadable("has no message")
 
-        # `reasoning` and `reasoning_content` are never read: a draft in them is not the answer.
+        # A draft in `reasoning` or `reasoning_content` is never taken for the answer.
         content = message.get("content")
         text = text_of(content)
         refusal = message.get("refusal") or (
@@ -131,7 +149,8 @@ class OpenAIModel(HttpModel):
             return ModelReply(str(refusal), "refusal", usage)
         calls = message.get("tool_calls")
         if isinstance(calls, list) and calls and finish != "length":
-            return ModelReply(text, "tool_calls", usage, calls)
+            kept = {name: message[name] for name in _WANTED_BACK if message.get(name) is not None}
+            return ModelReply(text, "tool_calls", usage, calls, reasoning=kept)
         return ModelReply(text, finish, usage)
 
     def _usage(self, document: dict[str, Any]) -> Usage:
@@ -139,7 +158,7 @@ class OpenAIModel(HttpModel):
         read = token_count(usage, "prompt_tokens")
         # Some servers count reasoning in the total alone.
         unlisted = token_count(usage, "total_tokens") - read if read else 0
-        return self._prices.usage(
+        listed = self._prices.usage(
             # On Azure the name in the request is only that of a deployment.
             str(document.get("model") or self.name),
             read,
@@ -147,3 +166,14 @@ class OpenAIModel(HttpModel):
             token_count(usage, "prompt_tokens_details", "cached_tokens"),
             token_count(usage, "prompt_tokens_details", "cache_write_tokens"),
         )
+        return listed if (cost := _charged(usage)) is None else replace(listed, cost=cost)
+
+
+def _charged(usage: Any) -> Decimal | None:
+    """OpenRouter states the cost. With the user's own key there, the provider charges apart."""
+    parts = [dig(usage, "cost")]
+    if dig(usage, "is_byok"):
+        parts.append(dig(usage, "cost_details", "upstream_inference_cost") or 0)
+    if all(type(part) in (int, float) and 0 <= part < math.inf for part in parts):
+        return sum((Decimal(str(part)) for part in parts), Decimal(0))
+    return None

@@ -20,6 +20,7 @@ class Assembler(ABC):
 
     def __init__(self) -> None:
         self.ended = False
+        """Whether the server has said that the stream is over."""
 
     @abstractmethod
     def take(self, event: dict[str, Any]) -> str:

@@ -79,6 +79,8 @@ def _postgres(url: sa.URL, schema: str | None) -> sa.Engine:
         pool_pre_ping=True,
         hide_parameters=True,
         max_overflow=15,
+        # Behind a pooler such as PgBouncer, the next transaction may get another connection.
+        connect_args={"prepare_threshold": None},
         # Work under a lock must see what the lock's last holder wrote.
         isolation_level="READ COMMITTED",
     )

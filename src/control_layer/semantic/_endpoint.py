@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.exchange import ModelError
 from control_layer._models.addresses import parse_url, with_route
-from control_layer._models.bodies import dig, request_body
-from control_layer._models.faults import MAX_ERROR_CHARS
+from control_layer._models.bodies import dig
+from control_layer._models.credentials import KeyFunction
 from control_layer._models.loops import providers_loop
 from control_layer._models.openai import OpenAIModel
 from control_layer.semantic._interface import EmbeddingError
@@ -29,7 +29,7 @@ class OpenAIEmbedder:
         name: str,
         *,
         base_url: str | None = None,
-        api_key: str | None = None,
+        api_key: str | KeyFunction | None = None,
         headers: Mapping[str, str] | None = None,
         timeout_seconds: float = 10,
     ) -> None:
@@ -37,10 +37,12 @@ class OpenAIEmbedder:
             raise ConfigurationError(f"timeout_seconds must be above 0, not {timeout_seconds!r}")
         self._timeout = timeout_seconds
         self._route = _Route(name, base_url=base_url, api_key=api_key, headers=headers)
+        # Yandex, whose models are named so, takes one text a request.
+        self._at_once = 1 if name.startswith("emb://") else _TEXTS_IN_REQUEST
 
     def __call__(self, texts: list[str]) -> list[list[float]]:
-        starts = range(0, len(texts), _TEXTS_IN_REQUEST)
-        return [v for start in starts for v in self._ask(texts[start : start + _TEXTS_IN_REQUEST])]
+        starts = range(0, len(texts), self._at_once)
+        return [v for start in starts for v in self._ask(texts[start : start + self._at_once])]
 
     def _ask(self, texts: list[str]) -> list[list[float]]:
         future = asyncio.run_coroutine_threadsafe(self._route.embed(texts), providers_loop.get())
@@ -67,14 +69,15 @@ class _Route(OpenAIModel):
                 f"There is no key for {self._url.host}. Set {self._KEY_VARIABLE} or pass api_key; "
                 f"for another server, set {self._ADDRESS_VARIABLE}."
             )
-        payload = request_body({"model": self.name, "input": texts, "encoding_format": "float"})
+        body, key = {"model": self.name, "input": texts, "encoding_format": "float"}, ""
         try:
-            document = await self._post(payload, None)
+            key = await self._fresh_key()
+            document = await self._post(body, key, None)
             return _in_order(document.get("data"), len(texts))
         except ModelError as error:
-            message = self._secrets.sub("***", str(error)[: 100 * MAX_ERROR_CHARS])
+            message = self._scrubbed(error, key)
         # Outside the handler, so that the original is not chained to it.
-        raise EmbeddingError(f"{self.name} gave no embeddings. {message[:MAX_ERROR_CHARS]}")
+        raise EmbeddingError(f"{self.name} gave no embeddings. {message}")
 
 
 def _in_order(items: object, count: int) -> list[list[float]]:

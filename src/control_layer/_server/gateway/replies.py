@@ -79,7 +79,7 @@ def completion(packet: ControlPacket[Turn], model: str) -> bytes:
     turn = packet.unwrap()
     message: dict[str, Any] = {"role": "assistant", "content": turn.content, "refusal": None}
     if turn.tool_calls:
-        message["tool_calls"] = turn.tool_calls
+        message |= {**turn.reasoning, "tool_calls": turn.tool_calls}
     choice = {"index": 0, "message": message, "finish_reason": turn.finish_reason, "logprobs": None}
     heading = _heading("chat.completion", packet.audit_id, model)
     return jiter.to_json(heading | {"choices": [choice], "usage": _usage(packet)})
@@ -98,7 +98,7 @@ class Chunks:
         turn, events = packet.unwrap(), b""
         if turn.tool_calls:
             calls = [call | {"index": index} for index, call in enumerate(turn.tool_calls)]
-            events += self._delta({"tool_calls": calls})
+            events += self._delta({**turn.reasoning, "tool_calls": calls})
         events += self._delta({}, turn.finish_reason)
         if self._include_usage:
             events += event(self._heading | {"choices": [], "usage": _usage(packet)})
