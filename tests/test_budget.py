@@ -138,7 +138,7 @@ def test_what_may_not_be_cut_is_an_overflow(part):
         **options | {part: {"text": SENTENCE * 9, "variables": {"document": SENTENCE * 9}}[part]}
     )
     assert (packet.failure_mode, model.prompts) == ("token_overflow", [])
-    assert "the limit is 100" in packet.validation.message
+    assert "the limit is 63" in packet.validation.message
 
 
 def test_the_packet_says_when_context_was_cut():

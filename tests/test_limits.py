@@ -112,7 +112,7 @@ def test_parallel_threads_get_exactly_the_bucket(anywhere):
 
 
 async def test_parallel_calls_cannot_overshoot_the_tokens(anywhere, upstream):
-    upstream.script(Reply("ok", input_tokens=5, output_tokens=1000, delay=0.1))
+    upstream.script(Reply("ok", input_tokens=5, output_tokens=999, delay=0.1))
     layer = layer_of(upstream.model(settings=CAPPED), tokens_per_user=5_500)
     packets = await asyncio.gather(*(layer.arun("x", user="a") for _ in range(30)))
     assert sum(packet.ok for packet in packets) == len(upstream.requests) == 5

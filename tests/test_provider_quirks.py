@@ -107,10 +107,17 @@ def test_so_is_text_that_filled_the_window_but_not_json_that_is_closed(upstream)
     assert layer_on(model, OBJECT).run("x").value == {"a": 1}
 
 
+@pytest.mark.parametrize(("read", "mode"), [(2048, "token_overflow"), (3100, "none")])
+def test_a_prompt_that_ollama_cut_behind_its_openai_route_is_an_overflow(upstream, read, mode):
+    upstream.script(ended("stop", system_fingerprint="fp_ollama", usage={"prompt_tokens": read}))
+    assert layer_on(upstream.model()).run("x", context="rack " * 3000).failure_mode == mode
+
+
 def test_room_is_left_for_the_chat_template(upstream):
-    upstream.script(Reply("{", "length"), "{}")
+    upstream.script("{}", Reply("{", "length"), "{}")
     model = upstream.model(settings=ModelSettings(context_window=2000, max_output_tokens=1000))
-    assert layer_on(model, OBJECT).run("x", context="A rack. " * 2000).ok
+    assert layer_on(model, OBJECT).run("x", context="A rack. " * 2000).truncated
+    assert layer_on(model, OBJECT).run("x").attempts == 2
     for request in upstream.requests:
         assert TokenBudget(1).count(request.prompt) + request.json["max_tokens"] <= 2000 - 128
 

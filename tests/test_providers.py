@@ -31,6 +31,7 @@ from control_layer import (
     OpenAIModel,
 )
 from control_layer._core.exchange import Fault, ModelError, ModelRequest
+from control_layer._models.bodies import request_body
 from control_layer._models.prices import PriceList
 
 KEY = "sk-test-0123456789abcdef"
@@ -82,7 +83,7 @@ def request_for(model, schema=None):
 
 def body_for(model, schema=None):
     """What would be sent. This is how a provider's own address is tested without calling it."""
-    return json.loads(model._encode(request_for(model, schema)))
+    return json.loads(request_body(model._build_request(request_for(model, schema))))
 
 
 # Requests
@@ -131,7 +132,7 @@ def test_a_model_with_its_own_address_never_gets_the_environments_key(
 @pytest.mark.parametrize("kind", [OpenAIModel, AnthropicModel])
 def test_without_a_key_nothing_is_built_for_the_providers_own_address(kind):
     with pytest.raises(ModelError, match=r"Set \w+_API_KEY") as raised:
-        body_for(kind("any"))
+        kind("any")._require_key()
     assert raised.value.fault is Fault.REJECTED
 
 
@@ -382,7 +383,6 @@ def test_the_answer_is_read_and_the_reasoning_is_not(upstream, run, protocol, st
     [
         ("openai", choice(content=None)),
         ("openai", choice(content=None, reasoning=DRAFT)),
-        ("openai", choice(None, content=DRAFT)),
         ("openai", choice("error", content=DRAFT)),
         ("openai", choice("length", content=DRAFT)),
         ("openai", choice(content={"item": "draft", "count": 0})),

@@ -6,7 +6,14 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from control_layer._core.exchange import FinishReason, ModelReply, ModelRequest
+from control_layer._core.exchange import (
+    Fault,
+    FinishReason,
+    ModelError,
+    ModelReply,
+    ModelRequest,
+    turn_text,
+)
 from control_layer._core.results import Usage
 from control_layer._models.addresses import parse_url, with_route
 from control_layer._models.bodies import (
@@ -42,6 +49,7 @@ _FINISH_REASONS: dict[str, FinishReason] = {
     "recitation": "refusal",
     "prohibited_content": "refusal",
 }
+_SMALLEST_CUT = 1024  # a lower count may only leave out what was cached
 _WANTED_BACK = ("reasoning_content", "reasoning_details")
 _REJECTS_MAX_TOKENS = re.compile(r"gpt-[5-9]|o\d")
 _TAKES_SCHEMAS = re.compile(r"(?!.*chat)(gpt-4o(-mini)?$|gpt-4\.1|gpt-[5-9]|o[34])")
@@ -133,6 +141,8 @@ class OpenAIModel(HttpModel):
         if finish is None:
             raise unreadable(f"may be incomplete: its finish_reason is {reason!r}")
         usage = self._usage(document)
+        if document.get("system_fingerprint") == "fp_ollama":
+            _require_whole_prompt(request, usage)
         message = dig(choice, "message")
         if finish == "refusal":
             return ModelReply("The provider's content filter stopped the reply.", finish, usage)
@@ -167,6 +177,17 @@ class OpenAIModel(HttpModel):
             token_count(usage, "prompt_tokens_details", "cache_write_tokens"),
         )
         return listed if (cost := _charged(usage)) is None else replace(listed, cost=cost)
+
+
+def _require_whole_prompt(request: ModelRequest, usage: Usage) -> None:
+    """By this route Ollama cuts a long prompt in silence. A word is at least one token."""
+    words = sum(len(turn_text(turn).split()) for turn in request.messages)
+    if _SMALLEST_CUT <= usage.input_tokens < words:
+        raise ModelError(
+            Fault.PROMPT_TOO_LONG,
+            f"Ollama read {usage.input_tokens} tokens of a prompt of {words} words. "
+            "Name the model as ollama:NAME, which sets the context window.",
+        )
 
 
 def _charged(usage: Any) -> Decimal | None:
