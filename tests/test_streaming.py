@@ -334,6 +334,20 @@ def test_reasoning_is_never_shown_wherever_the_pieces_are_cut(wrapping, answer, 
     assert kinds(holds(list(reply))).count("text") > 5
 
 
+@pytest.mark.parametrize(
+    ("head", "answer"),
+    [
+        ("<|channel|>final ", "Четыре стойки."),
+        ("<|start|>assistant<|channel|>final ", "Четыре стойки. " * 40 + "Всё."),
+        ("", "Call assistantfinalize() now"),
+        ("", "The form:\n<reasoning>why</reasoning>\nThat is all."),
+    ],
+)
+def test_a_loose_header_is_never_shown_and_a_shown_marker_stays(head, answer):
+    events = in_pieces(list(head + answer))
+    assert ever_shown(events) == events[-1].packet.value == answer
+
+
 def test_a_model_that_begins_in_mid_thought_needs_its_setting():
     pieces = ["SECRET ", "SECRET</th", "ink>The ", "answer"]
     assert ever_shown(in_pieces(pieces, starts_in_reasoning=True)) == "The answer"

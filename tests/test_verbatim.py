@@ -37,6 +37,9 @@ def test_a_live_stream_shows_exactly_the_answer():
         reply = chance.choice(OPENINGS) + "".join(chance.choices(WORDS, k=4)) + "."
         named = chance.choice([set(), {"reasoning"}, {"think"}]).copy
         answer, screen, events = answer_of(reply, named), VerbatimScreen(Shape(None), named), []
+        if not answer:  # refused: a think tag inside a channel's answer
+            assert reply.lstrip().startswith("<|")
+            continue
         screen.begin(in_reasoning=False)
         step = chance.randint(1, 9)
         for start in range(0, len(reply), step):

@@ -11,9 +11,9 @@ from control_layer._core.live.answer import LiveAnswer
 from control_layer._core.reply import UnreadableReplyError, read_text
 from control_layer._core.reply.markers import (
     ANY_MARKER,
-    BARE_START,
     LONGEST_UNSETTLED,
     MAY_BECOME_A_MARKER,
+    starts_in_bare_channel,
     tag_name,
 )
 from control_layer._core.schema import Shape
@@ -34,7 +34,7 @@ def answer_of(reply: str, named: Named) -> str:
     """Empty if the reply has no answer."""
     start = reply.lstrip(_SPACE)
     if (first := ANY_MARKER.search(start)) is None:
-        return "" if BARE_START.match(start) else reply
+        return "" if starts_in_bare_channel(start) else reply
     if start.startswith(_CHANNEL_STARTS) or (first.start() == 0 and first["channel"]):
         try:
             return read_text(reply).text

@@ -50,6 +50,8 @@ class LiveAnswer:
                 self._began_in_reasoning = self._hidden = True
         open_end = MAY_BECOME_A_MARKER.search(text, max(len(text) - LONGEST_UNSETTLED, 0))
         cut = open_end.start() if open_end else len(text)
+        if open_end:  # the end may lie inside a marker that began earlier
+            cut = min([cut, *(m.start() for m in ANY_MARKER.finditer(text) if m.end() > cut)])
         if not self._settled and not text[:cut].lstrip("\ufeff").strip():
             self._unsettled = text[-LONGEST_UNSETTLED:]
             return ""

@@ -9,14 +9,20 @@ _ATTRIBUTES = r"""(?:\s{1,8}[\w:-]{1,40}=(?:"[^"\n]{0,200}"|'[^'\n]{0,200}'|[\w.
 _MARKER = (
     rf"(?P<open><{_TAG}{_ATTRIBUTES}\s?>|\[THINK\]|◁think▷)"
     rf"|(?P<close></{_TAG}\s?>|\[/THINK\]|◁/think▷)"
-    r"|(?:<\|start\|>[^<]{0,80})?(?:<\|channel\|>\s?|\A(?=final|analysis))(?P<channel>[a-z]++)"
-    r"(?:(?:[^<\n]|<\|constrain\|>){0,120}+<\|message\|>|(?<=\|>analysis)|(?<=\|>commentary))"
+    r"|(?:<\|start\|>[^<]{0,80})?(?:<\|channel\|>\s?|\A(?=final|analysis))"
+    r"(?P<channel>(?>final|analysis|commentary|[a-z]++))"
+    r"(?:(?:[^<\n]|<\|constrain\|>){0,120}+<\|message\|>|(?<=\|>analysis)|(?<=\|>commentary)"
+    # A model may leave out <|message|>, and the header then runs into the answer.
+    r"|(?:(?<=\|>final)|(?<=\|> final))(?: ?<\|constrain\|> ?(?i:json)| ?json(?=\s?[{\[]))?)"
     r"|assistant(?P<bare_channel>final|analysis|commentary)(?: ?json(?=\s?[{\[]))?"
-    r"|(?P<end><\|(?:end|return|call|im_end|eot_id|endoftext)\|>)"
+    r"|(?P<end><\|(?:end|return|call|im_end|eot_id|eom_id|endoftext|end_of_text)\|>)"
 )
 ANY_MARKER = lazy_regex(_MARKER)
+MODELS_OWN_TAGS = ("think", "seed:think")
+"""Models are trained to write these. Any other tag may as well be a part of an answer."""
 # With its tokens stripped, a channel's name runs straight into its text.
-BARE_START = lazy_regex(r"\s*+(?:analysis|commentary)(?:[^\W_]|[{\[]| to=)")
+_BARE_START = lazy_regex(r"\s*+(?:analysis|commentary)(?:[^\W_]|[{\[]| to=)")
+_NAME_IN_CODE = lazy_regex(r"\s*+[\w-]++(?:\.\w|[(/=]|\[[\w'\"]{1,40}\]| :?= |[.\s]*+\Z)")
 CHANNELS = ("analysis", "commentary", "final")
 _LOOKAHEAD = 2  # tells a marker from the mention of one
 
@@ -36,6 +42,13 @@ MAY_BECOME_A_MARKER = lazy_regex(
     re.DOTALL,
 )
 LONGEST_UNSETTLED = 512
+
+
+def starts_in_bare_channel(reply: str) -> bool:
+    """`analysisWe need…` does, and `analysis2024.csv` does not unless a channel follows."""
+    return bool(_BARE_START.match(reply)) and (
+        not _NAME_IN_CODE.match(reply) or any(m["bare_channel"] for m in ANY_MARKER.finditer(reply))
+    )
 
 
 def tag_name(token: re.Match[str]) -> str:

@@ -1,15 +1,25 @@
 """Separates a model's reasoning from its answer: think tags and harmony channels."""
 
 import re
+from collections import Counter
 
 from control_layer._core.patterns import lazy_regex
 from control_layer._core.reply.errors import UnreadableReplyError
-from control_layer._core.reply.markers import ANY_MARKER, BARE_START, tag_name
+from control_layer._core.reply.markers import (
+    ANY_MARKER,
+    MODELS_OWN_TAGS,
+    starts_in_bare_channel,
+    tag_name,
+)
 from control_layer._core.reply.repair import Parser
 
 _UNCLOSED = "The reply ends inside its reasoning. Reason briefly, then give the final answer."
 _NO_ANSWER = "The reply holds reasoning but no answer. Give the final answer after the reasoning."
 _TWO_FINALS = "The reply has more than one final answer. Give exactly one."
+_IN_THE_MIDDLE = (
+    "The reply has a reasoning tag inside the answer. Reason only before the answer, and put a tag "
+    "that belongs to the answer in backticks."
+)
 
 # Each unclosed string that swallows a marker is read twice, so their number is bounded.
 _MAX_REREADS = 16
@@ -28,13 +38,16 @@ _LEADING_STRING = lazy_regex(r'\s*+(?:```\w*+\s*+)?"(?:[^"\\]|\\.)*+"(?=\s*+(?:\
 _LIKELY_BARE_START = lazy_regex(r"\s*+(?:analysis|commentary)(?:\s++[A-ZА-ЯЁ]|[\"'<*])")
 _WORD_BEFORE = lazy_regex(r"(?<=[\w,] )")
 _SENTENCE_GOES_ON = lazy_regex(r" [a-zа-яё(—-]|[,.;)]")
+_IN_A_NAME = lazy_regex(
+    r"(?<=_)|(?<=\s)assistant(?:final|analysis|commentary)[a-z\d]|[a-z]++(?:_|\w*+\()"
+)
 
 _CHANNEL = "channel"
 
 
 def remove_reasoning(reply: str, *, wants_json: bool) -> tuple[str, list[str]]:
     """Give what is left of the reply without its reasoning, and the repairs that this took."""
-    in_channel = BARE_START.match(reply) or (wants_json and _LIKELY_BARE_START.match(reply))
+    in_channel = starts_in_bare_channel(reply) or (wants_json and _LIKELY_BARE_START.match(reply))
     if not in_channel and not ANY_MARKER.search(reply):
         return reply, []
     splitter = _Splitter(reply, wants_json, _CHANNEL if in_channel else None)
@@ -62,7 +75,8 @@ class _Splitter:
         self.parts: list[str] = []
         self.part_start = 0
         self.finals: list[int] = []  # where in `parts` each final channel begins
-        self.mentioned_open = False
+        self.mentioned: Counter[str] = Counter()  # tags that the answer itself has opened
+        self.has_begun = False
         self.rereads = 0
 
     def answer(self) -> str:
@@ -111,7 +125,7 @@ class _Splitter:
     def _close(self, token: re.Match[str]) -> None:
         if not self.hidden_by:
             # The chat template opened the tag, so everything so far was reasoning.
-            self.parts.clear()
+            self._forget()
             self.finals.clear()
         elif self.hidden_by != tag_name(token):
             return
@@ -125,7 +139,7 @@ class _Splitter:
 
     def _switch_channel(self, token: re.Match[str], channel: str) -> None:
         if not self.finals:
-            self.parts.clear()
+            self._forget()
         elif not self.hidden_by:
             self._keep_until(token)
         if channel == "final":
@@ -134,8 +148,13 @@ class _Splitter:
         else:
             self.hidden_by = _CHANNEL
 
+    def _forget(self) -> None:
+        self.parts.clear()
+        self.has_begun = False
+
     def _keep_until(self, token: re.Match[str]) -> None:
         self.parts.append(self.reply[self.part_start : token.start()])
+        self.has_begun |= bool(self.parts[-1].strip())
 
     def _resume_after(self, token: re.Match[str]) -> None:
         self.hidden_by = None
@@ -143,22 +162,30 @@ class _Splitter:
         self.repairs["removed_reasoning"] = None
 
     def _is_mention(self, token: re.Match[str]) -> bool:
-        """Whether free text speaks of a marker in mid-sentence.
+        """Whether free text speaks of a marker, or shows one.
 
         Around JSON every marker counts, since taking one for a word could let a draft through.
         """
         if self.wants_json or self.hidden_by:
             return False
-        if token.lastgroup == "close" and self.mentioned_open:
-            self.mentioned_open = False
+        if token["close"] and self.mentioned[tag_name(token)]:
+            self.mentioned[tag_name(token)] -= 1
             return True
-        mention = bool(
+        if token["bare_channel"] and _IN_A_NAME.match(self.reply, token.start()):
+            return True
+        in_a_sentence = bool(
             _WORD_BEFORE.match(self.reply, token.start())
             and _SENTENCE_GOES_ON.match(self.reply, token.end())
         )
-        if token.lastgroup == "open":
-            self.mentioned_open = mention
-        return mention
+        if not token["open"]:
+            return in_a_sentence
+        self.has_begun = self.has_begun or bool(self.reply[self.part_start : token.start()].strip())
+        if self.has_begun:
+            # To cut it out might lose a part of the answer, and to keep it might show reasoning.
+            if tag_name(token) in MODELS_OWN_TAGS and not in_a_sentence:
+                raise UnreadableReplyError(_IN_THE_MIDDLE)
+            self.mentioned[tag_name(token)] += 1
+        return self.has_begun
 
     def _skip_leading_string(self, position: int) -> int:
         if self.hidden_by:
