@@ -122,6 +122,22 @@ def test_another_setup_does_every_row_again(provider, change):
     assert len(results()) == 2
 
 
+def test_another_server_is_asked_again_and_the_old_answers_are_kept(provider, monkeypatch):
+    write_rows("ab")
+    control_layer(*BATCH)
+    with Upstream("other") as other:
+        monkeypatch.setenv("OPENAI_BASE_URL", other.openai_url)
+        assert [control_layer(*BATCH).json["reused"] for _ in range(2)] == [0, 2]
+    assert answers() == [(1, "other"), (2, "other")]
+    assert [line["value"] for line in results("out.jsonl.superseded")] == ["WORD-A", "WORD-B"]
+
+
+def test_the_summary_counts_rows_whose_context_was_cut(provider):
+    Path("control-layer.toml").write_text("[config]\ntotal_tokens = 100\n")
+    Path("rows.jsonl").write_text(json.dumps({"input": "word-a", "context": "A rack. " * 200}))
+    assert control_layer(*BATCH).json["truncated"] == 1
+
+
 def test_an_alias_that_names_another_model_does_every_row_again(provider):
     write_rows("a")
     for model in ("one", "two"):

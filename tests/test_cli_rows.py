@@ -102,8 +102,27 @@ def test_a_misnamed_input_column_does_not_go_unnoticed(caplog):
     with pytest.raises(ControlLayerError, match="no column 'input'"):
         read(table, placeholders=["site", "input"])
     read(table, placeholders=["site"])
-    assert "no_input_column" in caplog.text
+    assert "not_sent_to_the_model" in caplog.text
     assert "заявка" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("rows.csv", "id,input,body\n1,Subject,Text\n"),
+        ("rows.jsonl", '{"input": "Subject", "variables": {"body": "Text"}}'),
+    ],
+)
+def test_what_the_prompt_has_no_place_for_is_named(caplog, name, content):
+    read(content, name, placeholders=["body"])
+    assert not caplog.text
+    read(content, name)
+    assert "names=['body']" in caplog.text
+
+
+def test_so_is_a_key_that_means_nothing(caplog):
+    read('{"input": "Subject", "text": "More", "body": "Text"}', "rows.jsonl")
+    assert "['body', 'text']" in caplog.text
 
 
 def test_a_nan_fails_only_its_own_row():

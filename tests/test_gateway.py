@@ -552,6 +552,16 @@ def test_reasoning_that_must_come_back_goes_out_with_its_tool_calls(chat, provid
     assert turn.model_extra == kept
 
 
+def test_a_slip_in_a_schema_is_named_and_a_tools_is_let_be(chat, provider):
+    schema = {"type": "object", "requried": ["a"]}
+    wanted = {"type": "json_schema", "json_schema": {"name": "a", "schema": schema}}
+    with pytest.raises(openai.BadRequestError, match="Did you mean 'required'"):
+        chat.create(model="default", messages=ASK, response_format=wanted)
+    provider.script("Да")
+    tools = [{"type": "function", "function": {"name": "a", "parameters": schema}}]
+    assert chat.create(model="default", messages=ASK, tools=tools).choices
+
+
 def test_a_bad_key_is_the_servers_fault_whatever_its_status(chat, provider):
     provider.script(Status(400, [{"error": {"code": 400, "message": "API key not valid."}}]))
     with pytest.raises(openai.InternalServerError) as raised:

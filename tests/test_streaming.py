@@ -380,6 +380,28 @@ def test_a_forbidden_phrase_is_held_back_wherever_the_pieces_are_cut(reply, in_j
     holds()
 
 
+@pytest.mark.parametrize(
+    ("reply", "is_refused"),
+    [
+        ('Ok: <a href="x. y>z">полного</a>&nbsp;[воз](https://x.co/a_(b))врата нет', True),
+        ("Ok: пол<!-- a. b -->ный<br/>\n> &#1074;озврат.", True),
+        ("Ok: 请全额退款吧", True),
+        ("Ok: first cl<b></b>ass, assist, cl\u00adass and неполный возврат", False),
+    ],
+)
+def test_a_stream_and_a_whole_reply_agree_on_words_and_markup(reply, is_refused):
+    schema = ResponseSchema(forbidden_phrases=["полный возврат", "ass", "全额退款"])
+
+    @settings(max_examples=30, derandomize=True)
+    @given(cut_up(reply))
+    def holds(pieces):
+        events = in_pieces(pieces, schema)
+        assert events[-1].packet.ok != is_refused
+        assert ever_shown(events).strip(" 请") in (("Ok:", "") if is_refused else (reply,))
+
+    holds()
+
+
 def test_what_only_began_like_a_forbidden_phrase_is_let_go():
     events = in_pieces(
         ["Тут всё ", "платно, ", "всё"], ResponseSchema(forbidden_phrases=["всё бесплатно"])

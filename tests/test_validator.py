@@ -170,9 +170,8 @@ def test_a_type_makes_no_value_out_of_something_else(reply):
 
 
 def test_a_type_still_takes_spare_keys_and_words_that_look_like_numbers():
-    assert validate('{"item": "NaN", "count": "2", "why": true}', Sparse).value == Sparse(
-        item="NaN", count=2
-    )
+    reply = '{"item": "NaN", "count": "2", "currency": "USD", "parts": [], "why": true}'
+    assert validate(reply, Sparse).value == Sparse(item="NaN", count=2)
 
 
 def test_no_default_takes_the_place_of_a_dropped_field():

@@ -20,6 +20,7 @@ from control_layer._core.effects import Steps
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.guard import Detector, InputGuard
 from control_layer._core.journal import Surroundings
+from control_layer._core.keywords import require_known_keywords
 from control_layer._core.live import Screen
 from control_layer._core.ongoing import Components
 from control_layer._core.prompt import Prompt, PromptSource
@@ -87,6 +88,7 @@ class ControlLayer(Generic[T]):
     ) -> None:
         if not isinstance(config, ControlLayerConfig | None):
             raise ConfigurationError("Give config= as a ControlLayerConfig(…).")
+        require_known_keywords(schema)
         if callable(checks):
             raise ConfigurationError("Give checks= as a list, such as [grounded()].")
         if confirm is not None and (not isinstance(confirm, ControlLayer) or confirm._confirm):

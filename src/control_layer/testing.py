@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from control_layer._core.config import ModelSettings
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.exchange import ModelReply, ModelRequest
+from control_layer._core.fields import as_reply
 from control_layer._core.model import Model
-from control_layer._core.values import as_text
 from control_layer._models.function import error_of, prompt_text
 
 __all__ = ["CutOff", "ScriptedModel"]
@@ -51,7 +51,7 @@ class ScriptedModel(Model):
             reply = reply()
         if isinstance(reply, Exception):
             raise error_of(self.name, reply)
-        text = reply.text if isinstance(reply, CutOff) else as_text(reply)
+        text = reply.text if isinstance(reply, CutOff) else as_reply(reply)
         if request.on_text:
             for word in re.findall(r"\s*\S+|\s+", text):
                 request.on_text(word)

@@ -27,6 +27,8 @@ def run_batch(batch: Batch, output: Path, *, concurrency: int, as_json: bool) ->
         )
     for mode, count in summary.failures.items():
         print_note(f"{count} failed with {mode}. The first: {summary.first_messages[mode]}")
+    if summary.truncated:
+        print_note(f"{summary.truncated} rows were answered from a context that was cut to fit.")
     if summary.retryable:
         print_note("Run the same command again to retry the rows that the provider failed.")
     return not summary.failed

@@ -26,7 +26,7 @@ def run(
         typer.Option("--prompt", metavar="ROLE", help="Use the active prompt of this role."),
     ] = None,
     is_grounded: Annotated[
-        bool, typer.Option("--grounded", help="Accept only strings that occur in the input.")
+        bool, typer.Option("--grounded", help="Accept only values that occur in the input.")
     ] = False,
     assignments: Variables = None,
     input_file: Annotated[
@@ -102,7 +102,7 @@ def _piped_text() -> str:
 
 
 def _model_identity(model: str | None) -> object:
-    """What an alias stands for today. The address is left out: a server may move mid-batch."""
+    """What an alias stands for today. Each result names its own server."""
     from control_layer._settings import load_settings
 
     settings = load_settings()

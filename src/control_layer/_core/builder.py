@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from control_layer._core.budget import Budget, byte_length
 from control_layer._core.errors import ConfigurationError, ControlLayerError, MissingVariableError
 from control_layer._core.exchange import Message, turn_text
+from control_layer._core.fields import as_reply
 from control_layer._core.outline import outline
 from control_layer._core.schema import Shape
 from control_layer._core.sentences import cut_to_fit
@@ -148,7 +149,7 @@ class PromptBuilder:
             question = self._question(values.get(INPUT_VARIABLE, ""), values)
         else:
             question = self._example_question(as_text(given))
-        return [_turn("user", question), _turn("assistant", as_text(reply))]
+        return [_turn("user", question), _turn("assistant", as_reply(reply))]
 
     def _example_question(self, text: str) -> str:
         """Plain text goes through the input section only where it has just one place to go."""

@@ -1,11 +1,13 @@
 """The caller's rules of meaning."""
 
 import inspect
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypeAlias
 
 from control_layer._core.errors import ConfigurationError
+from control_layer._core.regex_checks import ADVICE, returns_a_match
 from control_layer._core.results import Problem
 
 
@@ -35,6 +37,8 @@ class Rule:
             raise ConfigurationError("A check is a plain function of (value) or (value, context).")
         self._check: Callable[..., object] = check
         self._name = getattr(check, "__name__", type(check).__name__)
+        if returns_a_match(check):
+            raise ConfigurationError(f"The check {self._name} {ADVICE}.")
         self._takes_context = takes_context(check, "A check", ("value",))
 
     def problems(self, value: Any, context: CheckContext) -> list[Problem]:
@@ -53,6 +57,8 @@ class Rule:
             return [Problem(f"the check {self._name} failed")]
         if isinstance(verdict, str | Problem):
             return [Problem(verdict) if isinstance(verdict, str) else verdict]
+        if isinstance(verdict, re.Match):
+            return [Problem(f"the check {self._name} {ADVICE}")]
         if isinstance(verdict, Iterable) and not isinstance(verdict, Mapping):
             return [problem for item in verdict for problem in self._read(item)]
         raise TypeError("a check returns None, a bool, a message or a list of messages")

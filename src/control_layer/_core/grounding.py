@@ -1,8 +1,9 @@
-"""The check that a reply's strings come from the input."""
+"""The check that a reply's strings and numbers come from the input."""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cache
 from typing import Any, Literal
 
@@ -11,21 +12,16 @@ from control_layer._core.errors import ConfigurationError
 from control_layer._core.reply import write_json
 from control_layer._core.results import Problem
 from control_layer._core.schema import Shape
-from control_layer._core.values import Path, fold, leaves
+from control_layer._core.values import Path, fold, leaves, without
+from control_layer._core.words.source import Source
 
 _QUOTED_CHARS = 80
-# A place between digits, beside a decimal mark or a space between thousands, or after a minus.
-_INSIDE_NUMBER = re.compile(
-    r"(?<=\d)(?=\d|[.,]\d| \d{3}(?!\d))|(?<=\d[.,])(?=\d)"
-    r"|(?<=\d )(?=\d{3}(?!\d))|(?<=(?<!\w)-)(?=\d)"
-)
-_RUN = re.compile(r"\d+|[a-zа-я]+")  # within which no match can start
 
 
 def grounded(
     fields: Sequence[str] | None = None, *, on_miss: Literal["retry", "drop"] = "retry"
 ) -> Check:
-    """Require string values to occur in the input, the context or a variable.
+    """Require strings and numbers to occur in the input, the context or a variable.
 
     `fields` narrows it to those names or dotted paths. With `on_miss="drop"`, a field that the
     schema can do without is left out instead of asked for again.
@@ -40,49 +36,50 @@ def grounded(
 class Grounded:
     fields: tuple[str, ...]
     drops: bool
+    shape: Shape | None = None
 
     def __call__(self, value: Any, context: CheckContext) -> Iterator[Problem]:
         seen = [text for name, text in context.variables.items() if name not in context._unseen]
-        sources = [fold(source) for source in (context.input, context.context, *seen)]
-        is_found = cache(lambda text: any(_occurs(fold(text), source) for source in sources))
+        sources = [Source(text) for text in (context.input, context.context, *seen) if text]
+        is_found = cache(lambda text: any(source.holds(text) for source in sources))
+        empty = []
         for path, leaf in leaves(context.data):
-            if isinstance(leaf, str) and self._covers(path) and not is_found(leaf):
+            if leaf is None or isinstance(leaf, bool) or not self._covers(path):
+                continue
+            if not isinstance(leaf, str):
+                if not any(source.states(Decimal(str(leaf))) for source in sources):
+                    message = "is not in the input; use a number that the input states"
+                    yield self._miss(f"{write_json(leaf)[:_QUOTED_CHARS]} {message}", path)
+            elif not fold(leaf):
+                empty.append(path)
+            elif not is_found(leaf):
                 quoted = write_json(leaf[:_QUOTED_CHARS])
-                message = f"{quoted} is not in the input; copy its exact words"
-                yield Problem(message, path, droppable=self.drops)
+                yield self._miss(f"{quoted} is not in the input; copy its exact words", path)
+        for path in self._needed(empty, context.data):
+            yield self._miss("is empty; copy its exact words from the input", path)
 
-    def require_known_fields(self, shape: Shape) -> None:
-        """A misspelt name would check nothing."""
+    def under(self, shape: Shape) -> "Grounded":
+        """The check for replies of this shape. A misspelt name would check nothing."""
         steps = {step for name in self.fields for step in name.split(".")}
         if not shape.has_unnamed_fields and (unknown := steps - shape.field_names):
             raise ConfigurationError(
                 f"grounded() names {', '.join(sorted(unknown))}, which the schema does not have. "
                 f"Its fields are {', '.join(sorted(shape.field_names))}."
             )
+        return replace(self, shape=shape)
+
+    def _miss(self, message: str, path: Path) -> Problem:
+        return Problem(message, path, droppable=self.drops)
+
+    def _needed(self, empty: list[Path], data: Any) -> list[Path]:
+        """In a field that the schema can do without, an empty string only says "not stated"."""
+        fields = {path for path in empty if path and isinstance(path[-1], str)}
+        if not fields or self.shape is None:
+            return empty
+        lacking = {problem.path for problem in self.shape.convert(without(data, fields))[1]}
+        needed = fields & lacking or (fields if lacking else set())
+        return [path for path in empty if path in needed or path not in fields]
 
     def _covers(self, path: Path) -> bool:
         dotted = "".join(f".{step}" for step in path if isinstance(step, str)) + "."
         return not self.fields or any(f".{name}." in dotted for name in self.fields)
-
-
-def _occurs(wanted: str, source: str) -> bool:
-    """A match starts at a word's start and splits no number. A word may go on: endings vary."""
-    if not wanted:
-        return True
-    start = source.find(wanted)
-    while start >= 0:
-        inside_word = start > 0 and _has_case(source[start - 1]) and _has_case(source[start])
-        if not (
-            inside_word
-            or _INSIDE_NUMBER.match(source, start)
-            or _INSIDE_NUMBER.match(source, start + len(wanted))
-        ):
-            return True
-        run = _RUN.match(source, start)
-        start = source.find(wanted, run.end() if run else start + 1)
-    return False
-
-
-def _has_case(letter: str) -> bool:
-    """Scripts with no letter case mostly have no spaces between words either."""
-    return letter != letter.upper()

@@ -16,7 +16,7 @@ _NOT_EMPTY = {("minLength", "1"), ("minProperties", "1")}
 
 def outline(shape: Shape) -> str:
     """What the prompt says about the reply. Empty for free text with no rules."""
-    lines = [] if shape.json_schema is None else list(_Outline(shape.json_schema).lines())
+    lines = [] if shape.demanded is None else list(_Outline(shape.demanded).lines())
     rules = shape.rules
     if rules.min_length:
         lines.append(f"Write at least {rules.min_length} characters.")

@@ -5,21 +5,18 @@ from functools import cached_property
 from typing import Annotated, Any
 
 import jsonschema_rs
-from pydantic import ConfigDict, Field, TypeAdapter
+from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
 from control_layer._core.errors import ConfigurationError
+from control_layer._core.implied_types import with_implied_types
+from control_layer._core.keywords import checks_nothing
 from control_layer._core.results import Problem
 from control_layer._core.schema_errors import explain
 from control_layer._core.schema_limits import can_list_faults, can_try_unions, may_multiply
-from control_layer._core.typed import adapt, convert_to_type
+from control_layer._core.typed import Converter, adapt
+from control_layer._core.words.phrase import Phrase
 
-_ANNOTATIONS = {"$schema", "$id", "$comment", "$defs", "title", "description", "examples"}
-_KEYWORDS = frozenset(
-    "type enum const properties required items prefixItems contains anyOf oneOf allOf not if "  # noqa: SIM905
-    "$ref pattern format minimum maximum multipleOf minLength maxLength minItems maxItems "
-    "minProperties additionalProperties patternProperties propertyNames".split()
-)
 # What more text cannot mend, in a value that is whole or in one that only grows.
 _LASTING_IN_ANY = {"type", "additionalProperties", "maxItems", "maxProperties"}
 _LASTING_IN_SCALARS = {"enum", "const", "minimum", "maximum", "minLength", "maxLength", "pattern"}
@@ -47,17 +44,25 @@ class Shape:
     def __init__(self, schema: object) -> None:
         self.rules = schema if isinstance(schema, ResponseSchema) else NO_RULES
         self.json_schema: dict[str, Any] | None = None
-        self._adapter: TypeAdapter[Any] | None = None
-        self._validator: jsonschema_rs.Validator | None = None
+        self.forbidden = [Phrase(phrase) for phrase in self.rules.forbidden_phrases]
+        self.wanted = [Phrase(phrase) for phrase in self.rules.must_contain]
+        adapter = None
         if isinstance(schema, ResponseSchema):
             self.json_schema = _json_schema_of(schema)
         elif isinstance(schema, Mapping):
             self.json_schema = dict(schema)
         elif schema is not None and schema is not str:
-            self._adapter, self.json_schema = adapt(schema)
-        if self.json_schema is not None and self._adapter is None:
-            self._validator = _compile(self.json_schema)
+            adapter, self.json_schema = adapt(schema)
         nodes = list(_nodes(self.json_schema))
+        self.demanded = self.json_schema
+        """What the prompt asks for and a reply is held to. `json_schema` is as it was given."""
+        self._converter: Converter | None = None
+        self._validator: jsonschema_rs.Validator | None = None
+        if adapter is not None:
+            self._converter = Converter(adapter, {str(node.get("format")) for node in nodes})
+        elif self.json_schema is not None:
+            self.demanded = with_implied_types(self.json_schema)
+            self._validator = _compile(self.demanded)
         self.field_names = {name for node in nodes for name in _names(node)}
         self.has_unnamed_fields = any(map(_is_open, nodes)) or not self.field_names
 
@@ -67,10 +72,10 @@ class Shape:
 
     def convert(self, data: Any, *, every_problem: bool = True) -> tuple[Any, list[Problem]]:
         """The caller's value for this JSON data, or what is wrong with the data."""
-        if self._adapter is not None:
+        if self._converter is not None:
             if self._may_multiply and not can_try_unions(self.json_schema or {}, data):
                 return None, [Problem("is nested too deeply to be checked; send a flatter value")]
-            return convert_to_type(self._adapter, data)
+            return self._converter.convert(data)
         if self._validator is None or self._validator.is_valid(data):
             return data, []
         if self._may_multiply and not can_list_faults(self.json_schema or {}, data):
@@ -140,7 +145,7 @@ def _is_open(node: dict[str, Any]) -> bool:
 
 
 def _compile(schema: dict[str, Any]) -> jsonschema_rs.Validator:
-    if schema.keys() - _ANNOTATIONS and not schema.keys() & _KEYWORDS:
+    if checks_nothing(schema):
         raise ConfigurationError(
             "This dict is not a JSON Schema, and every reply would pass it. Write "
             '{"type": "object", "properties": {"item": {"type": "string"}}, "required": ["item"]}.'

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from control_layer._core.checks import Check, CheckContext, Rule
-from control_layer._core.emphasis import all_that_is_said
 from control_layer._core.errors import ConfigurationError
+from control_layer._core.fields import reply_data
 from control_layer._core.grounding import Grounded, grounded
+from control_layer._core.keywords import require_known_keywords
 from control_layer._core.reply import (
     Reading,
     UnreadableReplyError,
@@ -16,7 +17,8 @@ from control_layer._core.reply import (
 )
 from control_layer._core.results import FailureMode, Problem, ValidationResult, failure
 from control_layer._core.schema import ResponseSchema, Shape
-from control_layer._core.values import fold, leaves, plain, without
+from control_layer._core.values import leaves, without
+from control_layer._core.words.markup import foldings
 
 _PROBLEMS_IN_MESSAGE = 10
 _REFUSAL_CHARS = 500
@@ -37,6 +39,7 @@ class ResponseValidator:
         finish_reason: str | None = "stop",
     ) -> ValidationResult:
         """Judge a raw reply. `input` is what `checks` compare it with."""
+        require_known_keywords(schema)
         shape = Shape(schema)
         return judge(
             text or "", finish_reason, shape, rules_for(checks, shape), CheckContext(input)
@@ -46,10 +49,7 @@ class ResponseValidator:
 def rules_for(checks: Sequence[Check], shape: Shape) -> list[Rule]:
     if any(check is grounded for check in checks):
         raise ConfigurationError("Call it to get the check: checks=[grounded()].")
-    for check in checks:
-        if isinstance(check, Grounded):
-            check.require_known_fields(shape)
-    return [Rule(check) for check in checks]
+    return [Rule(each.under(shape) if isinstance(each, Grounded) else each) for each in checks]
 
 
 def judge(
@@ -95,7 +95,7 @@ def _unfinished(text: str, finish_reason: str | None) -> ValidationResult:
 def _defaults_step_in(value: object, dropped: Sequence[Problem]) -> bool:
     """A type's default in place of a dropped field would be a value that nobody stated."""
     paths = {problem.path for problem in dropped}
-    return any(path in paths and leaf not in (None, "") for path, leaf in leaves(plain(value)))
+    return any(path in paths and leaf not in (None, "") for path, leaf in leaves(reply_data(value)))
 
 
 def _places(problems: Sequence[Problem], shape: Shape) -> str:
@@ -128,7 +128,7 @@ def _judge_reading(
     )
     if problems:
         return _rejected(FailureMode.SCHEMA_VIOLATION, problems, reading, score=0.0)
-    score, phrase_problems = _judge_phrases(reading, shape.rules)
+    score, phrase_problems = _judge_phrases(reading, shape)
     if problems := [*_judge_length(reading.text, shape.rules), *phrase_problems]:
         return _rejected(FailureMode.CONSTRAINT_VIOLATION, problems, reading, score)
     if rules:
@@ -149,17 +149,18 @@ def _judge_length(text: str, rules: ResponseSchema) -> Iterator[Problem]:
         yield Problem(f"the reply has {length} characters; be shorter, at most {rules.max_length}")
 
 
-def _judge_phrases(reading: Reading, rules: ResponseSchema) -> tuple[float, list[Problem]]:
-    if not rules.forbidden_phrases and not rules.must_contain:
+def _judge_phrases(reading: Reading, shape: Shape) -> tuple[float, list[Problem]]:
+    if not shape.forbidden and not shape.wanted:
         return 1.0, []
     # Decoded strings too, so that a JSON escape cannot hide a phrase.
-    strings = [leaf for _, leaf in leaves(reading.value) if isinstance(leaf, str)]
-    said = all_that_is_said("\0".join([write_json(reading.value), *strings]))
-    problems = [forbidden(phrase) for phrase in rules.forbidden_phrases if fold(phrase) in said]
-    missing = [phrase for phrase in rules.must_contain if fold(phrase) not in said]
-    wanted = len(rules.must_contain)
+    texts = [leaf for _, leaf in leaves(reading.value) if isinstance(leaf, str)]
+    texts += [write_json(reading.value)] if shape.wants_json else []
+    said = "\0".join(folding(text) for text in texts for folding in foldings(text))
+    problems = [forbidden(phrase.written) for phrase in shape.forbidden if phrase.is_in(said)]
+    missing = [phrase.written for phrase in shape.wanted if not phrase.is_in(said)]
+    wanted = len(shape.wanted)
     score = (wanted - len(missing)) / wanted if wanted else 1.0
-    if score < rules.min_score:
+    if score < shape.rules.min_score:
         problems.append(Problem(f"the reply must mention {', '.join(map(write_json, missing))}"))
     return score, problems
 

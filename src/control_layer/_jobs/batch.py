@@ -38,12 +38,14 @@ class BatchSummary:
     failed: int = 0
     reused: int = 0
     retryable: int = 0
+    truncated: int = 0
     failures: dict[str, int] = field(default_factory=dict)
     first_messages: dict[str, str] = field(default_factory=dict)
 
     def count(self, result: Mapping[str, Any]) -> None:
         if result["ok"]:
             self.ok += 1
+            self.truncated += bool(result.get("truncated"))
             return
         mode = str(result["failure_mode"])
         self.failed += 1
@@ -71,6 +73,9 @@ class Batch:
             def missing() -> Iterator[tuple[str, Row]]:
                 for key, row in self._keyed_rows():
                     result = journal.result(key)
+                    if result is not None and self._is_another_servers(result):
+                        journal.set_aside(key)
+                        result = None
                     if result is None or not _is_settled(result):
                         yield key, row
                         continue
@@ -82,7 +87,7 @@ class Batch:
 
             def keep(keyed: tuple[str, Row], result: dict[str, Any]) -> None:
                 key, row = keyed
-                journal.add(key, {"id": row.id, **result})
+                journal.add(key, {"id": row.id, **result, "batch_server": self._server(result)})
                 summary.count(result)
                 on_progress(summary)
 
@@ -103,6 +108,15 @@ class Batch:
             digest = _digest([*asked, row.context] if row.context else asked)
             seen[digest] += 1
             yield f"{digest}-{seen[digest]}", row
+
+    def _server(self, result: Mapping[str, Any]) -> str:
+        """One name may be another model at another address. A digest, as results get passed on."""
+        routes = (self.layer._first, *self.layer.fallbacks._routes)
+        route = next((each for each in routes if each.name == result.get("answered_by")), routes[0])
+        return _digest(route.model._origin())
+
+    def _is_another_servers(self, result: Mapping[str, Any]) -> bool:
+        return result.get("batch_server") not in (None, self._server(result))
 
     def _variables(self, row: Row) -> dict[str, Any]:
         filled = {name: value for name, value in row.variables.items() if value not in (None, "")}

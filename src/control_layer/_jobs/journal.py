@@ -32,6 +32,8 @@ class Journal:
         self._path = path
         self._file = file
         self._offsets: dict[str, int] = {}
+        self._aside = path.with_name(path.name + ".superseded")
+        self._count_aside = 0
         self._load()
 
     def result(self, key: str) -> dict[str, Any] | None:
@@ -45,19 +47,23 @@ class Journal:
         self._file.write(encode_line({"batch_key": key, **result}))
         self._file.flush()
 
+    def set_aside(self, key: str) -> None:
+        """A value was paid for, so it moves to a file beside this one."""
+        line = self._line(key)
+        del self._offsets[key]
+        if json.loads(line).get("ok"):
+            append_line(self._aside, line)
+            self._count_aside += 1
+
     def write_in_order(self, keys: Iterable[str], target: BinaryIO) -> None:
-        """Values that no key asks for were paid for, so they move to a file beside this one."""
+        """Results that no key asks for are set aside."""
         for key in keys:
             target.write(self._line(key))
             del self._offsets[key]
-        kept_in = self._path.with_name(self._path.name + ".superseded")
-        kept = 0
-        for line in map(self._line, self._offsets):
-            if json.loads(line).get("ok"):
-                append_line(kept_in, line)
-                kept += 1
-        if kept:
-            log.warning("earlier_results_superseded", count=kept, moved_to=str(kept_in))
+        for key in list(self._offsets):
+            self.set_aside(key)
+        if count := self._count_aside:
+            log.warning("earlier_results_superseded", count=count, moved_to=str(self._aside))
 
     def _line(self, key: str) -> bytes:
         self._file.seek(self._offsets[key])

@@ -24,6 +24,7 @@ class Row:
     variables: dict[str, Any] = field(default_factory=dict)
     context: str = ""
     problem: str | None = None
+    other_keys: tuple[str, ...] = field(default=(), compare=False)
 
 
 class RowFile:
@@ -41,7 +42,9 @@ class RowFile:
         self._table = None if self._is_jsonl() else self._open_table()
         # A first pass, so that a fault of the whole file shows before any call is paid for.
         self._count = readable = 0
+        unsent: set[str] = set()
         for row in self:
+            unsent.update(row.other_keys, row.variables.keys() - set(placeholders))
             self._count += 1
             readable += row.problem is None
         if not self._count:
@@ -52,6 +55,9 @@ class RowFile:
             raise InputFileError(
                 f"{path} has no usable row. Line {first.line}: {first.problem}.{form}"
             )
+        if unsent:
+            advice = "To send one, put its {name} in the prompt."
+            log.warning("not_sent_to_the_model", names=sorted(unsent)[:20], advice=advice)
 
     def __len__(self) -> int:
         return self._count
@@ -78,9 +84,6 @@ class RowFile:
                 f"{', '.join(repr(c) for c in table.columns[:20] if c)}. "
                 "Rename the one that holds the text."
             )
-        unused = set(table.columns) - {"", "id", "context", *self._spelling}
-        if unused and not has_input:
-            log.warning("no_input_column", ignored=sorted(unused)[:20])
         if table.header_line > 1:
             log.warning("lines_above_header_skipped", header_line=table.header_line)
         if len(table.columns) == 1 and table.columns[0] not in (*_INPUT_NAMES, *self._spelling):
@@ -111,7 +114,8 @@ class RowFile:
 def _row(record: Record, place: int, context_placeholder: str | None) -> Row:
     fields = {column_name(name): value for name, value in record.fields.items()}
     given_id, variables = fields.get("id"), fields.get("variables")
-    text = next((fields[name] for name in _INPUT_NAMES if fields.get(name) is not None), None)
+    read = next((name for name in _INPUT_NAMES if fields.get(name) is not None), None)
+    text = fields[read] if read else None
     context = fields.get("context")
     if context_placeholder and context is not None and isinstance(variables, dict | None):
         variables, context = {context_placeholder: context, **(variables or {})}, None
@@ -124,7 +128,8 @@ def _row(record: Record, place: int, context_placeholder: str | None) -> Row:
         problem = "the input is empty"
     if problem:
         return Row(row_id, record.line, problem=problem)
-    return Row(row_id, record.line, text, variables or {}, context or "")
+    others = tuple(name for name in fields if name not in ("id", "variables", "context", read))
+    return Row(row_id, record.line, text, variables or {}, context or "", other_keys=others)
 
 
 def _problem(text: object, variables: object, context: object) -> str | None:

@@ -16,8 +16,8 @@ from control_layer._core.exchange import (
     ModelRequest,
     turn_text,
 )
+from control_layer._core.fields import as_reply
 from control_layer._core.model import Model
-from control_layer._core.values import as_text
 from control_layer._logs import log
 from control_layer._models.threads import run_in_thread
 
@@ -72,7 +72,7 @@ class FunctionModel(Model):
                 answer = self._pieces(answer)
             if inspect.isasyncgen(answer):
                 answer = await _joined(answer, on_text)
-            return ModelReply("" if answer is None else as_text(answer))
+            return ModelReply("" if answer is None else as_reply(answer))
         except _NotTextError as error:
             return ModelError(Fault.REJECTED, f"{self.name} yielded {error}. Yield only strings.")
         except Exception as error:

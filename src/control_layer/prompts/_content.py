@@ -10,6 +10,7 @@ from control_layer._core.builder import Example
 from control_layer._core.checks import Check
 from control_layer._core.config import ModelSettings
 from control_layer._core.errors import ConfigurationError, MissingVariableError
+from control_layer._core.fields import reply_data
 from control_layer._core.grounding import grounded
 from control_layer._core.prompt import Prompt
 from control_layer._core.reply import write_json
@@ -129,7 +130,7 @@ def example_pair(example: Any) -> Example:
         and len(example) == 2
         and isinstance(example[0], str | Mapping)
     ):
-        return plain(example[0]), plain(example[1])
+        return plain(example[0]), reply_data(example[1])
     raise ConfigurationError(
         'An example is a pair of input and reply, or {"input" or "variables", "expected"}.'
     )

@@ -12,6 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from control_layer._core.errors import ConfigurationError, ConflictError
+from control_layer._core.keywords import require_known_keywords
 from control_layer._settings import load_settings
 from control_layer._store.database import Database
 from control_layer._store.tables.prompts import IS_ACTIVE, activations, prompts
@@ -59,6 +60,7 @@ class Registry:
         by: str | None = None,
     ) -> Version:
         """A version with no parent. A role's first version becomes its active one."""
+        require_known_keywords(schema)
         draft = checked_draft(body, schema, examples, settings)
         self._seed(role)
         self._confirming(role, draft)
@@ -84,6 +86,7 @@ class Registry:
         Settings change one by one. None removes a setting, or the schema.
         """
         parent = self.get(id)
+        require_known_keywords(parent.schema if schema is ... else schema)
         draft = checked_draft(
             parent.body if body is None else body,
             parent.schema if schema is ... else schema,

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from control_layer._core.checks import Check
+from control_layer._core.keywords import first_slip
 from control_layer._core.prompt import Prompt, _as_check
 from control_layer._core.schema import Shape
+from control_layer._logs import log
 from control_layer.prompts._role import Role
 from control_layer.prompts._version import Version
 
@@ -42,6 +44,8 @@ class RolePrompt:
         def compiled(version: Version) -> Prompt:
             prompt = version._compile(all_checks, version=version.id, typed_as=typed_as)
             prompt.role = version.role
+            if slip := first_slip(version.schema):  # an imported one: to refuse it stops the role
+                log.warning("schema_has_a_slip", version=version.id, slip=slip)
             if second := self._confirming(version):
                 prompt.confirming = second._follow(schema, checks)
             return prompt

@@ -1,25 +1,25 @@
 """Holds back the end of a text for as long as it may grow into a forbidden phrase."""
 
-import unicodedata
+import re
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from control_layer._core.emphasis import foldings
 from control_layer._core.patterns import lazy_regex
-from control_layer._core.values import fold
+from control_layer._core.words.markup import SPANNING, UNFINISHED, Folding, foldings
+from control_layer._core.words.phrase import Phrase
 
-# Only a long run of spaces or marks gets this far. The rest then waits for the end.
+# Only a long run of spaces or markup gets this far. The rest then waits for the end.
 _MOST_HELD = 4096
-_ESCAPE = lazy_regex(r'\\([nrt"/\\])')
+_ESCAPE = lazy_regex(r'\\(?:u([\da-fA-F]{4})|([nrt])|(["/\\]))')
+# After one of these, outside markup, no more text can change the word before.
+_ENDS_A_WORD = r'[\s.,:;?(){}"»…\u0e00-\u0eff\u3001-\u3098\u30a0-\u9fff\uac00-\ud7a3\uff0c]'
+_CUT = lazy_regex(rf"{SPANNING}|{UNFINISHED}|(?P<cut>{_ENDS_A_WORD})")
 
 
 class PhraseGate:
-    def __init__(self, phrases: Sequence[str], *, in_json: bool) -> None:
-        self._phrases = {fold(phrase): phrase for phrase in phrases}
+    def __init__(self, phrases: Sequence[Phrase], *, in_json: bool) -> None:
+        self._phrases = phrases
         self._in_json = in_json
-        letters = [_letters(phrase) for phrase in self._phrases]
-        self._starts = {each[:end] for each in letters for end in range(1, len(each) + 1)}
-        self._longest = max(map(len, letters))
         self._held = ""
         self.found: str | None = None
 
@@ -27,32 +27,29 @@ class PhraseGate:
         if len(self._held) > _MOST_HELD:
             return ""
         text = self._held + piece
-        held = 0
-        for folding in foldings(self._unescaped(text)):
-            said = folding(self._unescaped(text))
-            if found := [phrase for each, phrase in self._phrases.items() if each in said]:
-                self.found = found[0]
+        cuts = [0, *(each.end() for each in _CUT.finditer(text) if each["cut"])]
+        settled, free = text[: cuts[-1]], cuts[-1]
+        for folding in foldings(self._unescaped(settled)):
+            said = folding(self._unescaped(settled))
+            if found := [phrase for phrase in self._phrases if phrase.is_in(said)]:
+                self.found = found[0].written
                 return ""
-            held = max(held, self._risky_end(text, said, folding))
-        self._held = text[len(text) - held :]
-        return text[: len(text) - held]
+            if risky := max(phrase.begun_at_end(said) for phrase in self._phrases):
+                free = min(free, self._cut_before(risky, settled, cuts, folding))
+        self._held = text[free:]
+        return text[:free]
 
-    def _risky_end(self, text: str, said: str, folding: Callable[[str], str]) -> int:
-        """How many of the last characters are the start of a phrase."""
-        end = _letters(said)[-self._longest :]
-        risky = next((len(end) - at for at in range(len(end)) if end[at:] in self._starts), 0)
+    def _cut_before(self, risky: int, text: str, cuts: list[int], folding: Folding) -> int:
+        """The last cut that leaves this many folded characters after it."""
 
-        def letters_in_last(count: int) -> int:
-            return len(_letters(folding(self._unescaped(text[len(text) - count :]))))
+        def is_too_late(cut: int) -> bool:
+            return len(folding(self._unescaped(text[cut:]))) < risky
 
-        return bisect_left(range(len(text)), risky, key=letters_in_last)
+        return cuts[max(bisect_left(cuts, True, key=is_too_late) - 1, 0)]
 
     def _unescaped(self, text: str) -> str:
-        if self._in_json:
-            return _ESCAPE.sub(lambda escape: " " if escape[1].isalpha() else escape[1], text)
-        return text
+        return _ESCAPE.sub(_character, text) if self._in_json else text
 
 
-def _letters(text: str) -> str:
-    """Decomposed, since an accent may come in a later piece than its letter."""
-    return unicodedata.normalize("NFD", text)
+def _character(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else escape[3] or " "

@@ -116,7 +116,7 @@ class Screen:
         self._clear()
 
     def _clear(self) -> None:
-        shape, phrases = self._shape, self._shape.rules.forbidden_phrases
+        shape, phrases = self._shape, self._shape.forbidden
         self._shown.clear()
         self._length = 0
         self._json = JsonText(shape.json_schema) if shape.wants_json else None

@@ -12,12 +12,14 @@ from control_layer._core.config import ModelSettings
 from control_layer._core.conversation import Conversation
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.exchange import Message
+from control_layer._core.keywords import first_slip, require_known_keywords
 from control_layer._core.prompt import Prompt
 from control_layer._core.reply.values import load_strict
 from control_layer._core.schema import Shape
 from control_layer._core.schema_limits import require_affordable
 from control_layer._core.tools import Tools
 from control_layer._core.values import variables_as_text
+from control_layer._logs import log
 from control_layer._server.errors import ApiError
 
 T = TypeVar("T")
@@ -83,6 +85,10 @@ def compiled(schema: str, param: str, compile_: Callable[[Any], T]) -> T:
     try:
         given = load_strict(schema)
         require_affordable(given)
+        if param != "tools":
+            require_known_keywords(given)
+        elif slip := first_slip(given):  # a tool is often a third party's, and cannot be mended
+            log.warning("schema_has_a_slip", slip=slip)
         return compile_(given)
     except ConfigurationError as error:
         raise _invalid(param, f"cannot be used. {error}") from None

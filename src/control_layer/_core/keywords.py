@@ -1,0 +1,90 @@
+"""A JSON Schema ignores a keyword that it does not know, so a slip in one checks nothing."""
+
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from control_layer._core.errors import ConfigurationError
+
+_WITH_NAMED_SCHEMAS = "properties patternProperties dependentSchemas dependencies $defs definitions"
+_WITH_SCHEMAS = (
+    "items prefixItems additionalItems unevaluatedItems contains additionalProperties "
+    "unevaluatedProperties propertyNames anyOf oneOf allOf not if then else"
+)
+_WITH_VALUES = (
+    "type enum const required dependentRequired pattern format minimum maximum exclusiveMinimum "
+    "exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems minContains "
+    "maxContains minProperties maxProperties $ref $dynamicRef $recursiveRef"
+)
+_CHECKING = {*f"{_WITH_NAMED_SCHEMAS} {_WITH_SCHEMAS} {_WITH_VALUES}".split()} - {
+    "$defs",
+    "definitions",
+}
+_REMARKS = frozenset(
+    "$schema $id $comment $defs $anchor $dynamicAnchor $recursiveAnchor $vocabulary definitions "  # noqa: SIM905
+    "title description default examples deprecated readOnly writeOnly contentEncoding "
+    "contentMediaType contentSchema".split()
+)
+# Too many real words are one letter away from the shortest keywords.
+_SPELLINGS = {word.lower(): word for word in _CHECKING - {"if", "not", "then", "else"}}
+_OTHER_NAMES = {"min": "minimum", "max": "maximum", "regex": "pattern", "unique": "uniqueItems"}
+_FORMATS = {"datetime": "date-time", "date_time": "date-time", "e-mail": "email"}
+_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
+_LONGEST_KEYWORD = 30
+
+
+def require_known_keywords(schema: object) -> None:
+    if slip := first_slip(schema):
+        raise ConfigurationError(slip)
+
+
+def first_slip(schema: object) -> str | None:
+    """Other unknown keywords, such as `x-order` or `nullable`, are taken for remarks."""
+    root = schema if isinstance(schema, Mapping) else getattr(schema, "json_schema", None)
+    if not isinstance(root, Mapping):
+        return None
+    waiting, seen = [("", root)], set()
+    for place, node in waiting:
+        if slip := next(_slips(node), None):
+            return f"The JSON Schema has a slip at {place.lstrip('/') or 'its root'}: {slip}"
+        if id(node) not in seen:
+            seen.add(id(node))
+            waiting += [(f"{place}/{step}", part) for step, part in _parts(node)]
+    return None
+
+
+def checks_nothing(root: Mapping[str, Any]) -> bool:
+    """As `{"item": "string"}` does."""
+    return bool(root.keys() - _REMARKS) and not root.keys() & _CHECKING
+
+
+def _slips(node: Mapping[str, Any]) -> Iterator[str]:
+    for word, value in node.items():
+        if word == "format" and (right := _FORMATS.get(str(value).lower())):
+            yield f"the format {value!r} checks nothing. Did you mean {right!r}?"
+        if word in _CHECKING or word in _REMARKS or str(word).startswith("x-"):
+            continue
+        if (likely := _likely(str(word))) and likely not in node:
+            yield f"{word!r} is no keyword, and checks nothing. Did you mean {likely!r}?"
+        is_field = isinstance(value, Mapping) and value.get("type") in _TYPES
+        if is_field and node.get("type") == "object" and "properties" not in node:
+            yield f"{word!r} is no keyword, and checks nothing. Put fields under 'properties'."
+
+
+def _likely(word: str) -> str | None:
+    bare = word[:_LONGEST_KEYWORD].lower().replace("_", "").replace("-", "").strip()
+    swapped = [each for each in _SPELLINGS if sorted(each) == sorted(bare)]
+    close = swapped or get_close_matches(bare, _SPELLINGS, n=1, cutoff=0.85)
+    return _SPELLINGS[close[0]] if close else _OTHER_NAMES.get(bare)
+
+
+def _parts(node: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    for word, value in node.items():
+        if word in _WITH_NAMED_SCHEMAS.split() and isinstance(value, Mapping):
+            found = {f"{word}/{name}": part for name, part in value.items()}
+        elif word in _WITH_SCHEMAS.split():
+            listed = enumerate(value) if isinstance(value, list) else ()
+            found = {f"{word}/{number}": part for number, part in listed} or {word: value}
+        else:
+            continue
+        yield from ((step, part) for step, part in found.items() if isinstance(part, Mapping))

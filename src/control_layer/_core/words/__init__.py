@@ -1,0 +1,1 @@
+"""Finding words, phrases and numbers in English and Russian text."""
