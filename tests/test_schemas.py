@@ -13,7 +13,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field,
 from typing_extensions import TypedDict
 
 from control_layer import ConfigurationError, ControlLayer, ResponseSchema, ResponseValidator
-from control_layer.prompts import PromptRegistry
+from control_layer.prompts import Registry
 from control_layer.testing import ScriptedModel
 
 validate = ResponseValidator().validate
@@ -194,7 +194,7 @@ def test_a_slip_in_a_keyword_is_named_at_any_depth(slip, likely):
 
 def test_a_new_version_may_not_have_one():
     with pytest.raises(ConfigurationError, match="'required'"):
-        PromptRegistry().create("orders", "a", "Read.", schema=FIELDS | {"requried": ["a"]})
+        Registry().create("orders", "a", "Read.", schema=FIELDS | {"requried": ["a"]})
 
 
 def test_remarks_and_the_names_of_fields_are_no_slips():

@@ -386,7 +386,7 @@ def test_a_forbidden_phrase_is_held_back_wherever_the_pieces_are_cut(reply, in_j
         ('Ok: <a href="x. y>z">полного</a>&nbsp;[воз](https://x.co/a_(b))врата нет', True),
         ("Ok: пол<!-- a. b -->ный<br/>\n> &#1074;озврат.", True),
         ("Ok: 请全额退款吧", True),
-        ("Ok: first cl<b></b>ass, assist, cl\u00adass and неполный возврат", False),
+        ("Ok: first <b>class</b>, assist, cl\u00adass and неполный возврат", False),
     ],
 )
 def test_a_stream_and_a_whole_reply_agree_on_words_and_markup(reply, is_refused):

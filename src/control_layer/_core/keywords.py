@@ -64,9 +64,11 @@ def _slips(node: Mapping[str, Any]) -> Iterator[str]:
             yield f"the format {value!r} checks nothing. Did you mean {right!r}?"
         if word in _CHECKING or word in _REMARKS or str(word).startswith("x-"):
             continue
-        if (likely := _likely(str(word))) and likely not in node:
+        likely = _likely(str(word))
+        is_sketch = value in _TYPES and likely != "type"  # {"item": "string"}
+        if likely and likely not in node and not is_sketch:
             yield f"{word!r} is no keyword, and checks nothing. Did you mean {likely!r}?"
-        is_field = isinstance(value, Mapping) and value.get("type") in _TYPES
+        is_field = is_sketch or (isinstance(value, Mapping) and value.get("type") in _TYPES)
         if is_field and node.get("type") == "object" and "properties" not in node:
             yield f"{word!r} is no keyword, and checks nothing. Put fields under 'properties'."
 

@@ -10,6 +10,7 @@ _RUSSIAN = lazy_regex(r"[а-я]{3,40}")
 _OF_A_NAME = "а я у ю е и ы о ь й ой ей ом ем ью ам ям ах ях ами ями ый ий ая ую ым им ого ому"
 _OF_A_NOUN = f"{_OF_A_NAME} ов ев"
 _FLEETING_VOWEL = lazy_regex(r"(.+)[ое]([кцнлмр])ь?")
+_VERB_IN_OVAT = lazy_regex(r"(.{3,})(?:[ое]ва(?:ть|л[аио]?)|у(?:ют?|е(?:шь|м|те?)))(?:ся|сь)?")
 _DAY = frozenset("день дня дню днем дне дни дней дням днями днях".split())  # noqa: SIM905
 _DOUBLES_ITS_END = lazy_regex(r"[^aeiou]*[aeiou][^aeiouwxy]")
 
@@ -50,8 +51,8 @@ def _stems(word: str) -> frozenset[str]:
         return frozenset({"день"})
     stem: str = RussianStemmer().stemWord(word)  # it keeps state, so threads cannot share one
     stems = {stem, *_without_ending(word, _OF_A_NOUN)}
-    if stem.endswith(("ова", "ева")):  # «гарантировать», «гарантируем»
-        stems.add(stem[:-3] + "у")
+    if verb := _VERB_IN_OVAT.fullmatch(word):  # «гарантировать», «гарантирует», «гарантируем»
+        stems.add(verb[1] + "у")
     if parts := _FLEETING_VOWEL.fullmatch(word):  # «скидок», «стоек», «писем»
         in_its_place = ("й",) if parts[1][-1] in "аеиоуыэюя" else ("", "ь")
         stems |= {parts[1] + letter + parts[2] for letter in in_its_place}
