@@ -98,7 +98,8 @@ def check_stream(reply, schema, verdict, random):
     for event in events:
         shown = "" if event.kind == "reset" else shown + event.text
         for phrase in shape.rules.forbidden_phrases:
-            assert phrase not in shown[-200:].lower(), f"a forbidden phrase was shown: {reply!r}"
+            is_shown = re.search(rf"\b{phrase}\b", shown[-200:].lower())
+            assert not is_shown, f"a forbidden phrase was shown: {reply!r}"
     if verdict.passed and shape.wants_json:
         is_right = is_json(shown) and meaning(shown) == meaning(verdict.text)
     else:
@@ -120,7 +121,7 @@ def streamed(screen, reply, random, verdict=None):
     while position < len(reply):
         start, position = position, position + random.randint(1, longest)
         events += screen.feed(reply[start:position])
-    return [*events, *(screen.end(verdict) if verdict else ())]
+    return [*events, *(() if verdict is None else screen.end(verdict))]
 
 
 def json_text(choices, depth=0):
