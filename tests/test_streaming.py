@@ -334,6 +334,20 @@ def test_reasoning_is_never_shown_wherever_the_pieces_are_cut(wrapping, answer, 
     assert kinds(holds(list(reply))).count("text") > 5
 
 
+@pytest.mark.parametrize(
+    ("head", "answer"),
+    [
+        ("<|channel|>final ", "Четыре стойки."),
+        ("<|start|>assistant<|channel|>final ", "Четыре стойки. " * 40 + "Всё."),
+        ("", "Call assistantfinalize() now"),
+        ("", "The form:\n<reasoning>why</reasoning>\nThat is all."),
+    ],
+)
+def test_a_loose_header_is_never_shown_and_a_shown_marker_stays(head, answer):
+    events = in_pieces(list(head + answer))
+    assert ever_shown(events) == events[-1].packet.value == answer
+
+
 def test_a_model_that_begins_in_mid_thought_needs_its_setting():
     pieces = ["SECRET ", "SECRET</th", "ink>The ", "answer"]
     assert ever_shown(in_pieces(pieces, starts_in_reasoning=True)) == "The answer"
@@ -362,6 +376,28 @@ def test_a_forbidden_phrase_is_held_back_wherever_the_pieces_are_cut(reply, in_j
         assert not {"в", "\\"} & set(ever_shown(events).lower())
         assert "в" not in str([event.value for event in events])
         assert events[-1].packet.failure_mode == "constraint_violation"
+
+    holds()
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_refused"),
+    [
+        ('Ok: <a href="x. y>z">полного</a>&nbsp;[воз](https://x.co/a_(b))врата нет', True),
+        ("Ok: пол<!-- a. b -->ный<br/>\n> &#1074;озврат.", True),
+        ("Ok: 请全额退款吧", True),
+        ("Ok: first <b>class</b>, assist, cl\u00adass and неполный возврат", False),
+    ],
+)
+def test_a_stream_and_a_whole_reply_agree_on_words_and_markup(reply, is_refused):
+    schema = ResponseSchema(forbidden_phrases=["полный возврат", "ass", "全额退款"])
+
+    @settings(max_examples=30, derandomize=True)
+    @given(cut_up(reply))
+    def holds(pieces):
+        events = in_pieces(pieces, schema)
+        assert events[-1].packet.ok != is_refused
+        assert ever_shown(events).strip(" 请") in (("Ok:", "") if is_refused else (reply,))
 
     holds()
 

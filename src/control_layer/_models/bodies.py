@@ -42,6 +42,10 @@ def unreadable(what: str) -> ModelError:
     return ModelError(Fault.UNAVAILABLE, message, summary=message.partition(":")[0])
 
 
+def bad_output(what: str) -> ModelError:
+    return ModelError(Fault.BAD_OUTPUT, f"The provider gave up on its model's reply: {what}.")
+
+
 def tool_arguments(call: Any) -> Any:
     """An earlier call's arguments, for a protocol that wants them as an object."""
     try:
