@@ -33,8 +33,8 @@ class ServerDesk(Desk):
         super().__init__(database_url=server.database_url, config=config)
         self.contract = contract
 
-    def send(self, paper):
-        return super().send(paper, contract=self.contract, by="бухгалтерия")
+    def send(self, paper, **options):
+        return super().send(paper, **options, contract=self.contract, by="бухгалтерия")
 
     def rows(self, as_of=None):
         return super().rows(as_of, self.contract)
@@ -103,7 +103,7 @@ def test_upload_review_correct_approve_and_trace_a_price(page, server):
     expect(page.locator("#text mark")).to_have_text(quotes)
     assert page.locator("#text").text_content() == desk.ledger.text(page.url.split("/")[-1])
     doubted = page.get_by_role("article").nth(2)
-    expect(doubted).to_contain_text("Change 3, unit price:")
+    expect(doubted).to_contain_text("Change 3: its unit price is not in the quoted words")
     expect(doubted.locator("del").first).to_have_text("24,000.00")
     expect(doubted.locator("ins").first).to_have_text("25,100.00")
     screenshot(page, "contracts-review")
@@ -416,3 +416,20 @@ def test_markup_in_a_name_a_document_and_a_reply_shows_as_text(page, server):
 )
 def test_a_bad_address_is_refused(server, path, status):
     assert server.client("editor").get(f"/contracts/{path}").status_code == status
+
+
+def test_readings_that_differ_stand_side_by_side_and_one_is_taken(page, server):
+    desk = ServerDesk(server, "два чтения")
+    desk.ledger.import_specification(desk.contract, ("a.csv", TABLE.encode()))
+    right = racks(1, "2026-03-01", 4)
+    held = desk.send(right.but(fields={"quantity": "6"}), second=[right.reply])
+    sign_in(page, server, "editor", url("contracts", "documents", held.document_id))
+    expect(page.get_by_role("article")).to_contain_text(
+        re.compile("First.*6 шт.*Second.*4 шт", re.S)
+    )
+    screenshot(page, "contracts-differences")
+    press(page, "Take a side")
+    page.get_by_label("Apply").select_option("second")
+    press(page, "Approve and apply")
+    expect(page.get_by_text("Approved. The specification is updated.")).to_be_visible()
+    assert desk.rows()[0]["quantity"] == "4"

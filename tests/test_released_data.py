@@ -9,6 +9,10 @@ import pytest
 from command import control_layer
 from server_process import Server
 
+from control_layer.contracts import ROLES, Ledger
+from control_layer.contracts._chains import as_a_reply
+from control_layer.prompts import Registry
+
 RELEASES = sorted(Path(__file__).with_name("released").glob("[0-9]*"))
 CONTRACT = "ЦОД-14/26"
 
@@ -89,3 +93,34 @@ def test_exports_go_into_an_empty_database(release):
         for it in (then, now):
             it["rows"] = [row | {"id": None} for row in it["rows"]]
         assert as_far_as(then, now) == then | {"contract": kind}
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_default_prompt_is_upgraded_unless_it_was_edited(release, edited):
+    restore(release / "sqlite")
+    Path("home").rename(".control-layer")
+    plain = Registry()  # it has no roles, so it upgrades nothing
+    old = plain.active("diff")
+    own = plain.activate(plain.edit(old.id, old.body + "!").id) if edited else None
+
+    listed = control_layer("prompt", "list")
+    new = plain.get("diff/default") if not edited else plain.list("diff")[0]
+    assert (new.parent_id, "facts" in new.body, plain.get(old.id).body) == (old.id, True, old.body)
+    assert plain.active("diff").id == (own or new).id
+    assert ("diff has a newer default" in listed.stderr) == edited
+    if not edited:
+        latest = plain.history("diff")[0]
+        assert (latest.kind, "new default" in latest.note) == ("upgrade", True)
+        plain.rollback("diff")
+        assert Registry(roles=ROLES).active("diff").id == old.id
+
+
+def test_what_a_release_left_held_is_read_again(release):
+    restore(release / "sqlite")
+    Path("home").rename(".control-layer")
+    (held,) = Ledger().documents(status="held")
+    reply = as_a_reply(held.proposal)
+    for op in reply["ops"]:
+        op["confidence"] = 1
+    outcome = Ledger(lambda prompt: reply).reread(held.id)
+    assert (outcome.status, outcome.document_id) == ("applied", held.id), outcome.reasons

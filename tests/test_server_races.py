@@ -10,7 +10,7 @@ import pytest
 from eval_parts import SCHEMA, body, clerk, orders
 from server_api import Api, sample_reply
 from server_process import eventually, shared_server
-from upstream import Hang
+from upstream import Hang, Status
 
 from control_layer.evals import Case, Evals
 from control_layer.prompts import Registry
@@ -165,6 +165,37 @@ def test_a_document_cancelled_while_it_is_read_is_not_applied(desk, answers):
 
     upstream.script(reply)
     assert desk.api.result(desk.api.send_sample(desk.role, "00-contract"))["status"] == "applied"
+
+
+def test_documents_go_on_by_themselves_after_an_outage(desk):
+    api, name, is_down = desk.api, f"outage-{desk.role}", threading.Event()
+    table = b"Service,Quantity,Unit,Unit price,Billing\nCabinet,3,each,950.00,monthly\n"
+    api("POST", f"/api/contracts/{name}/import", files={"file": ("a.csv", table)})
+
+    def model(request):
+        if is_down.is_set():
+            return Status(503)
+        listed = int(re.search(r'"quantity": "(\d+)"', request.messages[-1]["content"])[1])
+        clause, more = re.search(r"(From .* by (\d))", request.messages[-1]["content"]).groups()
+        op = {"op": "UPDATE", "target_id": "r1", "fields": {"quantity": listed + int(more)}}
+        op |= {"effective_date": "2026-05-01", "source_quote": clause, "confidence": 1}
+        return json.dumps({"mode": "patch", "ops": [op]})
+
+    def send(number, more):
+        text = f"Amendment No. {number}\nFrom 1 May 2026 the number of cabinets grows by {more}."
+        upload = {"file": ("a.txt", text.encode())}
+        return api.result(api("POST", f"/api/contracts/{name}/documents", 202, files=upload))
+
+    def specification():
+        return api.get(f"/api/contracts/{name}/specification")
+
+    desk.server.upstream.script(model)
+    is_down.set()
+    assert (send(1, 4)["status"], send(2, 1)["status"]) == ("failed", "pending")
+    assert specification()["waiting"] == 2
+    is_down.clear()
+    eventually(lambda: not specification()["waiting"], seconds=120)
+    assert specification()["rows"][0]["quantity"] == "8"
 
 
 def test_a_cancelled_search_for_examples_leaves_no_fork(desk):

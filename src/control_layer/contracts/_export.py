@@ -20,7 +20,7 @@ def specification_table(specification: Specification, format: Format) -> bytes:
     terms = ", ".join(filter(None, (specification.currency, basis)))
     header = [f"{it} ({terms})" if it == "unit_price" and terms else it for it in columns]
     # On every row, so that the header stays first and no copied row loses its date.
-    remarks: dict[str, Value] = {"as_of": specification.as_of}
+    remarks: dict[str, Value] = {"as_of": specification.as_of} if specification.as_of else {}
     if specification.waiting or specification.open_questions:
         remarks["not_counted"] = (
             f"{specification.waiting} waiting document(s), "

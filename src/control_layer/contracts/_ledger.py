@@ -152,8 +152,12 @@ class Ledger:
 
     def export(self, contract: str, format: Format, *, as_of: Day = None) -> bytes:
         """The specification on a date, by default today, as a file that an import reads."""
-        shown = self.show(contract, as_of=as_of or datetime.date.today())
-        return _export.specification_table(shown, format)
+        day = day_of(as_of)
+        with self._database.read() as connection:
+            book = Book(connection, _stored.known_contract(connection, contract))
+            # An opening state that has always held, and never changes, is of no one day.
+            today = datetime.date.today() if any(it._dated for it in book.events) else None
+            return _export.specification_table(book.specification(day or today), format)
 
     def export_history(self, contract: str, format: Format) -> bytes:
         """The events as a `csv` or `xlsx` file."""

@@ -75,7 +75,7 @@ class _Route(OpenAIModel):
             document = await self._post(body, key, None)
             return _in_order(document.get("data"), len(texts))
         except ModelError as error:
-            message = self._scrubbed(error, key)
+            message = self._scrubbed(str(error), key)
         # Outside the handler, so that the original is not chained to it.
         raise EmbeddingError(f"{self.name} gave no embeddings. {message}")
 

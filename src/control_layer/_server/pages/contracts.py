@@ -135,11 +135,11 @@ def export_contract(
     table: Literal["specification", "history"] = "specification",
     as_of: str = "",
 ) -> Response:
-    day = day_of(as_of or None) or datetime.date.today()
+    day = day_of(as_of or None)
     if table == "history":
         return download(app.ledger.export_history(contract, format), f"{contract} {table}.{format}")
     content = app.ledger.export(contract, format, as_of=day)
-    return download(content, f"{contract} {day}.{format}")
+    return download(content, f"{contract} {day or datetime.date.today()}.{format}")
 
 
 def _waiting(
