@@ -109,7 +109,14 @@ def test_a_document_applies_once_in_whatever_form_it_comes(database_url):
         again = desk.send(FIRST, file=("копия", data))
         assert (again.status, again.document_id) == ("duplicate", document_id)
     assert (desk.racks(), len(desk.prompts)) == ("4", asked)
-    assert "applied under «c»" in desk.send(CONTRACT, contract="another").reasons[0]
+    assert desk.send(CONTRACT, contract="another").status == "applied"
+
+
+@pytest.mark.parametrize(("name", "slip"), [("ЦОД-14/26", "ЦОД-14/62"), ("Брумель", "Бруммель")])
+def test_a_contract_sent_again_under_a_mistyped_name_is_held(name, slip):
+    desk = Desk()
+    desk.send(CONTRACT, contract=name)
+    assert f"applied under «{name}»" in desk.send(CONTRACT, contract=slip).reasons[0]
 
 
 def test_a_stamped_copy_does_not_add_its_racks_again():

@@ -73,11 +73,10 @@ def _namesake(connection: sa.Connection, name: str) -> str | None:
     return next((it for it in known if parts and name_parts(it) == parts), None)
 
 
-def filed_elsewhere(connection: sa.Connection, contract: str, fingerprint: str) -> str | None:
-    """Another contract that has this text applied."""
+def filed_under(connection: sa.Connection, fingerprint: str) -> Sequence[str]:
+    """The contracts that have this text applied."""
     query = sa.select(documents.c.contract).filter_by(fingerprint=fingerprint, status="applied")
-    other: str | None = connection.scalar(query.where(documents.c.contract != contract).limit(1))
-    return other
+    return connection.scalars(query).all()
 
 
 def known_numbers(connection: sa.Connection, contract: str) -> list[str]:

@@ -1,8 +1,10 @@
 """Why a document waits for a person. The same doubt is always worded the same."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
+from difflib import SequenceMatcher
 
 from control_layer._settings import ContractSettings
 from control_layer.contracts import _stored
@@ -86,8 +88,9 @@ def _misfiling(book: Book, proposal: Proposal, text: str) -> Iterator[str]:
     if not book.applied:
         if is_an_amendment(text) or (amends and proposal.mode == "patch"):
             yield "It is an amendment, and this contract has no specification to amend."
-        elif other := _stored.filed_elsewhere(book.connection, book.contract, fingerprint(text)):
-            yield f"The same text is applied under «{other}», so it would be billed twice."
+        for other in _stored.filed_under(book.connection, fingerprint(text)):
+            if _may_be_a_slip(book.contract, other, contract_numbers(text)):
+                yield f"The same text is applied under «{other}», so it would be billed twice."
         return
     texts = _stored.openings(book.connection, book.contract, ["applied"])
     if number := amendment_number(text):
@@ -100,6 +103,15 @@ def _misfiling(book: Book, proposal: Proposal, text: str) -> Iterator[str]:
     known = _stored.known_numbers(book.connection, book.contract) if named else []
     if known and not names_the_same(named, known):
         yield f"It names the contract {named[0]}, and this one is {known[0]}."
+
+
+def _may_be_a_slip(name: str, other: str, own_numbers: list[str]) -> bool:
+    """A plainly different name is a copy that someone meant, such as one to try things on."""
+    if name == other:
+        return False
+    if all(re.search(r"\d", it) for it in (name, other)):
+        return names_the_same([name, other], own_numbers) or names_the_same([name], [other])
+    return SequenceMatcher(None, name.casefold(), other.casefold()).ratio() >= 0.85
 
 
 def of_the_order(turn: Turn, changes: Sequence[Change]) -> Iterator[str]:
