@@ -112,11 +112,66 @@ def test_the_order_is_that_of_signing(database_url, office):
     assert [office.state(day)["Стойка"][1] for day in DAYS[3:6]] == [100, 200, 300]
 
 
-def test_a_late_document_leaves_alone_what_it_does_not_bear_on(office):
-    office.send(paper(1, "заказан «Канал» за 50 руб"))
-    office.send(paper(3, "цена канала равна 70 руб"))
+def test_a_document_that_is_read_again_keeps_its_rows_ids(office):
+    office.send(paper(2, "заказан «Канал» за 50 руб"))
+    late = office.send(paper(1, "число стоек растёт на 1"))
+    assert "comes before" in late.reasons[0]
+    assert [row.id for row in office.ledger.show("c").rows] == ["r1", "r2"]
+
+
+def test_a_document_that_changed_nothing_may_do_so_after_a_late_one(office):
+    office.send(paper(2, "цена стойки равна 100 руб"))
+    office.send(paper(1, "цена стойки равна 60 руб"))
+    assert [office.state(day)["Стойка"][1] for day in DAYS[:3]] == [100, 60, 100]
+
+
+def test_a_persons_correction_comes_back_to_a_person_as_they_left_it(office):
+    office.confidence = 0.5
+    held = office.send(paper(3, "цена стойки равна 300 руб"))
+    op = held.ops[0].to_dict() | {"fields": {"unit_price": "250"}}
+    office.ledger.approve(held.document_id, {"mode": "patch", "ops": [op]})
+    office.confidence = 0.95
+    office.ledger.approve(office.send(paper(2, "число стоек растёт на 1")).document_id)
+    office.ledger.approve(office.send(paper(1, "число стоек растёт на 1")).document_id)
+    office.ledger.reread(office.ledger.documents(status="held")[0].id)
+    assert office.ledger.document(held.document_id).status == "held"
+    office.is_down = True
+    assert office.ledger.reread(held.document_id).status == "failed"
+    office.ledger.approve(held.document_id)
+    assert office.state() == {"Стойка": (5, 250)}
+
+
+def test_an_approval_is_of_the_reading_that_was_reviewed(office):
+    office.confidence = 0.5
+    seen = office.send(paper(2, "число стоек растёт на 1"))
+    office.ledger.approve(office.send(paper(1, "число стоек растёт на 2")).document_id)
+    with pytest.raises(ConflictError, match="read again since"):
+        office.ledger.approve(seen.document_id, expect=seen.audit_id)
+    office.ledger.approve(seen.document_id, expect=office.ledger.review(seen.document_id).audit_id)
+    assert office.state() == {"Стойка": (6, 100)}
+
+
+def test_an_answer_goes_in_with_its_own_document(office):
+    office.send(paper(1, "число стоек уточняется"))
     office.send(paper(2, "число стоек растёт на 1"))
-    assert not any(event.reverses for event in office.ledger.history("c"))
+    op = {"op": "UPDATE", "target_id": "r1", "fields": {"quantity": "5"}}
+    office.ledger.resolve(office.ledger.questions()[0].id, [op | {"effective_date": "2026-02-01"}])
+    assert [office.state(day)["Стойка"][0] for day in DAYS[:3]] == [3, 5, 6]
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "Исх. № 4 от 10.0{}.2026",
+        "Соглашение\nк Договору № 7\nот 10.01.2026\nг. Тверь, 10.0{}.2026",
+        "Supplemental Agreement dated 10.0{}.2026\nunder the Agreement dated 10.01.2026",
+    ],
+)
+def test_a_documents_own_date_places_it_and_a_cited_one_does_not(office, heading):
+    for month, price in ((4, 300), (3, 200)):
+        text = f"{heading.format(month)}\nС 01.05.2026 цена стойки равна {price} руб."
+        assert office.send((f"{month}.txt", text.encode())).status == "applied"
+    assert office.state() == {"Стойка": (3, 300)}
 
 
 def answer(office, contract="c"):
@@ -184,6 +239,8 @@ def test_any_order_with_any_mishaps_ends_as_the_chain_in_order(database_url, see
 
     def decide():
         for held in ledger.documents(status="held"):
+            if held.decided_by and not any("waits" in it for it in ledger.review(held.id).reasons):
+                return ledger.reread(held.id)
             if not any(
                 "waits until" in it or "no specification" in it
                 for it in ledger.review(held.id).reasons

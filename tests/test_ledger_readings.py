@@ -112,6 +112,23 @@ def test_another_day_or_an_ending_is_a_difference(desk, slip):
     assert [it.row_id for it in outcome.differences] == ["r1"]
 
 
+def test_another_unit_or_another_service_is_a_difference(desk):
+    in_watts = FIRST.but(1, fields={"quantity": "7.5", "unit": "Вт"})
+    assert desk.send(in_watts, second=[FIRST.reply], dry_run=True).differences
+    desk.applied(FIRST)
+    fields = SECOND.reply["ops"][0]["fields"] | {"name": "Размещение стойки"}
+    assert desk.send(SECOND.but(fields=fields), second=[SECOND.reply]).differences
+
+
+def test_a_cited_papers_date_does_not_place_a_document(desk):
+    desk.applied(FIRST)
+    paper = amendment("", "количество стоек увеличить до 9", "2026-04-01", quantity="9")
+    text = paper.text + "Директор, по доверенности № 7 от 09.01.2026"
+    facts = {"date": {"value": "2026-01-09", "source_quote": "от 09.01.2026"}}
+    desk.applied(Paper("a.txt", text, paper.reply | {"facts": facts}))
+    assert (desk.racks(), desk.ledger.documents()[0].signed_on) == ("9", None)
+
+
 def test_a_question_that_one_reading_raises_is_kept(desk):
     question = {"op": "UNRESOLVED", "reason": "?", "source_quote": "к Договору", "confidence": 1}
     other = FIRST.reply | {"ops": [*FIRST.reply["ops"], question]}
@@ -161,7 +178,7 @@ def test_an_amendment_with_no_date_is_held_until_one_is_given(desk):
 
     ledger = Ledger(reply, second_model=lambda prompt: reply(prompt))
     file = "a.txt", f"Соглашение к Договору № ЦОД-14/26 от 12.01.2026\n{clause}".encode()
-    assert "only the day on which the document came" in ledger.apply("c", file).reasons[0]
+    assert "only on the day on which the document came" in ledger.apply("c", file).reasons[0]
     assert ledger.apply("c", file, date="2026-05-01").status == "applied"
     assert (desk.racks("2026-04-30"), desk.racks("2026-05-01")) == ("2", "5")
 

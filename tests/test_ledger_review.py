@@ -253,6 +253,17 @@ def test_correcting_one_op_does_not_let_a_stale_one_through(desk):
     assert desk.rows() == FIRST.spec_after
 
 
+def test_a_row_that_is_to_end_is_not_forgotten_until_then(desk):
+    desk.applied(amendment(1, "исключить блок адресов IPv4", "2026-12-01", "r4"))
+    ending = amendment(2, "договор расторгается", "2026-08-01")
+    ops = [ending.reply["ops"][0] | {"target_id": row["id"]} for row in desk.rows()]
+    outcome = desk.send(Paper(ending.name, ending.text, {"mode": "patch", "ops": ops}))
+    assert "may bear on r4" in outcome.reasons[0]
+    whole = {"mode": "patch", "ops": [*ops, ops[0] | {"target_id": "r4"}]}
+    desk.ledger.approve(outcome.document_id, whole, force=True)
+    assert desk.rows("2026-09-01") == []
+
+
 def test_a_price_keeps_every_place_that_it_was_given(desk):
     fields = ADDITION["fields"] | {"quantity": "1000", "unit_price": "0.005"}
     desk.ledger.approve(

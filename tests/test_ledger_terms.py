@@ -63,3 +63,50 @@ def test_one_price_does_not_name_the_currency_of_the_others():
     desk.applied(pricing("$", r1="1100"))
     assert (desk.ledger.show("c").currency, desk.ledger.history("c")[-1].currency) == (None, "USD")
     assert "currency is EUR" in desk.send(pricing("€", "1 May 2026", r2="60")).reasons[0]
+
+
+def test_no_price_spans_two_currencies():
+    desk = opened()
+    repricing = desk.held(pricing("€", "1 May 2026", r1="1100", r2="60"))
+    desk.ledger.approve(repricing)
+    line = "From 1 March 2026 a locker is added at €50 a month."
+    fields = {
+        "name": "locker",
+        "quantity": 1,
+        "unit": "each",
+        "unit_price": 50,
+        "billing": "monthly",
+    }
+    op = {"op": "ADD", "fields": fields, "effective_date": "2026-03-01", "confidence": 1}
+    held = desk.held(Paper("b.txt", line, {"mode": "patch", "ops": [op | {"source_quote": line}]}))
+    with pytest.raises(ConflictError, match="cannot mix"):
+        desk.ledger.approve(held, force=True)
+    later = op | {"effective_date": "2026-06-01", "source_quote": line}
+    desk.ledger.approve(held, {"mode": "patch", "ops": [later]})
+    with pytest.raises(ConflictError, match=held[:8]):
+        desk.ledger.undo(repricing)
+
+
+def test_an_import_heeds_a_note_on_its_prices_and_refuses_months_as_a_quantity():
+    ledger, row = Desk().ledger, "Стойка,12,шт.,900,monthly\n"
+    noted = "a.csv", f"Цены в долларах США без НДС\n{HEADER}{row}".encode()
+    with pytest.raises(ConflictError, match="say excluded"):
+        ledger.import_specification("c", noted, vat_basis="included")
+    ledger.import_specification("c", noted)
+    assert (ledger.show("c").currency, ledger.show("c").vat_basis) == ("USD", "excluded")
+    with pytest.raises(ControlLayerError, match="count of months"):
+        ledger.import_specification("d", ("a.csv", (HEADER + row.replace("шт.", "мес.")).encode()))
+
+
+@pytest.mark.parametrize("price", ["91500", "900"])
+def test_a_price_has_the_terms_of_its_own_words(price):
+    desk = opened("950", currency="RUB", vat_basis="excluded")
+    line = "С 01.03.2026 шкаф стоит 75 000 руб. (900 долларов США), всего с НДС 91 500 руб."
+    op = {"op": "UPDATE", "target_id": "r1", "effective_date": "2026-03-01", "source_quote": line}
+
+    def paper(price):
+        ops = [op | {"fields": {"unit_price": price}, "confidence": 1}]
+        return Paper("a.txt", line, {"mode": "patch", "ops": ops})
+
+    assert desk.send(paper(price), dry_run=True).status == "held"
+    desk.applied(paper("75000"))

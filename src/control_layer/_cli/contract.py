@@ -21,7 +21,7 @@ app = typer.Typer(help="Contracts and their amendments in, a traceable specifica
 
 _NEXT = {
     "pending": "review",
-    "held": "approve {0} [--edit], or reject {0}",
+    "held": "approve {0} --expect {1} [--edit], or reject {0}",
     "failed": "document {0} --json shows the replies. Send it again, or approve {0} --edit",
 }
 
@@ -173,6 +173,9 @@ def approve(
     take: Annotated[
         Literal["first", "second"] | None, typer.Option(help="Which reading, where they differ.")
     ] = None,
+    expect: Annotated[
+        str | None, typer.Option(metavar="AUDIT_ID", help="Refuse if it was read again since this.")
+    ] = None,
     currency: Currency = None,
     vat: Vat = None,
     force: Force = False,
@@ -187,7 +190,8 @@ def approve(
     from control_layer.contracts._review import taking
 
     ledger = _ledger()
-    proposed = taking(ledger.document(document_id), take).proposal
+    reviewed = ledger.document(document_id)
+    proposed = taking(reviewed, take).proposal
     data = proposed.to_dict() if proposed else {"mode": "patch", "ops": []}
     written = read_file(ops) if ops else None
     with ExitStack() as stack:
@@ -197,6 +201,7 @@ def approve(
             document_id,
             None if written is None else _json(written, "The edited text" if edit else str(ops)),
             take=take,
+            expect=expect or (reviewed.audit_id if edit else None),
             currency=currency,
             vat_basis=vat,
             force=force,
@@ -374,8 +379,9 @@ def _report(outcome: "Outcome", as_json: bool) -> None:
     else:
         report.outcome(outcome)
         if outcome.document_id and (step := _NEXT.get(outcome.status)):
-            step = "approve {0} --take first|second" if outcome.differences else step
-            print_note(f"Next: control-layer contract {step.format(outcome.document_id[:8])}")
+            step = "approve {0} --expect {1} --take first|second" if outcome.differences else step
+            ids = outcome.document_id[:8], (outcome.audit_id or "")[:8]
+            print_note(f"Next: control-layer contract {step.format(*ids)}")
 
 
 def _present(records: Sequence[Any], show: Callable[[Any], None], as_json: bool) -> None:

@@ -35,7 +35,7 @@ def outcome(result: Outcome) -> None:
     else:
         print_text(f"{result.status.capitalize()}: document {short} of {result.contract}.")
     if result.reasons and result.status in ("applied", "rejected", "undone"):
-        print_text("Noted when it was read, before any correction:")
+        print_text("Noted at the time:")
     for reason in result.reasons:
         print_text(f"- {reason}")
     if result.differences:
@@ -128,7 +128,14 @@ def documents(listed: Sequence[Document]) -> None:
     print_table(
         ("Document", "File", "Date", "Status", "Sent by", "Decided by"),
         (
-            [d.id[:8], d.filename, d.date, d.status, d.received_by, d.decided_by or ""]
+            [
+                d.id[:8],
+                d.filename,
+                d.signed_on or d.date,
+                d.status,
+                d.received_by,
+                d.decided_by or "",
+            ]
             for d in listed
         ),
     )

@@ -5,6 +5,7 @@ Each reading is a call of its own in the audit. The first one's last line has th
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
+from inspect import iscoroutinefunction
 from typing import Any, NamedTuple, TypeAlias
 
 from pydantic import BaseModel
@@ -46,8 +47,8 @@ class Agreement:
     """What "agree" means: the caller's function or, with none, equality."""
 
     def __init__(self, same: Same | None) -> None:
-        if not (same is None or callable(same)):
-            raise ConfigurationError("same= is a function of the two values.")
+        if not (same is None or callable(same)) or iscoroutinefunction(same):
+            raise ConfigurationError("same= is a plain function of the two values.")
         self._same: Callable[..., object] | None = same
         self._takes_context = same is not None and takes_context(same, "same=", ("first", "second"))
 

@@ -48,20 +48,25 @@ def submit_document(
     return app.jobs.add("document", contract_lane(document.contract), arguments, by)
 
 
-def submit_reading(app: App, document: Document, *, by: str) -> Job:
-    """Of a stored document that is pending, held or failed."""
+def submit_reading(app: App, document: Document, *, by: str, once: str = "") -> Job:
+    """Of a stored document that is pending, held or failed. `once` keeps two occasions apart."""
     arguments = {
         "contract": document.contract,
         "document_id": document.id,
         "_seen_before": document.status not in UNDECIDED,
-        "_again": True,
+        "_statuses": [*dict.fromkeys(("pending", document.status))]
+        if document.status in UNDECIDED
+        else [],
+        "_once": once,
     }
     return app.jobs.add("document", contract_lane(document.contract), arguments, by)
 
 
 def submit_due(app: App) -> None:
     """Documents whose turn has come, and those to try again after an outage."""
-    app.ledger._hand_over_due(lambda it: submit_reading(app, it, by=it.received_by))
+    app.ledger._hand_over_due(
+        lambda it, due: submit_reading(app, it, by=it.received_by, once=due.isoformat())
+    )
 
 
 def submit_run(
@@ -160,8 +165,9 @@ def _submit_eval(
 def _read_document(app: App, job: Job, report: Report) -> dict[str, Any]:
     document_id = job.arguments["document_id"]
     report("Reading the document", 0, 1)
-    again = job.arguments.get("_again") and job.starts == 1
-    outcome = (app.ledger.reread if again else app.ledger.process)(document_id)
+    # Only as it was when the job was asked for, and not once more after a worker's death.
+    statuses = job.arguments.get("_statuses") if job.starts == 1 else None
+    outcome = app.ledger._intake.process(document_id, statuses or ["pending"])
     if outcome.status == "duplicate" and not job.arguments["_seen_before"]:
         # An earlier start of this job settled it, and died before it could say so.
         document = app.ledger.document(document_id)

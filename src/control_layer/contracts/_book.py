@@ -19,8 +19,8 @@ from control_layer.contracts._gaps import gap_filled_by, gaps_before
 from control_layer.contracts._heading import amendment_title
 from control_layer.contracts._ops import Proposal, Terms
 from control_layer.contracts._order import UNDECIDED, in_order
-from control_layer.contracts._records import Document, Specification
-from control_layer.contracts._spec import Change, spec_text
+from control_layer.contracts._records import Document, Event, Specification
+from control_layer.contracts._spec import Change, name_key, spec_text
 from control_layer.contracts._timeline import Timeline
 from control_layer.contracts._verify import locate_quote
 
@@ -40,6 +40,7 @@ class Book:
         recorded = _stored.list_events(connection, contract)
         undone = {event.reverses for event in recorded}
         standing = [e for e in recorded if e.reverses is None and e.number not in undone]
+        self._reversed = [event for event in recorded if event.number in undone]
         self.events = [event for event in standing if not event.is_of(without)]
         self.left_out = [event for event in standing if event.is_of(without)]
         self.timeline = Timeline(self.events)
@@ -94,8 +95,22 @@ class Book:
             **_stored.count_waiting(self.connection, self.contract),
         )
 
-    def plan(self, proposal: Proposal) -> list[Change]:
-        return self.timeline.plan(proposal, self.next_number)
+    def plan(self, proposal: Proposal, document_id: str | None = None) -> list[Change]:
+        """A document that was taken back gives its new rows the ids that it gave them before."""
+        ids: dict[tuple[str, str], list[str]] = {}
+        for event in self.taken_back(document_id):
+            if event.op == "ADD" and not self.timeline.days(event.row.id):
+                known = ids.setdefault((name_key(event.row.name), event.row.billing), [])
+                known += [event.row.id] * (event.row.id not in known)
+        planned = self.timeline.plan(proposal, self.next_number)
+        for at, change in enumerate(planned if ids else ()):
+            known = ids.get((name_key(change.row.name), change.row.billing), [])
+            if known and change.row.number >= self.next_number:
+                planned[at] = replace(change, after=replace(change.row, id=known.pop(0)))
+        return planned
+
+    def taken_back(self, document_id: str | None) -> list[Event]:
+        return [it for it in self._reversed if it.document_id == document_id and not it.question_id]
 
     def add(self, document: Document, fingerprint: str, text: str, data: bytes) -> None:
         ours = contracts.update().where(contracts.c.name == self.contract)
@@ -112,15 +127,15 @@ class Book:
         self.connection.execute(
             documents.update()
             .where(documents.c.id == document.id)
-            .values(_columns(document) | {"due_at": None} | (extra or {}))
+            .values(_columns(document) | {"due_at": None, "waits": False} | (extra or {}))
         )
 
     def make_wait(self, document: Document, reason: str) -> Document:
-        """A pending document with a reason is read as soon as it is first in line."""
+        """It is read as soon as it is first in line."""
         waiting = replace(
             document, status="pending", reasons=[reason], decided_at=None, decided_by=None
         )
-        self.save(waiting)
+        self.save(waiting, {"waits": True})
         return waiting
 
     def enter(
@@ -149,7 +164,9 @@ class Book:
         for gap in gaps_before(self.connection, self.contract, text):
             self._ask(document, amendment_title(text), gap, ())
         if filled := gap_filled_by(text):
-            self.close(questions.c.reason == filled, {"status": "withdrawn", "decided_at": now()})
+            self.close(
+                questions.c.reason.startswith(filled), {"status": "withdrawn", "decided_at": now()}
+            )
 
     def close(self, which: sa.ColumnElement[bool], columns: dict[str, Any]) -> None:
         """Those of the contract's open questions."""
@@ -237,8 +254,9 @@ def locked(database: Database, contract: str) -> Iterator[Book]:
     with database.write(f"contract/{contract}") as connection:
         yield Book(connection, contract)
         first = next((it for it in in_order(connection, contract) if it.status in UNDECIDED), None)
-        if first and first.status == "pending" and _stored.document(connection, first.id).reasons:
-            connection.execute(documents.update().filter_by(id=first.id).values(due_at=now()))
+        if first:
+            waiting = documents.update().filter_by(id=first.id, waits=True)
+            connection.execute(waiting.values(due_at=now(), waits=False, reasons=[]))
 
 
 def _columns(document: Document) -> dict[str, Any]:

@@ -16,7 +16,6 @@ from control_layer.contracts._days import read_day
 from control_layer.contracts._files import read_document, read_specification
 from control_layer.contracts._ops import Op, Proposal, Row, Terms
 from control_layer.contracts._spec import apply, name_key, spec_text
-from control_layer.contracts._verify import terms_in
 from control_layer.evals import Case
 
 SAMPLES = Path(__file__).with_name("_samples")
@@ -94,8 +93,7 @@ def as_a_reply(proposal: Proposal) -> dict[str, Any]:
 def _opening(chain: Chain) -> tuple[list[Row], Terms]:
     if chain.opening is None:
         return [], Terms()
-    rows, priced_as = read_specification(chain.opening.read_bytes(), chain.opening.name)
-    return rows, terms_in(priced_as)
+    return read_specification(chain.opening.read_bytes(), chain.opening.name)
 
 
 def _rows_after(document: Labelled, before: list[Row]) -> list[Row]:

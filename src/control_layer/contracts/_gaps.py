@@ -30,12 +30,14 @@ def gaps_before(connection: sa.Connection, contract: str, text: str) -> list[str
 
 
 def gap_filled_by(text: str) -> str | None:
-    return None if (own := serial_number(text)) is None else _remark(own)
+    """How the question about this amendment begins."""
+    return None if (own := serial_number(text)) is None else _absent(own)
+
+
+def _absent(number: int) -> str:
+    """A stored question is found again by these words, so changing them takes a migration."""
+    return f"Amendment {number} had not come before this one."
 
 
 def _remark(number: int) -> str:
-    """A stored question is found again by these words, so changing them takes a migration."""
-    return (
-        f"Amendment {number} had not come before this one. If it exists, undo this one "
-        "and send them in order; if not, dismiss the question."
-    )
+    return f"{_absent(number)} If it exists, send it; if not, dismiss the question."

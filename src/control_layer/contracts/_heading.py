@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
+from itertools import pairwise
 
-from control_layer.contracts._verify.text.days import days_in
-from control_layer.contracts._verify.text.words import fold
+from control_layer.contracts._text.days import days_in
+from control_layer.contracts._text.words import fold
 
 OPENING_CHARS = 1_000
 """A title is looked for no further."""
@@ -14,6 +15,7 @@ OPENING_CHARS = 1_000
 _TITLE_LINES = 3
 _AMENDMENT = re.compile(
     r"\W*(доп(олнительное|\.)\s*соглашение|дс\s*№|amendment|addendum|change\s+order"
+    r"|supplement|variation|изменени[яе]\b"
     r"|(соглашение[\s№\d]*)?(об\s+изменении|о\s+внесении\s+изменений))",
     re.IGNORECASE,
 )
@@ -28,21 +30,19 @@ _OWN_NUMBER = re.compile(
     r"\s*(?:№|No\b\.?|#)\s*(\d[\w/-]*)",
     re.IGNORECASE,
 )
-_CONTRACT = re.compile(
-    r"\W*(?:(?!к\s|to\s)[^\W\d]+\s+){0,3}?(?:договор|контракт|agreement|contract)\b", re.IGNORECASE
+_TITLED = re.compile(
+    r"\W*(?:[^\W\d]+\.?\s+){0,3}?(?:договор|контракт|соглашение|уведомление|письмо|заявка|заказ|исх"
+    r"|дс|agreement|contract|amendment|addendum|order|notice)\b|\W*(?:№|no\.|от|dated)"
 )
 _CITING = re.compile(
-    r"\b(?:к|по|to|under|of) (?:[^\d\s]+ ){0,4}?(?:договор|контракт|agreement|contract)"
+    r"(?:\b(?:к|по|в|to|under|of) (?:[^\d\s]+ ){0,4}?(?:договор|контракт|agreement|contract)"
+    r"|доверенност|протокол|приказ|лицензи|письм[ау]|power of attorney)[^,;]*\s(?:от|dated)\s*$"
 )
 _SIGNED = re.compile(
     r"(?:подписан|заключен|составлен|signed|executed|made|entered into)[^\d.;]{0,25}$"
 )
 _DATE_LINES, _DATE_LINE_WORDS = 8, 5
 _LATIN_TWINS = str.maketrans("авекмнорстух", "abekmhopctyx")
-
-
-def is_a_contract(text: str) -> bool:
-    return not is_an_amendment(text) and any(map(_CONTRACT.match, _title(text)[:1]))
 
 
 def is_an_amendment(text: str) -> bool:
@@ -71,17 +71,24 @@ def signing_day(text: str) -> date | None:
 
 @lru_cache(maxsize=4096)
 def _signing_day(opening: str) -> date | None:
-    for line in _title(fold(opening), _DATE_LINES):
+    lines = _title(fold(opening), _DATE_LINES)
+    for previous, line in pairwise(["", *lines]):
         for mention in days_in(line, None):
             before, after = line[: mention.start], line[mention.end :]
-            if len(mention.days) != 1 or re.match(r"\s*\d+[.)]", before):
+            # «От …» on a line of its own goes on from the line above.
+            lead = f"{previous} {before}" if before.strip() == "от" else before
+            if len(mention.days) != 1 or re.match(r"\s*\d+[.)]", before) or is_cited(lead):
                 continue
             alone = len(re.findall(r"[^\W\d]{3,}", before + after)) <= _DATE_LINE_WORDS
-            titled = _AMENDMENT.match(line) or _CONTRACT.match(line) or not before[:-7].strip()
-            cited = mention.role == "cited" and titled and not _CITING.search(before)
-            if cited or _SIGNED.search(before) or (mention.role == "bare" and alone):
+            titled = mention.role == "cited" and _TITLED.match(line)
+            if titled or _SIGNED.search(before) or (mention.role == "bare" and alone):
                 return min(mention.days)
     return None
+
+
+def is_cited(before: str) -> bool:
+    """Whether a date after these folded words is another paper's."""
+    return bool(_CITING.search(before[-150:]))
 
 
 def contract_numbers(text: str) -> list[str]:
@@ -94,9 +101,14 @@ def name_parts(name: str) -> tuple[str, ...]:
 
 
 def names_the_same(numbers: Iterable[str], others: Iterable[str]) -> bool:
-    """A name may have more than the number, as «Калтеро 41/26» has."""
-    ours, theirs = ([f" {' '.join(name_parts(it))} " for it in side] for side in (numbers, others))
-    return any(one in other or other in one for one in ours for other in theirs)
+    """A name may have words beside the number, as «Калтеро 41/26» has, but no other digits."""
+    ours, theirs = ([name_parts(it) for it in side] for side in (numbers, others))
+    return any(_within(one, other) or _within(other, one) for one in ours for other in theirs)
+
+
+def _within(short: tuple[str, ...], long: tuple[str, ...]) -> bool:
+    digits = [[part for part in it if part.isdigit()] for it in (short, long)]
+    return digits[0] == digits[1] and f" {' '.join(short)} " in f" {' '.join(long)} "
 
 
 def _title(text: str, lines: int = _TITLE_LINES) -> list[str]:

@@ -12,7 +12,6 @@ import sqlalchemy as sa
 from control_layer import ControlLayerConfig
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
 from control_layer._settings import load_settings
-from control_layer._store.columns import now
 from control_layer._store.tables.contracts import calls, documents, originals
 from control_layer.contracts import _export, _review, _stored
 from control_layer.contracts._book import Book, locked
@@ -24,6 +23,7 @@ from control_layer.contracts._intake.flow import Intake, Sent
 from control_layer.contracts._intake.reader import Reader, variables_of
 from control_layer.contracts._measure import Measured, Measurement, measure
 from control_layer.contracts._ops import Terms
+from control_layer.contracts._order import UNDECIDED
 from control_layer.contracts._records import (
     Contract,
     Document,
@@ -109,7 +109,7 @@ class Ledger:
 
     def reread(self, document_id: str) -> Outcome:
         """`process`, for a held or failed document too, with the prompts that are active now."""
-        return self._then_the_next(self._intake.process(document_id, again=True))
+        return self._then_the_next(self._intake.process(document_id, UNDECIDED))
 
     def measure(
         self,
@@ -237,6 +237,7 @@ class Ledger:
         proposal: Mapping[str, Any] | None = None,
         *,
         take: Side | None = None,
+        expect: str | None = None,
         currency: str | None = None,
         vat_basis: str | None = None,
         force: bool = False,
@@ -246,9 +247,10 @@ class Ledger:
         """Apply a held document, or a correction of it in the form `{"mode", "ops"}`.
 
         Where the readings differ, `take` one. A doubt that has arisen since the hold raises
-        `ConflictError`, unless `force` is given.
+        `ConflictError`, unless `force` is given. So does a new reading, if `expect` is the
+        `audit_id` of the one that was reviewed.
         """
-        terms, decision = _terms(currency, vat_basis), Decision(by, note, force)
+        terms, decision = _terms(currency, vat_basis), Decision(by, note, force, expect)
         with self._deciding(document_id) as (book, document):
             outcome = _review.approve(book, document, proposal, take, terms, decision)
         return self._then_the_next(outcome)
@@ -286,7 +288,8 @@ class Ledger:
     ) -> Outcome:
         """Answer an open question with ops, which take its quote."""
         with self._answering(question_id) as (book, question):
-            return _review.resolve(book, question, ops, Decision(by, note, force))
+            outcome = _review.resolve(book, question, ops, Decision(by, note, force))
+        return self._then_the_next(outcome)
 
     def dismiss(self, question_id: str, *, note: str = "", by: str | None = None) -> Outcome:
         with self._answering(question_id) as (book, question):
@@ -296,21 +299,20 @@ class Ledger:
         while self._reads_on and not outcome.dry_run:
             with self._database.read() as connection:
                 due = _stored.due(connection, outcome.contract)
-            if not (ready := [it for it in due if it.status == "pending"]):
+            if not (ready := [it for it, _ in due if it.status == "pending"]):
                 break
             self._intake.process(ready[0].id)
         return outcome
 
-    def _hand_over_due(self, take: Callable[[Document], object]) -> None:
+    def _hand_over_due(self, take: Callable[[Document, datetime.datetime], object]) -> None:
         """Each is given at least once. One that was made due again meanwhile stays due."""
-        started = now()
         with self._database.read() as connection:
             due = _stored.due(connection)
-        for document in due:
-            take(document)
+        for document, due_at in due:
+            take(document, due_at)
             with self._database.write(f"contract/{document.contract}") as connection:
-                same = documents.c.id == document.id, documents.c.due_at <= started
-                connection.execute(documents.update().where(*same).values(due_at=None))
+                same = documents.update().filter_by(id=document.id, due_at=due_at)
+                connection.execute(same.values(due_at=None))
 
     @contextmanager
     def _deciding(self, document_id: str) -> Iterator[tuple[Book, Document]]:

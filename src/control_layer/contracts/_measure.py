@@ -97,6 +97,11 @@ def _judged(labelled: Labelled, outcome: Outcome, book: Book, text: str) -> Meas
         f"«{it.service}»: the label has {_told(it.first)}, and the ledger {_told(it.second)}."
         for it in differences(book.timeline, label, applied, text)
     ]
+    for ours, theirs in zip(
+        Terms.of(label.facts), (outcome.currency, outcome.vat_basis), strict=True
+    ):
+        if ours and theirs and ours != theirs:
+            wrong.append(f"The label's prices are {ours}, and the ledger's {theirs}.")
     asks, asked = (any(op.op == "UNRESOLVED" for op in it.ops) for it in (label, applied))
     if asks and not asked:
         wrong.append("The label has a question, and none was raised.")

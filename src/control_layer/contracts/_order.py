@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from control_layer._store.tables.contracts import documents, originals
 from control_layer.contracts._heading import (
     OPENING_CHARS,
-    is_a_contract,
+    is_an_amendment,
     serial_number,
     signing_day,
 )
@@ -44,7 +44,7 @@ def in_order(
     """Those that are applied or undecided. `own` is one as it is now known, with its text."""
     opening = sa.func.substr(originals.c.text, 1, OPENING_CHARS).label("opening")
     shown = documents.c[
-        "id", "filename", "fingerprint", "status", "date", "date_given", "signed_on"
+        "id", "filename", "fingerprint", "status", "role", "date", "date_given", "signed_on"
     ]
     query = sa.select(*shown, opening).join_from(documents, originals)
     stored = connection.execute(
@@ -58,25 +58,16 @@ def in_order(
     arrived = {it.id: (it, it.opening) for it in turns.values() if it}
     if own:
         arrived[own[0].id] = own[0], own[1][:OPENING_CHARS]
+    # Until a base is applied, whatever is no amendment may be it.
+    bases = {id_ for id_, (_, text) in arrived.items() if not is_an_amendment(text)}
+    first = (it for it, _ in arrived.values() if it.status == "applied" and it.role != "diff")
+    bases = {it.id for it in first} & bases or bases
     places: list[Place] = []
-    has_a_base = False
     for document, text in arrived.values():
-        signed = (
-            document.signed_on
-            or signing_day(text)
-            or (document.date if document.date_given else None)
-        )
-        # A later contract restates the first, and takes its turn like an amendment.
-        is_base = not text or (is_a_contract(text) and not has_a_base)
-        has_a_base |= is_base
-        place = Place(
-            document.id,
-            document.filename,
-            document.status,
-            is_base,
-            signed if text else date.min,
-            serial_number(text),
-        )
+        given = document.date if document.date_given else None
+        signed = (signing_day(text) or document.signed_on or given) if text else date.min
+        number, is_base = serial_number(text), document.id in bases
+        place = Place(document.id, document.filename, document.status, is_base, signed, number)
         at = next((at for at, it in enumerate(places) if place.precedes(it)), len(places))
         places.insert(at, place)
     return places

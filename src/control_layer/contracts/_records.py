@@ -102,7 +102,7 @@ class Document(_Record):
     date_given: bool = False
     """If not, `date` is only the day on which it came, and no change takes effect by it."""
     signed_on: datetime.date | None = None
-    """As a reading reported it, with a quote that bears it out."""
+    """As both readings report it. A date in the heading comes first."""
     status: DocumentStatus = "pending"
     """Then `applied`, `held` or `failed`; later perhaps `rejected`, `undone` or `resent`."""
     role: str | None = None
@@ -183,6 +183,11 @@ class Outcome(_Record):
     reasons: list[str] = field(default_factory=list)
     """Why it was not applied, and any remark. They are for people, and their words may change."""
     differences: list[Difference] = field(default_factory=list)
+    currency: str | None = None
+    """That of the proposed prices, if the document names it, like `vat_basis`."""
+    vat_basis: str | None = None
+    audit_id: str | None = None
+    """Of the reading that is shown. An approval may `expect` it."""
     dry_run: bool = False
 
 
@@ -196,6 +201,7 @@ def outcome_of(document: Document, changes: list[Change]) -> Outcome:
         ops=proposal.ops if proposal else (),
         changes=changes,
         reasons=document.reasons,
+        audit_id=document.audit_id,
     )
 
 

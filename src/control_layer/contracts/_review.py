@@ -16,7 +16,7 @@ from control_layer.contracts._intake.verdict import disagreement, verified
 from control_layer.contracts._ops import FIELDS, Proposal, Terms
 from control_layer.contracts._records import Document, Outcome, Question, outcome_of
 from control_layer.contracts._spec import Change, parse_spec
-from control_layer.contracts._terms import conflicts, repriced_from
+from control_layer.contracts._terms import conflicts, left_unpriced, repriced_from
 from control_layer.contracts._turns import Turn, resting_on
 from control_layer.contracts._verify import check_structure
 from control_layer.contracts._wording import (
@@ -38,6 +38,8 @@ class Decision:
     note: str
     force: bool = False
     """Go on in spite of doubts that the person has not been shown before."""
+    expect: str | None = None
+    """The `audit_id` of the reading that they were shown, or its start."""
 
     def columns(self, status: str) -> dict[str, Any]:
         if len(self.note) > _MAX_NOTE_CHARS:
@@ -57,10 +59,10 @@ def preview(whole: Book, document: Document) -> Outcome:
         return outcome_of(document, [e for e in whole.events if e.document_id == document.id])
     turn = turn_of(whole, document)
     book, text = turn.book, _stored.text_of(whole.connection, document.id)
-    if problems := check_structure(proposal, book.rows):
+    if problems := check_structure(proposal, book.timeline.open_to(proposal)):
         changes, doubts = [], list(map(failed_check, problems))
     else:
-        changes = book.plan(proposal)
+        changes = book.plan(proposal, document.id)
         doubts = _doubts_now(turn, document, proposal, changes)
     # A check that failed on an earlier specification says nothing of this one.
     moved = parse_spec(_stored.spec_before(book.connection, document.id)) != book.rows
@@ -79,29 +81,36 @@ def approve(
     decision: Decision,
 ) -> Outcome:
     _require(document, ("held", "failed"), "approved")
+    if decision.expect and not (document.audit_id or "").startswith(decision.expect):
+        raise ConflictError("The document has been read again since. Review it again.")
     turn = turn_of(whole, document)
     if turn.awaited:
         raise ConflictError(turn.awaited)
     book, text = turn.book, _stored.text_of(whole.connection, document.id)
     if take is None and correction is None and disagreement(book, document, text):
-        _refuse(["The two readings differ. Take the first or the second."], decision)
+        raise ConflictError("The two readings differ. Take the first or the second (--take).")
     document = taking(document, take)
     proposal = document.proposal if correction is None else _corrected(document, correction)
     if proposal is None:
         raise ConflictError(
             "The model gave no proposal for this document. Send it again, or give its changes."
         )
-    changes = sound_changes(book, proposal)
+    changes = sound_changes(book, proposal, document.id)
     corrected = proposal != document.proposal
-    approved = replace(document, proposal=proposal, corrected=corrected, role=book.role)
+    approved = replace(
+        document, proposal=proposal, corrected=corrected or document.corrected, role=book.role
+    )
+    if document.decided_by:  # It was approved before, and taken back.
+        terms = terms.over(_stored.terms_of(book.connection, document.id))
     terms, terms_from = _terms_of(book, approved, terms, decision)
     doubts = (_doubts_of_correction if corrected else _doubts_now)(
         turn, document, proposal, changes
     )
     _refuse((doubt for doubt in doubts if doubt not in document.reasons), decision)
     approved = replace(approved, **decision.columns("applied"))
-    turn.enter(approved, changes, terms, terms_from)
-    return replace(outcome_of(approved, changes), reasons=[])
+    remarks = turn.make_way(changes, approved.decided_by)
+    book.enter(approved, changes, terms, terms_from)
+    return replace(outcome_of(approved, changes), reasons=remarks)
 
 
 def taking(document: Document, take: Side | None) -> Document:
@@ -127,12 +136,18 @@ def _terms_of(
     text = _stored.text_of(book.connection, document.id)
     stated = verified(book, document, document.proposal, text).terms
     terms, start = chosen.over(stated), repriced_from(book, document.proposal)
-    if start is None and (conflict := next(conflicts(book, terms), None)):
+    if start is None and (conflict := next(conflicts(book, document.proposal, terms), None)):
+        option = "--currency" if conflict.field == "currency" else "--vat"
         raise ConflictError(
-            f"{conflict} One total cannot mix the two. Price every row anew from one day, or "
-            f"convert these prices and state that they are {conflict.ours}."
+            f"{conflict} One total cannot mix the two. From the same day, price anew or end "
+            f"{', '.join(left_unpriced(book, document.proposal)[:10])}; or convert these prices, "
+            f"and state {conflict.ours} ({option})."
         )
-    relabelled = (it for it in conflicts(book, stated) if getattr(chosen, it.field) == it.ours)
+    relabelled = (
+        it
+        for it in conflicts(book, document.proposal, stated)
+        if getattr(chosen, it.field) == it.ours
+    )
     if not document.corrected:
         _refuse((f"{it} The prices are not converted." for it in relabelled), decision)
     if start is None and any(chosen):
@@ -195,7 +210,7 @@ def remove(book: Book) -> None:
 def resolve(
     book: Book, question: Question, ops: Sequence[Mapping[str, Any]], decision: Decision
 ) -> Outcome:
-    _close(book, question, decision.columns("resolved"))
+    _require_open(question)
     quote = {"source_quote": question.source_quote, "confidence": None}
     if not isinstance(ops, list | tuple):
         raise ConfigurationError("An answer is a list of changes.")
@@ -204,12 +219,19 @@ def resolve(
     changes = sound_changes(book, proposal)
     if not changes or any(op.op == "UNRESOLVED" for op in proposal.ops):
         raise ConfigurationError("This answer changes nothing. Mend it, or dismiss the question.")
-    _refuse(holds.backdating(book, changes), decision)
-    document = _stored.document(book.connection, question.document_id)
-    book.record(document, changes, author(decision.by), Terms(), question.id)
-    return replace(
-        outcome_of(replace(document, proposal=proposal, reasons=[]), changes), status="resolved"
-    )
+    document, by = _stored.document(book.connection, question.document_id), author(decision.by)
+    remarks = []
+    if not decision.force and any(holds.backdating(book, changes)):
+        # It is dated before what later documents did, so it goes in with its own document.
+        turn = turn_of(book, document)
+        if not check_structure(proposal, turn.book.timeline.open_to(proposal)):
+            book, changes = turn.book, turn.book.plan(proposal)
+            remarks = turn.make_way(changes, by)
+        _refuse(holds.backdating(book, changes), decision)
+    book.record(document, changes, by, Terms(), question.id)
+    _close(book, question, decision.columns("resolved"))
+    answered = replace(document, proposal=proposal, reasons=remarks)
+    return replace(outcome_of(answered, changes), status="resolved")
 
 
 def dismiss(book: Book, question: Question, decision: Decision) -> Outcome:
@@ -218,9 +240,13 @@ def dismiss(book: Book, question: Question, decision: Decision) -> Outcome:
 
 
 def _close(book: Book, question: Question, columns: dict[str, Any]) -> None:
+    _require_open(question)
+    book.close(questions.c.id == question.id, columns)
+
+
+def _require_open(question: Question) -> None:
     if question.status != "open":
         raise ConflictError(f"The question {question.id[:8]} is already {question.status}.")
-    book.close(questions.c.id == question.id, columns)
 
 
 def _require(document: Document, statuses: Sequence[str], done: str) -> None:
@@ -256,12 +282,12 @@ def _corrected(document: Document, data: Any) -> Proposal:
     return Proposal(proposal.mode, tuple(ops), facts)
 
 
-def sound_changes(book: Book, proposal: Proposal) -> list[Change]:
-    if problems := check_structure(proposal, book.rows):
+def sound_changes(book: Book, proposal: Proposal, document_id: str | None = None) -> list[Change]:
+    if problems := check_structure(proposal, book.timeline.open_to(proposal)):
         raise ConflictError(
             f"These changes cannot be applied. {' '.join(map(mistake, problems[:10]))}"
         )
-    return book.plan(proposal)
+    return book.plan(proposal, document_id)
 
 
 def _doubts_now(
@@ -270,9 +296,10 @@ def _doubts_now(
     book, text = turn.book, _stored.text_of(turn.book.connection, document.id)
     read_against = parse_spec(_stored.spec_before(book.connection, document.id))
     checked = verified(book, document, proposal, text)
+    is_stale = read_against != book.rows and not document.corrected
     return [
         *holds.staleness(book, proposal, read_against),
-        *([*checked.contradicted, *checked.untraced] if read_against != book.rows else ()),
+        *([*checked.contradicted, *checked.untraced] if is_stale else ()),
         *holds.of_the_document(turn, proposal, changes, checked, text),
     ]
 

@@ -3,6 +3,7 @@
 import dataclasses
 import unicodedata
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, get_args
 
 import sqlalchemy as sa
@@ -147,11 +148,12 @@ def list_documents(
     return [_document(row) for row in connection.execute(page)]
 
 
-def due(connection: sa.Connection, contract: str | None = None) -> list[Document]:
-    """Those whose turn has come, and those to try again after an outage."""
-    query = _DOCUMENT.where(documents.c.due_at <= now()).order_by(documents.c.due_at)
+def due(connection: sa.Connection, contract: str | None = None) -> list[tuple[Document, datetime]]:
+    """Those whose turn has come, and those to try again after an outage, each with its time."""
+    query = sa.select(documents.c.id, documents.c.due_at).where(documents.c.due_at <= now())
     query = query if contract is None else query.where(documents.c.contract == contract)
-    return [_document(row) for row in connection.execute(query)]
+    found = connection.execute(query.order_by(documents.c.due_at)).all()
+    return [(document(connection, row.id), row.due_at) for row in found]
 
 
 def was_read(connection: sa.Connection, document_id: str) -> bool:
@@ -179,6 +181,12 @@ def spec_before(connection: sa.Connection, document_id: str) -> str:
     return str(
         connection.scalar(sa.select(documents.c.spec_before).where(documents.c.id == document_id))
     )
+
+
+def terms_of(connection: sa.Connection, document_id: str) -> Terms:
+    """Those that it gave the contract when it was applied."""
+    query = sa.select(*documents.c["currency", "vat_basis"]).where(documents.c.id == document_id)
+    return Terms(*connection.execute(query).one())
 
 
 def question(connection: sa.Connection, reference: str) -> Question:

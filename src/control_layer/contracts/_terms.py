@@ -21,21 +21,33 @@ class Conflict(NamedTuple):
         return f"The document's {name} is {self.theirs}, and the contract's is {self.ours}."
 
 
-def conflicts(book: Book, stated: Terms) -> Iterator[Conflict]:
-    for field, ours, theirs in zip(Terms._fields, book.priced_in, stated, strict=True):
-        if ours and theirs and ours != theirs:
-            yield Conflict(field, ours, theirs)
+def conflicts(book: Book, proposal: Proposal, stated: Terms) -> Iterator[Conflict]:
+    """A price holds from its day on, so it must suit that day's terms and the latest."""
+    latest = book.priced_in
+    start = min(
+        (op.effective_date or date.max for op in proposal.ops if "unit_price" in op.fields),
+        default=date.max,
+    )
+    for terms in dict.fromkeys((latest, book.terms(start))):
+        for field, ours, theirs in zip(Terms._fields, terms, stated.over(latest), strict=True):
+            if ours and theirs and ours != theirs:
+                yield Conflict(field, ours, theirs)
 
 
 def repriced_from(book: Book, proposal: Proposal) -> date | None:
     """The day from which no price is left that the proposal does not give."""
-    ops = [op for op in proposal.ops if op.effective_date]
-    start = min((op.effective_date for op in ops if op.effective_date), default=date.min)
-    standing = book.timeline.listed_from(start)
+    return None if left_unpriced(book, proposal) else _start(proposal)
+
+
+def left_unpriced(book: Book, proposal: Proposal) -> list[str]:
+    start = _start(proposal)
+    standing = [row.id for row in book.timeline.standing_from(start)]
     if proposal.mode == "full_replace":
-        in_one_day = all(op.effective_date == start for op in ops)
-        return start if in_one_day or not standing else None
-    priced = (op for op in ops if op.op == "DELETE" or "unit_price" in op.fields)
-    return (
-        start if standing <= {op.target_id for op in priced if op.effective_date == start} else None
-    )
+        return standing * any(op.effective_date not in (None, start) for op in proposal.ops)
+    priced = (op for op in proposal.ops if op.op == "DELETE" or "unit_price" in op.fields)
+    covered = {op.target_id for op in priced if op.effective_date == start}
+    return [it for it in standing if it not in covered]
+
+
+def _start(proposal: Proposal) -> date:
+    return min((op.effective_date for op in proposal.ops if op.effective_date), default=date.min)

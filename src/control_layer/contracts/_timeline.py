@@ -39,9 +39,21 @@ class Timeline:
     def days(self, row_id: str) -> list[date]:
         return [change.effective_date for change in self._by_row.get(row_id, ())]
 
-    def listed_from(self, start: date) -> set[str]:
-        """The ids of the rows that stand on that day or a later one."""
-        return {row_id for row_id in self._by_row if self._states(row_id, start)}
+    def open_to(self, proposal: Proposal) -> list[Row]:
+        """The listed rows, and those that are to end but still stand on the day of an op."""
+        rows = {row.id: row for row in self.rows()}
+        for op in proposal.ops:
+            if (
+                op.target_id
+                and op.effective_date
+                and (row := self.row(op.target_id, op.effective_date))
+            ):
+                rows.setdefault(row.id, row)
+        return list(rows.values())
+
+    def standing_from(self, start: date) -> list[Row]:
+        """The rows that stand on that day or a later one, each as it last is."""
+        return [states[-1] for row_id in self._by_row if (states := self._states(row_id, start))]
 
     def with_(self, more: Iterable[Change]) -> "Timeline":
         return Timeline([*(change for made in self._by_row.values() for change in made), *more])
@@ -49,7 +61,7 @@ class Timeline:
     def plan(self, proposal: Proposal, next_number: int) -> list[Change]:
         """The changes to record for a proposal: none for a row that stays as it is."""
         trial = self.with_(())
-        wanted = changes(self.rows(), proposal, next_number)
+        wanted = changes(self.open_to(proposal), proposal, next_number)
         restates = proposal.mode == "full_replace"
         if restates and wanted:
             wanted += self._ending_early(min(change.effective_date for change in wanted))

@@ -1,18 +1,19 @@
 """A document takes effect in its turn, whenever it comes.
 
-It waits for an earlier one that is undecided. It is read as if later ones were not there, and when
-it is applied, those that it bears on are taken back and read again.
+It waits for an earlier one that is undecided. It is read as if later ones were not there, and if it
+changes anything, they are taken back: any of them may read otherwise after it, even one that had
+changed nothing. They are then read again, unless a person had decided them.
 """
 
 from collections.abc import Collection, Sequence
-from datetime import date
+from dataclasses import replace
+from datetime import date, timedelta
 from itertools import dropwhile, takewhile
 
 from control_layer._store.columns import now
 from control_layer._store.tables.contracts import questions
 from control_layer.contracts import _stored
 from control_layer.contracts._book import Book
-from control_layer.contracts._ops import Terms
 from control_layer.contracts._order import UNDECIDED, Place, in_order
 from control_layer.contracts._records import Document
 from control_layer.contracts._spec import Change
@@ -46,32 +47,40 @@ class Turn:
         after = (it for it in self._later if own and it.number and it.number < own)
         return next(before, None) or next(after, None)
 
-    def displaces(self, changes: Sequence[Change]) -> list[Document]:
-        """The applied documents that would be read again."""
-        rows = {change.row.id for change in changes}
-        moves_rows = any(change.op != "UPDATE" for change in changes) or not self.book.applied
-        touched = {event.row.id for event in self.book.left_out}
-        bears = moves_rows or rows & touched or any(_speaks_of(it, rows) for it in self._displaced)
-        return self._displaced if bears else []
-
-    def enter(
-        self, document: Document, changes: Sequence[Change], stated: Terms, terms_from: date | None
-    ) -> None:
-        book, why = (
-            self.book,
-            f"It is read again, since the earlier document {self._own.label} came after it.",
+    def would_move_if_signed(self, day: date) -> bool:
+        other = self._own._replace(signed=day)
+        back, on = (
+            (other.precedes(it) for it in self._earlier),
+            (it.precedes(other) for it in self._later),
         )
-        if displaced := self.displaces(changes):
-            book.take_back(document.decided_by)
+        return any(back) or any(on)
+
+    def displaces(self, changes: Sequence[Change]) -> list[Document]:
+        return self._displaced if changes or not self.book.applied else []
+
+    def make_way(self, changes: Sequence[Change], by: str | None) -> list[str]:
+        """For these changes, take back what comes later. Gives a remark, if anything was."""
+        book, displaced = self.book, self.displaces(changes)
+        cause = f"since the earlier document {self._own.label} has changed what it rests on"
+        held = (it for it in self._later if it.status == "held" and (changes or not book.applied))
+        for other in (_stored.document(book.connection, it.id) for it in held):
+            if other.decided_by is None:
+                book.make_wait(other, f"It is read again, {cause}.")
+        if not displaced:
+            return []
+        book.take_back(by)
         for other in displaced:
-            book.close(
-                questions.c.document_id == other.id, {"status": "withdrawn", "decided_at": now()}
-            )
-            book.make_wait(other, why)
-        for place in self._later:
-            if place.status == "held":
-                book.make_wait(_stored.document(book.connection, place.id), why)
-        book.enter(document, changes, stated, terms_from)
+            withdrawn = {"status": "withdrawn", "decided_at": now()}
+            book.close(questions.c.document_id == other.id, withdrawn)
+            if other.decided_by is None:
+                book.make_wait(other, f"It is read again, {cause}.")
+            else:
+                why = (
+                    f"It was approved, and is taken back, {cause}. These are the approved changes."
+                )
+                book.save(replace(other, status="held", second_proposal=None, reasons=[why]))
+        files = ", ".join(f"{it.id[:8]} ({it.filename})" for it in displaced)
+        return [f"It comes before {files}. Those are taken back, to be read or approved again."]
 
 
 def resting_on(book: Book, ids: Collection[str]) -> list[str]:
@@ -85,20 +94,30 @@ def resting_on(book: Book, ids: Collection[str]) -> list[str]:
 
 
 def _next_resting(book: Book, taken: set[str]) -> set[str]:
+    starts = {it.id: it.terms_from for it in book.applied if it.id in taken and it.terms_from}
+    changed_terms = {
+        id_
+        for id_, day in starts.items()
+        if day > date.min
+        and any(
+            old and old != new
+            for old, new in zip(book.terms(day - timedelta(1)), book.terms(day), strict=True)
+        )
+    }
     touched: set[str] = set()
-    found = set()
+    found, in_new_terms = set(), False
     for event in book.events:
         if event.is_of(taken):
             touched.add(event.row.id)
-        elif event.row.id in touched:
+            in_new_terms |= event.document_id in changed_terms
+        elif in_new_terms or event.row.id in touched:
             found.add(event.question_id or event.document_id)
     # An op that only confirms a value leaves no event, and rests on it all the same.
     made: set[str] = set()
     for other in book.applied if touched else ():
         if other.id in taken:
-            made |= {
-                e.row.id for e in book.events if e.document_id == other.id and not e.question_id
-            }
+            own = (it for it in book.events if it.document_id == other.id and not it.question_id)
+            made |= {event.row.id for event in own}
         elif made and _speaks_of(_stored.document(book.connection, other.id), made):
             found.add(other.id)
     return found
@@ -106,6 +125,6 @@ def _next_resting(book: Book, taken: set[str]) -> set[str]:
 
 def _speaks_of(document: Document, rows: set[str]) -> bool:
     proposal = document.proposal
-    if proposal is None or not rows:
+    if proposal is None:
         return False
     return proposal.mode == "full_replace" or any(op.target_id in rows for op in proposal.ops)

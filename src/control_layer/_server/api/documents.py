@@ -29,6 +29,8 @@ class Approval(Decision):
     """A correction, in the form of a `Proposal`. Left out, the model's is applied."""
     take: Side | None = None
     """Which reading to apply. It is needed where the review lists `differences`."""
+    expect: str | None = None
+    """The review's `audit_id`. If the document has been read again since, this is a 409."""
     currency: str | None = None
     vat_basis: shapes.VatBasis | None = None
     force: bool = False

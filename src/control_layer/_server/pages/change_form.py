@@ -11,7 +11,7 @@ from control_layer._server.pages.change_cards import LABELS
 from control_layer.contracts import Op
 from control_layer.contracts._files.amounts import amount, readings
 from control_layer.contracts._ops import FIELDS
-from control_layer.contracts._verify.text.money import currencies_in, may_be
+from control_layer.contracts._text.money import currencies_in, may_be
 
 
 class Typed(BaseModel):

@@ -13,7 +13,7 @@ from control_layer._server.dependencies import Editor, Wiring
 from control_layer._server.pages import change_cards, change_form
 from control_layer._server.pages.change_cards import Card
 from control_layer._server.pages.rendering import Text, Ticked, page_router, redirect, render, url
-from control_layer.contracts import Change, Document
+from control_layer.contracts import Change, Document, Row
 from control_layer.contracts._provenance import Provenance
 from control_layer.contracts._review import Side
 from control_layer.contracts._wording import DoubtError
@@ -69,7 +69,7 @@ def show_correction(request: Request, app: Wiring, key: Editor, id: str) -> Resp
     document, outcome, text = app.ledger.document(id), app.ledger.review(id), app.ledger.text(id)
     if document.status not in ("held", "failed"):
         return redirect(request, _page_of(document.id), f"This document is {document.status}.")
-    rows = Provenance(app.ledger, document.contract, document).book.rows
+    rows = _open_rows(app, document)
     changes = [change_form.typed(op, index) for index, op in enumerate(outcome.ops)]
     blank = change_form.Typed(op="UPDATE" if rows else "ADD")
     if document.proposal is None:
@@ -113,6 +113,7 @@ def approve_document(
     mode: Text = "patch",
     currency: Text = "",
     vat_basis: Text = "",
+    expect: Text = "",
     take: Annotated[Side | None, Form()] = None,
     note: Text = "",
     force: Ticked = False,
@@ -127,6 +128,7 @@ def approve_document(
             document.id,
             correction,
             take=take,
+            expect=expect or None,
             currency=currency.strip() or None,
             vat_basis=vat_basis or None,
             force=force,
@@ -172,7 +174,7 @@ def show_question(request: Request, app: Wiring, key: Editor, id: str) -> Respon
         app.ledger.document(question.document_id),
         app.ledger.text(question.document_id),
     )
-    rows = app.ledger.show(question.contract).rows
+    rows = _open_rows(app, document)
     blank = change_form.Typed(
         op="UPDATE" if rows else "ADD",
         target_id=question.candidates[0] if len(question.candidates) == 1 else "",
@@ -220,6 +222,12 @@ def dismiss_question(
 def undo_answer(request: Request, app: Wiring, key: Editor, id: str) -> Response:
     outcome = app.ledger.undo(app.ledger.question(id).id, by=key.name)
     return redirect(request, _page_of(outcome.document_id), "The question is open again.")
+
+
+def _open_rows(app: App, document: Document) -> list[Row]:
+    """Those that a person may change: one that ends after the document's date is among them."""
+    timeline = Provenance(app.ledger, document.contract, document).book.timeline
+    return timeline.standing_from(min(document.signed_on or document.date, document.date))
 
 
 def _page_of(document_id: str | None) -> str:

@@ -49,6 +49,8 @@ documents = sa.Table(
     sa.Column("signed_on", sa.Date),
     # The day on which its currency and VAT basis become the contract's.
     sa.Column("terms_from", sa.Date),
+    # It is pending only because its turn has not come.
+    sa.Column("waits", sa.Boolean, nullable=False, server_default=sa.false()),
     # When to read it with nobody asking: its turn has come, or an outage may be over.
     sa.Column("due_at", Moment),
     sa.Index("contract_documents_due", "due_at"),

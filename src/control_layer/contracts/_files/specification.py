@@ -15,13 +15,16 @@ from control_layer.contracts._files.export import unguarded
 from control_layer.contracts._files.headings import KNOWN_TITLES, billing_in, columns_of
 from control_layer.contracts._files.kinds import kind_of, reading, require_documents_extra
 from control_layer.contracts._files.layout import TOTAL
-from control_layer.contracts._ops import FIELDS, MAX_OPS, ROW_ID, Row, money
-from control_layer.contracts._verify.text.money import currencies_in
-from control_layer.contracts._verify.text.words import fold
+from control_layer.contracts._ops import FIELDS, MAX_OPS, ROW_ID, Row, Terms, money
+from control_layer.contracts._text.money import bases_in, currencies_in
+from control_layer.contracts._text.units import MONTH, unit_of
+from control_layer.contracts._text.words import fold
 
 if TYPE_CHECKING:
     from control_layer.contracts._files.workbook import Cell, Sheet
 
+_NOTE = re.compile(r"(?i)\b(цены|тарифы|валюта|prices|rates|currency)\b")
+_AMOUNT = re.compile(r'(^|[;,|\t])"?\s*\d[\d\s.,]*"?($|[;,|\t])')
 _SECTION = re.compile(r"(?i)(раздел|section)\b")
 
 
@@ -36,10 +39,12 @@ class _Entry:
     filled: list[str]
     """Every cell that is not empty, in whichever column."""
     price_title: str
+    notes: str
+    """The file's lines that hold no amount, such as a title or a footer."""
 
 
-def read_specification(data: bytes, filename: str) -> tuple[list[Row], str]:
-    """Every service, and the words that the prices have for their currency and VAT basis.
+def read_specification(data: bytes, filename: str) -> tuple[list[Row], Terms]:
+    """Every service, and the terms that the prices, their heading or a note on them state.
 
     Or an `InputFileError` that names the first doubtful cell.
     """
@@ -50,6 +55,9 @@ def read_specification(data: bytes, filename: str) -> tuple[list[Row], str]:
     title = entries[0].price_title.replace("_", " ")
     prices = (entry.texts["unit_price"] for entry, _ in services)
     marks = {code for text in (title, *prices) for code in currencies_in(fold(text))}
+    notes = fold(entries[0].notes)
+    marks = marks or currencies_in(notes)
+    bases = bases_in(fold(title)) or bases_in(notes)
     if len(marks) > 1:
         raise InputFileError(f"{filename} has prices in more than one currency. Give them in one.")
     proven = proven_marks(
@@ -60,14 +68,16 @@ def read_specification(data: bytes, filename: str) -> tuple[list[Row], str]:
     )
     ids = _ids([entry for entry, _ in services])
     rows = [_row(id_, *service, proven) for id_, service in zip(ids, services, strict=True)]
-    return sorted(rows, key=lambda row: row.number), " ".join([title, *marks])
+    return sorted(rows, key=lambda row: row.number), Terms(
+        min(marks, default=None), min(bases) if len(bases) == 1 else None
+    )
 
 
 def _read_entries(data: bytes, filename: str) -> list[_Entry]:
     kind = kind_of(data, filename)
     if kind == "text":
-        table = Table(read_text(BytesIO(data), filename), filename, KNOWN_TITLES)
-        return list(_entries(table, filename, None))
+        text = read_text(BytesIO(data), filename)
+        return list(_entries(Table(text, filename, KNOWN_TITLES), filename, None, text))
     if kind == "xlsx":
         return _workbook_entries(data, filename)
     raise InputFileError(f"{filename} is a .{kind} document. Import takes CSV or XLSX.")
@@ -88,9 +98,9 @@ def _workbook_entries(data: bytes, name: str) -> list[_Entry]:
         except InputFileError as fault:  # A cover or a sheet of notes.
             faults.append(fault)
         else:
-            found.append((table, where, sheet))
+            found.append((table, where, sheet, _as_csv(sheet)))
     if len(found) > 1:
-        titles = ", ".join(f"'{sheet.title}'" for _, _, sheet in found)
+        titles = ", ".join(f"'{sheet.title}'" for _, _, sheet, _ in found)
         raise InputFileError(f"{name} has a specification on each of {titles}. Keep one sheet.")
     if not found:
         raise faults[0] if faults else InputFileError(f"{name} has no rows.")
@@ -107,7 +117,8 @@ def _as_csv(sheet: "Sheet") -> str:
     return text.getvalue()
 
 
-def _entries(table: Table, name: str, sheet: "Sheet | None") -> Iterator[_Entry]:
+def _entries(table: Table, name: str, sheet: "Sheet | None", text: str) -> Iterator[_Entry]:
+    notes = "\n".join(it for it in text.splitlines() if _NOTE.search(it) and not _AMOUNT.search(it))
     columns = columns_of(table.columns, name)
     for count, record in enumerate(table.records()):
         where = f"{name}, {'row' if sheet else 'line'} {record.line}"
@@ -123,7 +134,7 @@ def _entries(table: Table, name: str, sheet: "Sheet | None") -> Iterator[_Entry]
             cells = {field: row[table.columns.index(column)] for field, column in columns.items()}
         else:
             texts = {field: unguarded(text) for field, text in texts.items()}
-        yield _Entry(where, texts, cells, filled, columns["unit_price"])
+        yield _Entry(where, texts, cells, filled, columns["unit_price"], notes)
 
 
 def _services(entries: list[_Entry]) -> Iterator[tuple[_Entry, str | None]]:
@@ -186,6 +197,14 @@ def _row(id_: str, entry: _Entry, section: str | None, proven: set[tuple[str, st
                 "'billing' or 'Платёж', write monthly (ежемесячно) or one_time (разово)"
             )
         numbers = {field: _number(entry, field, proven) for field in ("quantity", "unit_price")}
+        if (
+            billing == "monthly"
+            and unit_of(entry.texts["unit"]) == MONTH
+            and Decimal(numbers["quantity"]) > 1
+        ):
+            raise ValueError(
+                "its quantity is a count of months. Give how many are billed each month"
+            )
         words = {field: entry.texts[field] for field in ("name", "unit")}
         return Row.from_dict(words | numbers | {"id": id_, "billing": billing})
     except ValueError as error:

@@ -11,10 +11,10 @@ from difflib import SequenceMatcher
 from control_layer.contracts._ops import Op, Proposal, Row
 from control_layer.contracts._records import Difference, Step
 from control_layer.contracts._spec import Change, name_key
+from control_layer.contracts._text.units import Unit, unit_of
+from control_layer.contracts._text.words import roots, stems
 from control_layer.contracts._timeline import Timeline
 from control_layer.contracts._verify import locate_quote
-from control_layer.contracts._verify.text.units import Unit, unit_of
-from control_layer.contracts._verify.text.words import stems
 
 # Past any id in use, since new rows are paired by what they are.
 _NEW = 10**8
@@ -84,7 +84,8 @@ def _services(timeline: Timeline, proposal: Proposal) -> tuple[dict[str, _Servic
         for day in sorted({*changes, *(it for it in timeline.days(row_id) if it > min(changes))}):
             row, source = after.row(row_id, day), changes[day].source if day in changes else None
             # A step is a day on which the row moves, or is kept from moving.
-            if len({_figures(it) for it in (row, state, timeline.row(row_id, day))}) > 1:
+            states = row, state, timeline.row(row_id, day)
+            if len({(_figures(it), it and unit_of(it.unit)) for it in states}) > 1:
                 service.steps.append(Step(day, row, source.source_quote if source else ""))
             state = row
         if int(row_id[1:]) >= _NEW:
@@ -118,7 +119,11 @@ def _paired(
         return _alike(one.name, other.name)
 
     def quoted_alike(one: _Service, other: _Service) -> bool:
-        return _overlap(one.steps[0].source_quote, other.steps[0].source_quote, text)
+        ours, theirs = (
+            {it for it in roots(name) if len(it) > 2} for name in (one.name, other.name)
+        )
+        related = len(ours & theirs) * 2 >= min(len(ours), len(theirs))
+        return related and _overlap(one.steps[0].source_quote, other.steps[0].source_quote, text)
 
     rounds: list[tuple[Callable[[_Service], Hashable], Callable[[_Service, _Service], bool]]] = [
         (lambda it: (name_key(it.name), it.course), _agree),
@@ -126,7 +131,6 @@ def _paired(
         (lambda it: it.course, named_alike),
         (lambda it: it.course, quoted_alike),
         (lambda it: None, named_alike),
-        (lambda it: None, quoted_alike),
     ]
     left, right = dict.fromkeys(ours), dict.fromkeys(theirs)
     for key, fits in rounds:

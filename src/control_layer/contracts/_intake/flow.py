@@ -1,6 +1,7 @@
 """A document is stored, read by the model outside any transaction, and then settled."""
 
 import uuid
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
@@ -15,15 +16,14 @@ from control_layer.contracts import _stored
 from control_layer.contracts._book import Book, locked
 from control_layer.contracts._files import read_document, read_specification
 from control_layer.contracts._intake.reader import Reader, Readings, variables_of
-from control_layer.contracts._intake.verdict import Verdict, judge
+from control_layer.contracts._intake.verdict import Side, Verdict, judge, reported_day, sides_of
 from control_layer.contracts._likeness import fingerprint
 from control_layer.contracts._ops import FIELDS, Op, Proposal, Row, Terms
 from control_layer.contracts._records import Document, Outcome, outcome_of
 from control_layer.contracts._spec import spec_text
 from control_layer.contracts._terms import repriced_from
+from control_layer.contracts._text.money import may_be
 from control_layer.contracts._turns import Turn
-from control_layer.contracts._verify import reported_day, terms_in
-from control_layer.contracts._verify.text.money import may_be
 
 _READINGS = 5
 _KEPT_MOVING = "Other documents kept changing the specification while this one was read."
@@ -67,15 +67,16 @@ class Intake:
                 if not _is_read_anew(twin, sent):
                     return twin
                 book.save(replace(twin, status="resent"))
+                if twin.date_given and sent.day is None:
+                    document = replace(document, date=twin.date, date_given=True)
             book.add(document, fingerprint(text), text, sent.data)
         return document
 
-    def process(self, document_id: str, *, again: bool = False) -> Outcome:
-        """With `again`, a held or failed document is read too."""
+    def process(self, document_id: str, statuses: Collection[str] = ("pending",)) -> Outcome:
+        """Read it, if its status is one of these."""
         with self.database.read() as connection:
             found = _stored.document(connection, document_id)
             text = _stored.text_of(connection, found.id)
-        statuses = ("pending", "held", "failed") if again else ("pending",)
         for count in range(1, _READINGS + 1):
             with locked(self.database, found.contract) as book:
                 document = _stored.document(book.connection, found.id)
@@ -85,9 +86,9 @@ class Intake:
                 if turn.awaited:
                     return outcome_of(book.make_wait(document, turn.awaited), [])
                 book.save(replace(document, status="pending", reasons=[]))
-            readings = self._read(turn.book, document, text)
+            readings, sides = self._read(turn.book, document, text)
             commit()
-            if outcome := self._settle(document, readings, last=count == _READINGS):
+            if outcome := self._settle(document, readings, sides, last=count == _READINGS):
                 return outcome
         raise AssertionError("the last reading is always settled")
 
@@ -100,20 +101,24 @@ class Intake:
                 return replace(_seen_before(twin), dry_run=True)
             document = replace(document, id=twin.id) if twin else document
             turn = Turn(Book(connection, document.contract), document, text)
-        if turn.awaited:
-            outcome = outcome_of(replace(document, reasons=[turn.awaited]), [])
-        else:
-            readings = self._read(turn.book, document, text)
+        for _ in range(2):  # The readings' date may give it another turn.
+            if turn.awaited:
+                verdict = Verdict(replace(document, reasons=[turn.awaited]))
+                break
+            readings, sides = self._read(turn.book, document, text)
+            document = replace(document, signed_on=reported_day(sides) or document.signed_on)
             with self.database.read() as connection:
                 turn = Turn(Book(connection, document.contract), document, text)
-                outcome = self._judge(turn, document, readings).outcome
-        return replace(outcome, document_id=None, dry_run=True)
+                verdict = self._judge(turn, document, readings, sides)
+            if not (turn.awaited or _moved(turn.book, readings)):
+                break
+        return replace(verdict.outcome, document_id=None, dry_run=True)
 
     def open_with(self, sent: Sent, terms: Terms, *, dry_run: bool) -> Outcome:
         """Take a table as the opening state. No model reads it."""
         document = sent.document()
-        rows, priced_as = read_specification(sent.data, sent.filename)
-        terms = _of_the_table(terms, priced_as, sent.filename)
+        rows, stated = read_specification(sent.data, sent.filename)
+        terms = _of_the_table(terms, stated, sent.filename)
         proposal = Proposal("patch", tuple(_adding(row, sent.day or date.min) for row in rows))
         document = replace(
             document,
@@ -140,58 +145,66 @@ class Intake:
             if dry_run:
                 return replace(outcome, document_id=None, dry_run=True)
             book.add(document, mark, "", sent.data)
-            Turn(book, document, "").enter(document, changes, terms, date.min)
+            Turn(book, document, "").make_way(changes, document.decided_by)
+            book.enter(document, changes, terms, date.min)
         return outcome
 
-    def _read(self, book: Book, document: Document, text: str) -> Readings:
+    def _read(self, book: Book, document: Document, text: str) -> tuple[Readings, list[Side]]:
         variables = variables_of(book.spec_current, text, document.date)
-        return self.reader.read(book.role, variables, document.received_by)
+        readings = self.reader.read(book.role, variables, document.received_by)
+        return readings, sides_of(readings, book, document)
 
-    def _settle(self, document: Document, readings: Readings, *, last: bool) -> Outcome | None:
+    def _settle(
+        self, before: Document, readings: Readings, sides: list[Side], *, last: bool
+    ) -> Outcome | None:
         """None if the document must be read again."""
-        text = readings.variables["document_text"]
-        with locked(self.database, document.contract) as book:
+        with locked(self.database, before.contract) as book:
             # An outage may last for days, and its first record says all that there is to say.
-            if not (readings.met_an_outage and _stored.was_read(book.connection, document.id)):
-                _keep(book, document, readings)
-            document = _stored.document(book.connection, document.id)
+            if sides or not (
+                readings.met_an_outage and _stored.was_read(book.connection, before.id)
+            ):
+                _keep(book, before, readings)
+            document = _stored.document(book.connection, before.id)
             if document.status != "pending":
                 return _seen_before(document)
-            proposals = [it.proposal for it in readings.both if it.proposal]
-            document = replace(
-                document, signed_on=reported_day(proposals, text) or document.signed_on
-            )
-            turn = Turn(book, document, text)
+            document = replace(document, signed_on=reported_day(sides) or document.signed_on)
+            turn = Turn(book, document, readings.variables["document_text"])
             if turn.awaited:
                 return outcome_of(book.make_wait(document, turn.awaited), [])
-            if proposals and _moved(turn.book, readings) and not last:
+            if sides and _moved(turn.book, readings) and not last:
                 book.save(document)
                 return None
-            verdict = self._judge(turn, document, readings)
-            document = verdict.document
-            if document.status == "applied":
-                assert document.proposal is not None
-                turn.enter(
-                    document,
-                    verdict.changes,
-                    verdict.terms,
-                    repriced_from(turn.book, document.proposal),
-                )
-            else:
-                pause = min(max((now() - document.received_at) / 4, _SOONEST), _LATEST)
-                due_at = now() + pause if readings.met_an_outage else None
-                book.save(
-                    document, {"spec_before": readings.variables["spec_current"], "due_at": due_at}
-                )
+            verdict = self._judge(turn, document, readings, sides)
+            if verdict.document.status == "applied":
+                return _enter(turn, verdict)
+            if verdict.document.status == "failed" and before.status == "held":
+                book.save(before)  # What a person could approve is not lost to an outage.
+                return verdict.outcome
+            pause = min(max((now() - document.received_at) / 4, _SOONEST), _LATEST)
+            due_at = now() + pause if readings.met_an_outage else None
+            read_against = readings.variables["spec_current"]
+            book.save(verdict.document, {"spec_before": read_against, "due_at": due_at})
         return verdict.outcome
 
-    def _judge(self, turn: Turn, document: Document, readings: Readings) -> Verdict:
-        verdict = judge(turn, document, readings, self.settings)
+    def _judge(
+        self, turn: Turn, document: Document, readings: Readings, sides: list[Side]
+    ) -> Verdict:
+        undecided = replace(document, decided_at=None, decided_by=None, note="")
+        verdict = judge(turn, undecided, readings, sides, self.settings)
         if verdict.document.status == "failed" or not _moved(turn.book, readings):
             return verdict
         reasons = [_KEPT_MOVING, *verdict.document.reasons]
         held = replace(verdict.document, status="held", reasons=reasons, decided_at=None)
         return replace(verdict, document=held)
+
+
+def _enter(turn: Turn, verdict: Verdict) -> Outcome:
+    document, changes = verdict.document, verdict.changes
+    assert document.proposal is not None
+    terms_from = repriced_from(turn.book, document.proposal)
+    document = replace(document, reasons=document.reasons + turn.make_way(changes, None))
+    turn.book.enter(document, changes, verdict.terms, terms_from)
+    return replace(verdict, document=document).outcome
 
 
 def _keep(book: Book, document: Document, readings: Readings) -> None:
@@ -207,8 +220,7 @@ def _keep(book: Book, document: Document, readings: Readings) -> None:
         )
 
 
-def _of_the_table(given: Terms, priced_as: str, filename: str) -> Terms:
-    stated = terms_in(priced_as)
+def _of_the_table(given: Terms, stated: Terms, filename: str) -> Terms:
     for ours, theirs in zip(given, stated, strict=True):
         if ours and theirs and not may_be({theirs}, ours):
             raise ConflictError(f"The prices in {filename} say {theirs}, and {ours} was given.")

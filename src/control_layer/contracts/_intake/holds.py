@@ -19,6 +19,7 @@ from control_layer.contracts._heading import (
 from control_layer.contracts._intake.reader import Reading
 from control_layer.contracts._likeness import fingerprint, one_contains_the_other
 from control_layer.contracts._ops import Proposal, Row
+from control_layer.contracts._records import Document
 from control_layer.contracts._spec import Change, name_key
 from control_layer.contracts._terms import conflicts
 from control_layer.contracts._turns import Turn
@@ -47,13 +48,14 @@ def of_the_document(
     book = turn.book
     yield from _restating(book, proposal, changes, verified)
     yield from backdating(book, changes)
+    yield from _unseen_rows(book, proposal)
     yield from _misfiling(book, proposal, text)
     yield from of_the_order(turn, changes)
     if not book.applied and not proposal.ops:
         yield "It is the contract's first document, and it adds no service."
     if not proposal.ops and PICTURE in text:
         yield "No change was found in its text, and it has a picture that was not read."
-    yield from map(str, conflicts(book, verified.terms))
+    yield from map(str, conflicts(book, proposal, verified.terms))
     days = {change.effective_date for change in changes}
     rivals = {e.document_id for e in (*book.events, *book.left_out) if e.effective_date in days}
     for rival in sorted(rivals):
@@ -81,6 +83,37 @@ def _restating(
         yield "The restated rows start on different dates; those left out end on the first."
     if dropped and any(op.op == "UNRESOLVED" for op in proposal.ops):
         yield "The restatement leaves out rows, and one may be what a question is about."
+
+
+def _unseen_rows(book: Book, proposal: Proposal) -> Iterator[str]:
+    """The model is shown the rows after all events, so not one that is to end."""
+    ops = [op for op in proposal.ops if op.effective_date]
+    if proposal.mode != "patch" or not ops:
+        return
+    listed, start = {row.id for row in book.rows}, min(op.effective_date or date.max for op in ops)
+    ending = [
+        it
+        for it in book.timeline.standing_from(start)
+        if it.id not in listed and it.billing == "monthly"
+    ]
+    targets = {op.target_id for op in ops}
+    quotes = Counter(
+        quote for quote, target in {(op.source_quote, op.target_id) for op in ops} if target
+    )
+    takes_all = all(row.id in targets for row in book.rows if row.billing == "monthly")
+    if (ending := [it for it in ending if it.id not in targets]) and (
+        takes_all or max(quotes.values(), default=0) > 1
+    ):
+        names = ", ".join(f"{row.id} «{row.name}»" for row in ending[:5])
+        yield f"On {start} it may bear on {names} too. The model sees no row that is to end."
+
+
+def of_reading_again(
+    book: Book, document: Document, proposal: Proposal, changes: Sequence[Change]
+) -> Iterator[str]:
+    spoken = {op.target_id for op in proposal.ops} | {change.row.id for change in changes}
+    if lost := [it for it in book.taken_back(document.id) if it.row.id not in spoken]:
+        yield f"When it was applied before, it changed «{lost[0].row.name}», and now it does not."
 
 
 def _misfiling(book: Book, proposal: Proposal, text: str) -> Iterator[str]:
@@ -119,10 +152,10 @@ def of_the_order(turn: Turn, changes: Sequence[Change]) -> Iterator[str]:
         yield f"Its number and its date put it on different sides of {other.label}."
     displaced = turn.displaces(changes)
     answered = any(event.question_id for event in turn.book.left_out)
-    if displaced and (answered or any(it.corrected for it in displaced)):
+    if displaced and (answered or any(it.decided_by for it in displaced)):
         yield (
-            f"It comes before {', '.join(it.id[:8] for it in displaced)}, which would be read "
-            "again. A person's corrections or answers since then would have to be given anew."
+            f"It comes before {', '.join(it.id[:8] for it in displaced)}, which would be taken "
+            "back. A person's approvals or answers since then would have to be given anew."
         )
 
 

@@ -9,6 +9,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from control_layer import CheckContext, ControlLayer, ControlLayerConfig, ControlPacket, FailureMode
+from control_layer._core.exchange import Fault
 from control_layer._jobs.stopping import run_call
 from control_layer._models.names import model_for
 from control_layer._settings import load_settings
@@ -20,12 +21,7 @@ from control_layer.contracts._timeline import Timeline
 from control_layer.prompts import Registry
 
 _BAD_REPLY = (FailureMode.SCHEMA_VIOLATION, FailureMode.CONSTRAINT_VIOLATION)
-_OUTAGE = (
-    FailureMode.TIMEOUT,
-    FailureMode.CIRCUIT_OPEN,
-    FailureMode.RATE_LIMITED,
-    FailureMode.PROVIDER_ERROR,
-)
+_OUTAGE = (FailureMode.TIMEOUT, FailureMode.CIRCUIT_OPEN, FailureMode.RATE_LIMITED)
 _NEEDS_ROOM = (
     "A document is never cut. It must fit the model's window beside the prompt and the prompt's "
     "max_output_tokens, which by default take about 30,000 tokens: too many for the embedded model."
@@ -72,8 +68,10 @@ class Readings(NamedTuple):
 
     @property
     def met_an_outage(self) -> bool:
-        modes = [it.packet.failure_mode for it in self.both if it.proposal is None]
-        return bool(modes) and all(mode in _OUTAGE for mode in modes)
+        """A bad key or request is none: to try again would only waste the other reading."""
+        failed = [it.packet.validation for it in self.both if it.proposal is None]
+        passing = (it.failure_mode in _OUTAGE or it._fault is Fault.UNAVAILABLE for it in failed)
+        return bool(failed) and all(passing)
 
 
 def variables_of(spec_current: str, text: str, day: date) -> dict[str, str]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from datetime import date
+from typing import Any, NamedTuple
 
 from control_layer._settings import ContractSettings
 from control_layer._store.columns import now
 from control_layer.contracts._book import Book
 from control_layer.contracts._gaps import gaps_before
+from control_layer.contracts._heading import signing_day
 from control_layer.contracts._intake import holds
 from control_layer.contracts._intake.comparison import differences, with_questions_of
 from control_layer.contracts._intake.reader import Reading, Readings
@@ -18,7 +20,12 @@ from control_layer.contracts._turns import Turn
 from control_layer.contracts._verify import Verification, check_structure, verify
 from control_layer.contracts._wording import of_the_second
 
-_CORRECTED_BEFORE = "A person corrected it when it was last applied. The history has their changes."
+
+class Side(NamedTuple):
+    reading: Reading
+    proposal: Proposal
+    """With only the facts that its quotes bear out."""
+    verification: Verification
 
 
 @dataclass(frozen=True)
@@ -30,11 +37,28 @@ class Verdict:
 
     @property
     def outcome(self) -> Outcome:
-        return replace(outcome_of(self.document, self.changes), differences=self.differences)
+        made = outcome_of(self.document, self.changes)
+        return replace(made, differences=self.differences, **self.terms._asdict())
 
 
 def verified(book: Book, document: Document, proposal: Proposal, text: str) -> Verification:
     return verify(proposal, book.rows, book.terms(), text, document.date, given=document.date_given)
+
+
+def sides_of(readings: Readings, book: Book, document: Document) -> list[Side]:
+    """Those that gave a proposal. This is the slow part, so it needs no transaction."""
+    text, sides = readings.variables["document_text"], []
+    for reading in readings.both:
+        if proposal := reading.proposal:
+            found = verified(book, document, proposal, text)
+            sides.append(Side(reading, replace(proposal, facts=found.facts), found))
+    return sides
+
+
+def reported_day(sides: Sequence[Side]) -> date | None:
+    """The day of signing, if both readings report the same."""
+    days = [fact.value for it in sides if (fact := it.proposal.facts.date)]
+    return days[0] if len(days) == 2 and days[0] == days[1] else None
 
 
 def disagreement(book: Book, document: Document, text: str) -> list[Difference]:
@@ -45,57 +69,58 @@ def disagreement(book: Book, document: Document, text: str) -> list[Difference]:
 
 
 def judge(
-    turn: Turn, document: Document, readings: Readings, settings: ContractSettings
+    turn: Turn,
+    document: Document,
+    readings: Readings,
+    sides: list[Side],
+    settings: ContractSettings,
 ) -> Verdict:
     book, text = turn.book, readings.variables["document_text"]
-    # The one that gave a proposal goes first, so that a person can approve it.
-    both = sorted(readings.both, key=lambda it: it.proposal is None)
-    read = replace(document, role=readings.role, corrected=False, **_columns(both))
-    if read.proposal is None or read.second_proposal is None:
+    read = replace(document, role=readings.role, corrected=False, **_columns(readings, sides))
+    if len(sides) < 2:
         reasons = _of_each(it.failure if it.proposal is None else [] for it in readings.both)
         return Verdict(replace(read, status="failed", reasons=reasons))
-
-    first, second = (verified(book, read, it, text) for it in (read.proposal, read.second_proposal))
     differing = disagreement(book, read, text)
+    if not differing:
+        # The events take the names and quotes of the reading that is better traced.
+        sides = sorted(sides, key=lambda it: bool(it.verification.untraced))
+    (_, ours, first), (_, theirs, second) = sides
     # One model that agrees with itself is not enough for a value that it worked out.
-    backed = not differing and (readings.by_two_models or not (first.untraced and second.untraced))
+    backed = not differing and (readings.by_two_models or not first.untraced)
     reasons = list(_of_the_disagreement(differing, first.terms, second.terms))
     reasons += _of_each(
         [
-            *it.contradicted,
-            *([] if backed else it.untraced),
+            *found.contradicted,
+            *found.untraced * (not backed),
             *holds.of_the_reading(reading, settings),
         ]
-        for it, reading in zip((first, second), both, strict=True)
+        for reading, _, found in sides
     )
-    ours, theirs = (
-        replace(read.proposal, facts=first.facts),
-        replace(read.second_proposal, facts=second.facts),
-    )
-    changes, first = [], replace(first, terms=first.terms.over(second.terms))
+    changes, joint = [], replace(first, terms=first.terms.over(second.terms))
     if not any(check_structure(it, book.rows) for it in (ours, theirs)):
         ours, theirs = (
             with_questions_of(ours, theirs, [step for it in differing for step in it.first], text),
             with_questions_of(theirs, ours, [step for it in differing for step in it.second], text),
         )
     if not check_structure(ours, book.rows):
-        changes = book.plan(ours)
-        reasons += holds.of_the_document(turn, ours, changes, first, text)
-    reasons += [_CORRECTED_BEFORE] * document.corrected
+        changes = book.plan(ours, document.id)
+        reasons += holds.of_the_document(turn, ours, changes, joint, text)
+        reasons += holds.of_reading_again(book, document, ours, changes)
+    if (day := reported_day(sides)) and turn.would_move_if_signed(day):
+        reasons.append(
+            f"It is read as signed on {day}, and placed by its heading's {signing_day(text)}."
+        )
     reasons += ["Every document is reviewed here (review_all)."] * settings.review_all
-    judged = (
-        replace(read, status="held")
-        if reasons
-        else replace(read, status="applied", decided_at=now())
-    )
+    status = {"status": "held"} if reasons else {"status": "applied", "decided_at": now()}
     reasons += gaps_before(book.connection, book.contract, text) if book.applied else []
-    judged = replace(
-        judged, proposal=ours, second_proposal=theirs, reasons=list(dict.fromkeys(reasons))
-    )
-    return Verdict(judged, changes, differing, first.terms)
+    judged = _columns(readings, sides) | status | {"proposal": ours, "second_proposal": theirs}
+    read = replace(read, **judged, reasons=list(dict.fromkeys(reasons)))
+    return Verdict(read, changes, differing, joint.terms)
 
 
-def _columns(both: Sequence[Reading]) -> dict[str, Any]:
+def _columns(readings: Readings, sides: Sequence[Side]) -> dict[str, Any]:
+    """One that gave a proposal goes first, so that a person can approve it."""
+    both = [it.reading for it in sides] + [it for it in readings.both if it.proposal is None]
     columns: dict[str, Any] = {}
     for prefix, reading in zip(("", "second_"), (*both, None), strict=False):
         columns |= {
@@ -113,10 +138,9 @@ def _of_each(reasons: Iterable[list[str]]) -> list[str]:
 
 
 def _of_the_disagreement(differing: list[Difference], ours: Terms, theirs: Terms) -> Iterator[str]:
-    if differing:
-        names = ", ".join(f"«{it.service}»" for it in differing[:5])
-        more = f" and {len(differing) - 5} more" if len(differing) > 5 else ""
-        yield f"The two readings differ on {names}{more}."
+    if names := list(dict.fromkeys(f"«{it.service}»" for it in differing)):
+        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+        yield f"The two readings differ on {', '.join(names[:5])}{more}."
     for name, one, other in zip(("currency", "VAT basis"), ours, theirs, strict=True):
         if one and other and one != other:
             yield f"The two readings differ on the {name}: {one} or {other}."

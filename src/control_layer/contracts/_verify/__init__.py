@@ -11,14 +11,14 @@ from decimal import localcontext
 from control_layer.contracts._facts import Facts
 from control_layer.contracts._heading import signing_day
 from control_layer.contracts._ops import EXACT, Proposal, Row, Terms
+from control_layer.contracts._text.quotes import locate_quote
 from control_layer.contracts._verify.claims import Claim, Finding, Verdict, claims
 from control_layer.contracts._verify.dates import Calendar
 from control_layer.contracts._verify.figures import check_figures
 from control_layer.contracts._verify.form import check_form, check_structure
 from control_layer.contracts._verify.rows import Pointing
 from control_layer.contracts._verify.source import Source
-from control_layer.contracts._verify.terms import borne_out, check_terms, quoted_terms, terms_in
-from control_layer.contracts._verify.text.quotes import locate_quote
+from control_layer.contracts._verify.terms import borne_out, check_terms, quoted_terms
 from control_layer.contracts._verify.totals import Sums
 from control_layer.contracts._wording import failed_check, of_a_change
 
@@ -27,8 +27,6 @@ __all__ = [
     "check_form",
     "check_structure",
     "locate_quote",
-    "reported_day",
-    "terms_in",
     "verify",
 ]
 
@@ -104,13 +102,6 @@ def verify(
         stated,
         "monthly" in confirmed,
     )
-
-
-def reported_day(proposals: Sequence[Proposal], text: str) -> date | None:
-    """The document's date, if the proposals report just one that its quote bears out."""
-    source = Source(text, None)
-    days = {fact.value for it in proposals if (fact := borne_out(it.facts, source).date)}
-    return days.pop() if len(days) == 1 else None
 
 
 def _of_changes(

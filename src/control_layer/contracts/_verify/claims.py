@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from control_layer.contracts._ops import Op, Proposal, Row
 from control_layer.contracts._spec import changes
+from control_layer.contracts._text.numbers import Number
 from control_layer.contracts._verify.source import Passage, Source
 
 
@@ -23,6 +24,17 @@ class Finding(NamedTuple):
     why: str = ""
 
 
+@dataclass(eq=False)
+class Company:
+    """The claims on the same words."""
+
+    claims: list["Claim"] = field(default_factory=list)
+    targets: dict[str, Row] = field(default_factory=dict)
+    """The listed rows that they change, by id."""
+    unused: dict[Number, bool] = field(default_factory=dict)
+    """For each number that has been looked at, whether none of them accounts for it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Claim:
     index: int
@@ -33,8 +45,11 @@ class Claim:
     after: Row | None
     original: Row | None
     """As it was before the document."""
-    company: list["Claim"] = field(default_factory=list)
-    """The claims on the same words, this one among them."""
+    company: Company
+
+    @property
+    def price_words(self) -> str:
+        return self.passage.words_of((self.row.unit_price, self.row.amount))
 
     @property
     def row(self) -> Row:
@@ -47,15 +62,17 @@ def claims(proposal: Proposal, rows: Sequence[Row], source: Source) -> Iterator[
     """For each op that changes something, a claim for each place where its quote stands."""
     indexes = {id(op): index for index, op in enumerate(proposal.ops)}
     originals = {row.id: row for row in rows}
-    together: dict[int, list[Claim]] = {}
+    together: dict[int, Company] = {}
     for change in changes(rows, proposal):
         if (op := change.source) is not None:
             before = None if op.op == "ADD" else change.before
             rest = before, change.after, originals.get(change.row.id)
             placed = [
-                Claim(indexes[id(op)], op, it, *rest, together.setdefault(it.first, []))
+                Claim(indexes[id(op)], op, it, *rest, together.setdefault(it.first, Company()))
                 for it in source.places(op.source_quote)
             ]
             for claim in placed:
-                claim.company.append(claim)
+                claim.company.claims.append(claim)
+                if before:
+                    claim.company.targets[before.id] = originals[before.id]
             yield placed

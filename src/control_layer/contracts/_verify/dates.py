@@ -6,9 +6,9 @@ Which of several general clauses governs is not checked: the second reading is t
 from collections.abc import Iterable, Iterator
 from datetime import date
 
+from control_layer.contracts._text.days import DAY, Mention
 from control_layer.contracts._verify.claims import Claim, Finding, Verdict
 from control_layer.contracts._verify.source import Passage, Source
-from control_layer.contracts._verify.text.days import DAY, Mention
 
 _CONFIRMED = Finding(Verdict.CONFIRMED)
 
@@ -25,6 +25,7 @@ class Calendar:
         }
         self._ends = _days(it for it in mentions if it.role == "end")
         starts = _days(it for it in mentions if it.role == "start")
+        self._is_undated = source.signed is None and not (self._starts or self._ends)
         # Signing is the last resort: it counts if the document says so, or names no later start.
         later = any(day and source.signed and day > source.signed for day in starts)
         unread = any(it.role == "unread" for it in mentions)
@@ -36,8 +37,10 @@ class Calendar:
         quoted = self._source.places(claim.op.date_quote) if claim.op.date_quote else []
         if day in _own_days(claim, own):
             yield _CONFIRMED
-        elif day == self._arrived and day not in self._offered(claim, own, quoted):
-            why = "is only the day on which the document came. Send it again with its date"
+        elif self._is_undated or (
+            day == self._arrived and day not in self._offered(claim, own, quoted)
+        ):
+            why = "rests only on the day on which the document came. Send it again with its date"
             yield Finding(Verdict.CONTRADICTED, "effective_date", why)
         elif any(it.role == "start" for it in own):
             verdict = (
@@ -84,7 +87,7 @@ def _own_days(claim: Claim, own: list[Mention]) -> set[date | None]:
 
 def _may_end(claim: Claim) -> bool:
     """A new row does not begin when something ends, unless it takes its place."""
-    return claim.op.op != "ADD" or any(it.op.op == "DELETE" for it in claim.company)
+    return claim.op.op != "ADD" or any(it.op.op == "DELETE" for it in claim.company.claims)
 
 
 def _days(mentions: Iterable[Mention]) -> set[date | None]:

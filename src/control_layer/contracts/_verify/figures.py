@@ -4,25 +4,23 @@ A step is one sum, share or multiple. Its direction is not checked: that takes k
 A step that leaves a number unused, as "10%, but at most 5 000" would, confirms nothing.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from itertools import permutations
 
 from control_layer.contracts._ops import Row, money
+from control_layer.contracts._text.money import billings_in
+from control_layer.contracts._text.numbers import Number
+from control_layer.contracts._text.units import MONTH, PERIODS, converted, unit_of
+from control_layer.contracts._text.words import roots, stems
 from control_layer.contracts._verify.claims import Claim, Finding, Verdict
-from control_layer.contracts._verify.text.money import billings_in
-from control_layer.contracts._verify.text.numbers import Number
-from control_layer.contracts._verify.text.units import MONTH, PERIODS, converted, unit_of
-from control_layer.contracts._verify.text.words import shared, stems
 
 FIGURES = ("quantity", "unit_price")
 _KINDS = {
     "quantity": ("bare", "count", "percent", "factor", "ordinal", "unread"),
     "unit_price": ("bare", "money", "percent", "factor", "unread"),
 }
-_PHRASE_END = re.compile(r"[,;](?!\d)| (?:и|and|plus) ")
 _MAX_CELLS = 12
 _UNTRACED = "is not in the quoted words, nor one step from them"
 
@@ -40,6 +38,15 @@ def check_figures(claim: Claim) -> Iterator[Finding]:
     # A field that is only repeated needs no words, unless the op has nothing else to say.
     for name in changed or given * (len(given) == len(claim.op.fields)):
         yield _change(claim, name)
+    passage, unit = claim.passage, unit_of(claim.after.unit)
+    if (
+        unit != unit_of(claim.before.unit)
+        and claim.op.op == "UPDATE"
+        and not roots(claim.after.unit) <= roots(passage.text)
+    ):
+        yield Finding(Verdict.CANNOT_TELL, "unit", "is not in the quoted words")
+    if passage.in_table and "unit_price" in changed and _is_a_product(claim.after, passage.numbers):
+        yield Finding(Verdict.CANNOT_TELL, "unit_price", "is the amount of the whole quoted row")
 
 
 def _numbers(claim: Claim, name: str, numbers: list[Number] | None = None) -> list[Number]:
@@ -140,7 +147,13 @@ def _use(claim: Claim, name: str, number: Number, stepped: bool) -> Finding:
 
 def _is_left(number: Number, claim: Claim) -> bool:
     """Whether no op on these words accounts for the number."""
-    for other in claim.company:
+    if number not in claim.company.unused:
+        claim.company.unused[number] = _is_unused(number, claim.company.claims)
+    return claim.company.unused[number]
+
+
+def _is_unused(number: Number, claims: list[Claim]) -> bool:
+    for other in claims:
         for row in filter(None, (other.before, other.after, other.original)):
             known = {row.quantity, row.unit_price, row.amount}
             if known & _values(number, row) or (number.cue is None and _in_name(number, row)):
@@ -213,8 +226,8 @@ def _counts(number: Number, claim: Claim) -> bool:
     """Whether it may count this row's things, and not their ports or sockets."""
     if number.kind != "count":
         return number.kind == "bare" and not number.with_cents
-    words = stems(" ".join(claim.passage.text[number.end :].split()[:2]))
-    return bool(number.unit or shared(words, stems(f"{claim.row.name} {claim.row.unit} шт")))
+    words = roots(" ".join(claim.passage.text[number.end :].split()[:2]))
+    return bool(number.unit or words & roots(f"{claim.row.name} {claim.row.unit} шт"))
 
 
 def _fits_its_cells(row: Row, numbers: list[Number]) -> bool:
@@ -235,24 +248,22 @@ def _fits_its_cells(row: Row, numbers: list[Number]) -> bool:
     )
 
 
+def _is_a_product(row: Row, numbers: list[Number]) -> bool:
+    values = {it.value for it in numbers}
+    return (
+        row.quantity > 1
+        and {row.quantity, row.unit_price / row.quantity} <= values
+        and row.amount not in values
+    )
+
+
 def _billing(claim: Claim) -> Iterator[Finding]:
-    text = claim.passage.text
-    prices = [it for it in claim.passage.numbers if it.kind == "money"]
-    if len(prices) > 1 and not claim.passage.in_table:
-        # Each price has the words of its own phrase.
-        own = (it for it in prices if it.value in (claim.row.unit_price, claim.row.amount))
-        text = " ".join(_phrase(text, it) for it in own)
-    named = billings_in(text)
+    named = billings_in(claim.price_words)
     if claim.before is None or claim.before.billing != claim.row.billing:
         if named and claim.row.billing not in named:
             yield Finding(Verdict.CONTRADICTED, "billing", "is not the one in the quoted words")
         elif claim.before and not named:
             yield Finding(Verdict.CANNOT_TELL, "billing", "is not in the quoted words")
-
-
-def _phrase(text: str, number: Number) -> str:
-    before, after = _PHRASE_END.split(text[: number.start]), _PHRASE_END.split(text[number.end :])
-    return f"{before[-1]} {after[0]}"
 
 
 def _ending(claim: Claim) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from datetime import date
 from control_layer import Problem
 from control_layer.contracts._ops import Op, Proposal, Row
 from control_layer.contracts._spec import name_key
-from control_layer.contracts._verify.text.quotes import locate_quote, skeleton
+from control_layer.contracts._text.quotes import locate_quote, skeleton
 
 _YEARS = range(1990, 2101)
 _MAX_PROBLEMS = 50

@@ -4,77 +4,93 @@ Code knows no synonyms, so it can only say that the words fit another row better
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 
 from control_layer.contracts._ops import Row
-from control_layer.contracts._verify.claims import Claim, Finding, Verdict
+from control_layer.contracts._text.units import unit_of
+from control_layer.contracts._text.words import roots
+from control_layer.contracts._verify.claims import Claim, Company, Finding, Verdict
 from control_layer.contracts._verify.source import Passage, Source
-from control_layer.contracts._verify.text.units import unit_of
-from control_layer.contracts._verify.text.words import shared, stems
+
+Marks = frozenset[Hashable]
+"""Roots of words, and tuples for a price, a place in the list and a unit."""
 
 # Every contract says these of every row.
-_GENERAL = stems(
+_GENERAL = roots(
     "услуга дополнительный заказчик исполнитель оператор клиент предоставление доступ плата "
     "стоимость ежемесячный для до на по от из за при над под "
     "service additional customer access charge fee monthly the of to for and in per on at by"
 )
-_PLACE = re.compile(
-    r"\b(?:поз(?:иц\w+|\.)|строк\w+|пункт\w*|п\.|item|line|row)s? (?:№ ?|no\. ?)?(\d+)\b(?!\.\d)"
+_PLACES = re.compile(
+    r"\b(?:поз(?:иц\w+|\.)|строк\w+|пункт\w*|п\.|item|line|row)s? (?:№ ?|no\. ?)?"
+    r"(\d+(?:(?:, | и | and )\d+)*)\b(?!\.\d)"
 )
 
 
 class Pointing:
     def __init__(self, rows: Sequence[Row], source: Source) -> None:
-        self._rows, self._all_stems = rows, stems(source.folded)
-        self._names = {row.id: stems(row.name) - _GENERAL for row in rows}
+        self._words = roots(source.folded)
         self._monthly = {row.id for row in rows if row.billing == "monthly"}
-        self._marks = cache(self._marks_of)
+        self._of_row, self._of_passage = cache(_row_marks), cache(_passage_marks)
+        self._is_general = cache(self._covers_all_or_all_but)
+        self._rows_with: dict[Hashable, list[Row]] = {}
+        for row in rows:
+            for mark in self._of_row(row):
+                self._rows_with.setdefault(mark, []).append(row)
 
     def check(self, claim: Claim) -> Iterator[Finding]:
-        if claim.before is None:
-            name = stems(claim.row.name)
-            if len(shared(name, self._all_stems)) * 2 < len(name):
+        row, said = claim.original, self._of_passage(claim.passage, claim.passage.text)
+        if claim.before is None or row is None:
+            name = roots(claim.row.name)
+            if len(name & self._words) * 2 < len(name):
                 yield Finding(Verdict.CANNOT_TELL, "name", "is not in the document")
             return
-        marks = self._marks(claim.passage)
-        own = marks.get(claim.row.id)
-        taken = {it.row.id for it in claim.company if it.before}
-        if self._monthly <= taken or (claim.after and len(taken - marks.keys()) > 1):
-            return  # All rows, or all but those named.
-        if not own and claim.row.id in self._found(claim.passage.lead, claim.passage):
+        own = self._common(row, said)
+        if self._is_general(claim.company, said, claim.after is None):
             return
-        rivals = [row for row in self._rows if row.id in marks and row.id not in taken]
-        if better := next((it for it in rivals if self._fits_better(it, claim.row, marks)), None):
-            why = f"is {claim.row.id}, and the quoted words fit {better.id} as well or better"
-            yield Finding(Verdict.CANNOT_TELL, "target_id", why)
-        elif not own and claim.after is None:
+        if not own and self._common(row, self._of_passage(claim.passage, claim.passage.lead)):
+            return
+        # A rival has all of this row's marks, so the rarest of them finds it.
+        lists = sorted((self._rows_with.get(mark, []) for mark in own or said), key=len)
+        rivals = (it for rows in lists[: 1 if own else None] for it in rows)
+        for rival in (it for it in rivals if it.id not in claim.company.targets):
+            if _fits_better(rival, self._common(rival, said), row, own):
+                why = f"is {row.id}, and the quoted words fit {rival.id} as well or better"
+                yield Finding(Verdict.CANNOT_TELL, "target_id", why)
+                return
+        if not own and claim.after is None:
             yield Finding(Verdict.CANNOT_TELL, "target_id", "is not named in the quoted words")
 
-    def _fits_better(self, rival: Row, row: Row, marks: dict[str, frozenset[str]]) -> bool:
-        theirs, ours = marks[rival.id], marks.get(row.id, frozenset())
-        if theirs == ours:
-            covers = len(self._names[rival.id]) <= len(self._names[row.id])
-            return rival.billing == row.billing and covers
-        return theirs > ours and (rival.billing == row.billing or not ours)
+    def _covers_all_or_all_but(self, company: Company, said: Marks, ends: bool) -> bool:
+        unnamed = [row for row in company.targets.values() if not self._common(row, said)]
+        return self._monthly <= company.targets.keys() or (not ends and len(unnamed) > 1)
 
-    def _marks_of(self, passage: Passage) -> dict[str, frozenset[str]]:
-        """By row, what the words have in common with it."""
-        return self._found(passage.text, passage)
+    def _common(self, row: Row, said: Marks) -> Marks:
+        """A number or a letter only tells apart rows that a word has named."""
+        common = self._of_row(row) & said
+        weak = {it for it in common if isinstance(it, str) and (it.isdigit() or len(it) < 2)}
+        return common if any(isinstance(it, str) for it in common - weak) else common - weak
 
-    def _found(self, text: str, passage: Passage) -> dict[str, frozenset[str]]:
-        words, places = stems(text), {f"r{it}" for it in _PLACE.findall(text)}
-        prices = {it.value for it in passage.numbers if it.kind in ("money", "bare")}
-        units = {it.unit.dimension for it in passage.numbers if it.unit}
-        found = {}
-        for row in self._rows:
-            marks = set(shared(self._names[row.id] | (stems(row.unit) - _GENERAL), words))
-            if all(it.isdigit() or len(it) < 2 for it in marks):
-                marks.clear()
-            unit = unit_of(row.unit)
-            marks |= {"its price"} if row.unit_price in prices else set()
-            marks |= {"its place"} if row.id in places else set()
-            marks |= {"its unit"} if unit and unit.dimension in units else set()
-            if marks:
-                found[row.id] = frozenset(marks)
-        return found
+
+def _fits_better(rival: Row, theirs: Marks, row: Row, ours: Marks) -> bool:
+    if not theirs or not theirs >= ours:
+        return False
+    # Work that was done once is named in full: «стойки» alone are the rented ones.
+    if rival.billing != row.billing:
+        return not ours or row.billing == "one_time"
+    shorter = len(roots(rival.name) - _GENERAL) <= len(roots(row.name) - _GENERAL)
+    return theirs > ours or shorter
+
+
+def _row_marks(row: Row) -> Marks:
+    unit = unit_of(row.unit)
+    others = ("price", row.unit_price), ("place", row.number), ("unit", unit and unit.dimension)
+    return frozenset((*roots(f"{row.name} {row.unit}") - _GENERAL, *others))
+
+
+def _passage_marks(passage: Passage, text: str) -> Marks:
+    places = (int(it) for found in _PLACES.findall(text) for it in re.findall(r"\d{1,9}", found))
+    prices = (("price", it.value) for it in passage.numbers if it.kind in ("money", "bare"))
+    units = (("unit", it.unit.dimension) for it in passage.numbers if it.unit)
+    return frozenset((*roots(text), *prices, *units, *(("place", it) for it in places)))

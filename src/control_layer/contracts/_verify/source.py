@@ -2,19 +2,21 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 from functools import cached_property
 from itertools import islice
 
-from control_layer.contracts._verify.text.days import Mention, days_in
-from control_layer.contracts._verify.text.numbers import BLANK, Number, numbers_in
-from control_layer.contracts._verify.text.quotes import Span, quote_index
-from control_layer.contracts._verify.text.words import fold
+from control_layer.contracts._text.days import Mention, days_in
+from control_layer.contracts._text.numbers import BLANK, Number, numbers_in
+from control_layer.contracts._text.quotes import Span, quote_index
+from control_layer.contracts._text.words import fold
 
 # Not after a clause's number, an initial, or a short word such as «г.» or "No.".
 _SENTENCE_END = re.compile(r"(?<=.{9})(?:(?<=[^\W\d_]{3})|(?<=[\d)»%]))\. +(?=[А-ЯA-Z«])")
+_PHRASE_END = re.compile(r"[,;](?!\d)| (?:и|and|plus) |\((?=[^()]*\d)")
 _ROW_NUMBER = re.compile(r"[ \t]*\d{1,3}(?:\.\d{1,2})*\.? *(?=\t[^\t]*[a-zа-я]{2})")
 _MAX_PLACES = 20
 
@@ -53,6 +55,18 @@ class Passage:
     @property
     def has_a_price(self) -> bool:
         return any(it.kind == "money" or it.with_cents for it in self.numbers)
+
+    def words_of(self, amounts: Collection[Decimal]) -> str:
+        """In prose with several prices, each has only the words of its own phrase."""
+        prices = [it for it in self.numbers if it.kind == "money"]
+        if self.in_table or len(prices) < 2:
+            return self.text
+        return "\n".join(self._phrase(it) for it in prices if it.value in amounts)
+
+    def _phrase(self, number: Number) -> str:
+        ends = [0, *(it.end() for it in _PHRASE_END.finditer(self.text)), len(self.text)]
+        start = max(it for it in ends if it <= number.start)
+        return self.text[start : min(it for it in ends if it >= number.end)]
 
     @cached_property
     def lead(self) -> str:
@@ -102,7 +116,7 @@ class Source:
 def _sentences(text: str) -> Iterator[Span]:
     # A line that goes on in lower case was wrapped by hand, or by a page.
     for line in re.finditer(
-        r"[^\n]*[^\s](?:(?<![.;:])[ ]*\n[ ]*[a-zа-я](?![).])[^\n\t|]*$)*", text, re.M
+        r"^[^\n]*[^\s](?:(?<![.;:])[ ]*\n[ ]*[a-zа-я](?![).])[^\n\t|]*$)*", text, re.M
     ):
         start, end = line.span()
         if not re.search(r"[\t|]", line[0]):

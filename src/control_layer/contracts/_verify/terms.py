@@ -1,36 +1,38 @@
 """The reported facts are in their quotes, and prices are on the terms that they are taken on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
 from control_layer.contracts._facts import Fact, Facts
+from control_layer.contracts._heading import is_cited, signing_day
 from control_layer.contracts._ops import Terms
+from control_layer.contracts._text.days import days_in
+from control_layer.contracts._text.money import bases_in, currencies_in, may_be
+from control_layer.contracts._text.quotes import skeleton
+from control_layer.contracts._text.words import fold
 from control_layer.contracts._verify.claims import Claim, Finding, Verdict
 from control_layer.contracts._verify.source import Source
-from control_layer.contracts._verify.text.days import days_in
-from control_layer.contracts._verify.text.money import bases_in, currencies_in, may_be
-from control_layer.contracts._verify.text.quotes import skeleton
-from control_layer.contracts._verify.text.words import fold
 
 
-def terms_in(text: str) -> Terms:
-    """Each where the words name just one, as a column's heading does."""
+def _named(text: str) -> Terms:
+    """Each where the words name just one."""
     named = currencies_in(fold(text)), bases_in(fold(text))
     return Terms(*(next(iter(it)) if len(it) == 1 else None for it in named))
 
 
 def quoted_terms(priced: Sequence[Claim], source: Source) -> Terms:
     """Those that the quoted prices and their tables' headings all name."""
-    currency, basis = terms_in("\n".join(_beside(priced)))
+    currency, basis = _named("\n".join(_beside(priced)))
     # «Руб.» may stand for the Belarusian roubles of another clause.
     others = currencies_in(source.folded) - {currency}
     return Terms(None if any(may_be({currency or ""}, it) for it in others) else currency, basis)
 
 
-def _beside(priced: Sequence[Claim]) -> Iterator[str]:
-    for passage in dict.fromkeys(it.passage for it in priced):
-        yield f"{passage.lead}\n{passage.text}" if passage.in_table else passage.text
+def _beside(priced: Sequence[Claim]) -> Iterable[str]:
+    return dict.fromkeys(
+        f"{it.passage.lead * it.passage.in_table}\n{it.price_words}" for it in priced
+    )
 
 
 def check_terms(priced: Sequence[Claim], source: Source, terms: Terms) -> Iterator[Finding]:
@@ -41,7 +43,7 @@ def check_terms(priced: Sequence[Claim], source: Source, terms: Terms) -> Iterat
         for basis in bases_in(it.text)
         if not (it.in_table or it.has_a_price)
     }
-    for words in dict.fromkeys(_beside(priced)):
+    for words in _beside(priced):
         named, bases = currencies_in(words), bases_in(words) or general
         if terms.currency and named and not may_be(named, terms.currency):
             why = f"The prices are taken as {terms.currency}, and their words say {min(named)}."
@@ -66,7 +68,14 @@ def _shown(name: str, fact: Fact[Any], source: Source) -> bool:
     if not places:
         return False
     if name == "date":
-        return any(fact.value in it.days for it in days_in(quote, None))
+        in_quote = any(fact.value in it.days for it in days_in(quote, None))
+        own = (
+            it
+            for place in places
+            for it in place.days
+            if fact.value in it.days and not is_cited(place.text[: it.start])
+        )
+        return in_quote and (fact.value == signing_day(source.text) or any(own))
     if name == "currency":
         return not (named := currencies_in(quote)) or may_be(named, str(fact.value))
     if name == "vat_basis":

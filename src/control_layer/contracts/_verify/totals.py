@@ -5,7 +5,7 @@ from decimal import Decimal
 from itertools import groupby
 
 from control_layer.contracts._facts import Total
-from control_layer.contracts._ops import BILLINGS, Proposal, Row, money
+from control_layer.contracts._ops import BILLINGS, Op, Proposal, Row, money
 from control_layer.contracts._spec import Change, changed, changes, total
 from control_layer.contracts._verify.source import Source
 
@@ -21,12 +21,20 @@ class Sums:
         self._after = changed(rows, self._made)
 
     def unmet(self, basis: str | None) -> Iterator[Total]:
-        """Beside an open question, nobody can tell what the rows come to."""
-        if not any(op.op == "UNRESOLVED" for op in self._proposal.ops):
-            for stated in self._proposal.facts.totals:
-                known = stated.covers != "term" or stated.months
-                if known and not any(self._meets(stated, it, basis) for it in self._sets()):
-                    yield stated
+        """One that needs an unknown rate or term, or an open question's answer, says nothing."""
+        facts = self._proposal.facts
+        for stated in () if any(map(self._may_move_a_sum, self._proposal.ops)) else facts.totals:
+            unknown = stated.covers == "term" and not stated.months
+            unknown |= bool(basis and stated.vat_basis not in (None, basis) and not facts.vat_rate)
+            if not unknown and not any(self._meets(stated, it, basis) for it in self._sets()):
+                yield stated
+
+    def _may_move_a_sum(self, op: Op) -> bool:
+        if op.op != "UNRESOLVED":
+            return False
+        place = self._source.places(op.source_quote)[0]
+        shares = any(it.kind in ("percent", "factor") for it in place.numbers)
+        return bool(op.candidates) or place.in_table or place.has_a_price or shares
 
     def confirmed(self, basis: str | None) -> set[str]:
         """The billings whose rows, after all changes, come to a stated amount."""

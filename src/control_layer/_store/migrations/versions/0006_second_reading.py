@@ -26,9 +26,18 @@ def upgrade() -> None:
         sa.Column("date_given", sa.Boolean, nullable=False, server_default=sa.false()),
         sa.Column("signed_on", sa.Date),
         sa.Column("terms_from", sa.Date),
+        sa.Column("waits", sa.Boolean, nullable=False, server_default=sa.false()),
         sa.Column("due_at", MOMENT),
     ):
         op.add_column("contract_documents", column)
     op.create_index("contract_documents_due", "contract_documents", ["due_at"])
     op.create_index("contract_documents_by_fingerprint", "contract_documents", ["fingerprint"])
     op.execute("UPDATE contract_documents SET terms_from = restated_on")
+    # A date was given if it is not that of arrival, in any time zone.
+    is_sqlite = op.get_bind().dialect.name == "sqlite"
+    apart = (
+        'julianday("date") - julianday(date(received_at))'
+        if is_sqlite
+        else '"date" - received_at::date'
+    )
+    op.execute(f"UPDATE contract_documents SET date_given = true WHERE abs({apart}) > 1")

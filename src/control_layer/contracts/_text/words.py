@@ -34,11 +34,6 @@ def _stem(word: str) -> str:
     return re.sub(r"(?<=..)[йеоь](?=[кцн]$)|(?<=..u)s$", "", stem)
 
 
-def shared(ours: frozenset[str], theirs: frozenset[str]) -> frozenset[str]:
-    """Those of `ours` that `theirs` has too, or has another word of the same root for."""
-    roots = {_root(it) for it in theirs}
-    return frozenset(it for it in ours if _root(it) in roots)
-
-
-def _root(stem: str) -> str:
-    return stem if stem.isdigit() else stem[:5]
+def roots(text: str) -> frozenset[str]:
+    """Stems cut short, so that «кроссировка» and «кросс-коннект» have one in common."""
+    return frozenset(it if it[-1].isdigit() else it[:5] for it in stems(text))

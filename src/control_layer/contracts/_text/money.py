@@ -11,11 +11,13 @@ _CURRENCIES = {
     "EUR": r"€|eur(?:os?)?|евро",
     "KZT": r"₸|kzt|тенге",
     "CHF": r"chf|swiss francs?",
+    "CNY": r"¥|cny|rmb|yuan|юан\w+",
     "XXX": r"xxx|у\. ?е\.|условн\w+ единиц\w*",
 }
 # Other currencies go by these names and signs too.
 _ALSO = {
     "RUB": {"BYN", "BYR"},
+    "CNY": {"JPY"},
     "USD": {"CAD", "AUD", "NZD", "SGD", "HKD", "MXN"},
 }
 # A sign may touch a word. A name may not: "Gbps" is no pound.

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 
 Span = tuple[int, int]
@@ -31,6 +31,8 @@ class QuoteIndex:
         self._skeleton = skeleton(text)
         self._origins = [at for at, character in enumerate(text) for _ in _bones(character)]
 
+        self.first = cache(lambda quote: next(self.find(quote), None))
+
     def find(self, quote: str) -> Iterator[Span]:
         """Every place of the quote. A full stop that closes a shortened sentence is forgiven."""
         whole = skeleton(quote)
@@ -58,4 +60,5 @@ def quote_index(text: str) -> QuoteIndex:
 
 def locate_quote(quote: str, document_text: str, skip: int = 0) -> Span | None:
     """The start and end, in the original text, of the quote's first place after `skip` others."""
-    return next(islice(quote_index(document_text).find(quote), skip, None), None)
+    index = quote_index(document_text)
+    return next(islice(index.find(quote), skip, None), None) if skip else index.first(quote)

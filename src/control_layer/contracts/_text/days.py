@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Literal
 
-from control_layer.contracts._verify.text.number_words import ORDINALS, read_ordinal, read_words
+from control_layer.contracts._text.number_words import ORDINALS, read_ordinal, read_words
 
 DAY = timedelta(days=1)
 Role = Literal["start", "end", "bare", "cited", "same", "unread", "event"]

@@ -7,9 +7,9 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Literal
 
-from control_layer.contracts._verify.text import number_words
-from control_layer.contracts._verify.text.money import CURRENCY, VAT
-from control_layer.contracts._verify.text.units import PERIODS, Unit, unit_at
+from control_layer.contracts._text import number_words
+from control_layer.contracts._text.money import CURRENCY, VAT
+from control_layer.contracts._text.units import PERIODS, Unit, unit_at
 
 BLANK = "·"
 Kind = Literal["bare", "count", "money", "percent", "factor", "ordinal", "unread"]

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
-from control_layer.contracts._verify.text.words import fold
+from control_layer.contracts._text.words import fold
 
 
 class Unit(NamedTuple):
