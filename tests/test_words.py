@@ -7,7 +7,13 @@ from decimal import Decimal
 import pytest
 from pydantic import BaseModel
 
-from control_layer import ResponseSchema, ResponseValidator, grounded
+from control_layer import (
+    ControlLayer,
+    ControlLayerConfig,
+    ResponseSchema,
+    ResponseValidator,
+    grounded,
+)
 
 validate = ResponseValidator().validate
 
@@ -44,6 +50,18 @@ def is_grounded(value, source):
         ("пять стоек, без лимита, каналов", ["стойка", "лимит", "канал"], ["сток", "лим"]),
         ("от Иванова и Петров", ["Иванов"], ["Иван", "Петр"]),
         ("Ивану, Марии в Москве", ["Иван", "Мария", "Москва"], ["Марина"]),
+        ("twenty-three racks", ["twenty-three racks", "racks"], ["three racks", "twenty"]),
+        ("двадцать пять стоек за $5 млн", ["стоек", "$5 млн"], ["пять стоек", "$5"]),
+        ("Стойка\t2\t500 руб.\n7\n300 мм", ["500 руб.", "300 мм", "стойка 2"], ["00 руб."]),
+        ("в 2026 100 стоек по $40.00", ["100 стоек", "в 2026", "$40"], ["$4"]),
+        ("Цена $1,200, оборот $2M", [1200, 2000000], [1.2, 2]),
+        ("non-refundable, C++ or F#", ["non-refundable", "C++", "F#"], ["refundable", "C", "F"]),
+        ("see https://y.co/a?id=3&b=4", ["https://y.co/a?id=3&b=4"], ["https://y.co/a?id=3"]),
+        ("Is it well-known? Yes... $5", ["$"], ["-", "—", "?", "..."]),
+        ("Павлу и Льву в Орле, Яну в Уфе", ["Павел", "Лев", "Орёл", "Ян", "Уфа"], ["Пав"]),
+        ("Иванов и Юлий ждут роста", ["Иванов", "Юлий", "Рост"], ["Иванова", "Юлия", "Ростов"]),
+        ("Ивановой из Мытищ, цена Услуг", ["Иванова", "Мытищи", "Услуга"], ["Иван"]),
+        ("1 мая, от имени, нет времени", ["май", "имя", "время"], ["мой"]),
         ("需要两个机柜", ["机柜"], ["机房"]),
     ],
 )
@@ -102,6 +120,11 @@ def test_an_empty_string_passes_only_where_the_field_is_optional(schema):
         ("скидка", ["без скидок"], ["скит"]),
         ("гарантируем", ["гарантирует", "гарантировать"], ["гарантийный"]),
         ("рабочий день", ["рабочих дней"], ["рабочие деньги"]),
+        ("fee", ["no fees"], ["the feed"]),
+        ("new", ["a new one"], ["the news"]),
+        ("money back", ["a money-back promise", "money[^1] back"], ["money - back"]),
+        ("возврат", ["вoзврaт денег"], ["vozvrat"]),
+        ("refund", ["a rеfund"], ["a fund"]),
         ("sk-", ["key sk-abc"], ["task-force"]),
         (
             "full refund",
@@ -126,3 +149,47 @@ def test_a_phrase_is_whole_words_in_any_form_under_any_markup(phrase, holding, l
     )
     assert [text for text in texts if validate(text, wanted).passed] == holding
     assert [text for text in texts if validate(text, banned).passed] == lacking
+
+
+@pytest.mark.parametrize(
+    ("phrase", "holding", "lacking"),
+    [
+        ("$5", ["It is $5.", "$5.00", "$5, once"], ["$5,000", "$5.50", "$5 million"]),
+        ("100 руб", ["2\n100 руб."], ["1 100 руб.", "0,100 руб."]),
+        ("пять дней", ["за пять дней"], ["двадцать пять дней"]),
+        ("refundable", ["It is refundable"], ["non-refundable"]),
+        (
+            "terms",
+            ["[terms](/a)", '<a href="/a">terms</a>', "List<terms>", 'a<td id="b">terms'],
+            ["Hi <!-- terms -->", "[Hi](/terms)", '<p class="terms">Hi</p>'],
+        ),
+        ("x.co/terms", ["[Hi](https://x.co/terms)", '<a href="x.co/terms">Hi</a>'], ["x.co"]),
+    ],
+)
+def test_a_required_phrase_counts_only_where_the_reply_says_it(phrase, holding, lacking):
+    wanted = ResponseSchema(must_contain=[phrase])
+    assert [text for text in (*holding, *lacking) if validate(text, wanted).passed] == holding
+
+
+def test_a_forbidden_sign_is_meant_as_written():
+    banned = ResponseSchema(forbidden_phrases=["—", "«"])
+    assert validate('A well-known "rack" - 3–5 of them', banned).passed
+    assert not any(validate(text, banned).passed for text in ("a—b", "a &mdash; b", "«Да»"))
+
+
+@pytest.mark.parametrize(
+    ("phrase", "start", "rest"),
+    [
+        ("full refund now", "Take a ", "full-refund now, please."),
+        ("скидка есть", "Да, ", "cкидка есть у нас."),
+        ("1 2", "Rows ", "1\n2 are here."),
+        ("—", "Well-known ", "— yes, it is."),
+    ],
+)
+def test_a_stream_shows_no_part_of_a_forbidden_phrase(phrase, start, rest):
+    def model(prompt):
+        yield from start + rest
+
+    rules, config = ResponseSchema(forbidden_phrases=[phrase]), ControlLayerConfig(max_attempts=1)
+    events = list(ControlLayer(model, schema=rules, config=config).stream("Hi"))
+    assert "".join(getattr(event, "text", "") for event in events).strip() == start.strip()

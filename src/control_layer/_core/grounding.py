@@ -55,6 +55,8 @@ class Grounded:
             elif not is_found(leaf):
                 quoted = write_json(leaf[:_QUOTED_CHARS])
                 yield self._miss(f"{quoted} is not in the input; copy its exact words", path)
+            elif not fold(leaf).strip("-.? "):  # a model's way to say nothing, found in most texts
+                empty.append(path)
         for path in self._needed(empty, context.data):
             yield self._miss("is empty; copy its exact words from the input", path)
 

@@ -44,7 +44,7 @@ class Shape:
     def __init__(self, schema: object) -> None:
         self.rules = schema if isinstance(schema, ResponseSchema) else NO_RULES
         self.json_schema: dict[str, Any] | None = None
-        self.forbidden = [Phrase(phrase) for phrase in self.rules.forbidden_phrases]
+        self.forbidden = [Phrase.to_forbid(phrase) for phrase in self.rules.forbidden_phrases]
         self.wanted = [Phrase(phrase) for phrase in self.rules.must_contain]
         adapter = None
         if isinstance(schema, ResponseSchema):

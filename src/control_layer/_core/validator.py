@@ -18,7 +18,7 @@ from control_layer._core.reply import (
 from control_layer._core.results import FailureMode, Problem, ValidationResult, failure
 from control_layer._core.schema import ResponseSchema, Shape
 from control_layer._core.values import leaves, without
-from control_layer._core.words.markup import foldings
+from control_layer._core.words.markup import foldings, without_unseen
 
 _PROBLEMS_IN_MESSAGE = 10
 _REFUSAL_CHARS = 500
@@ -155,14 +155,21 @@ def _judge_phrases(reading: Reading, shape: Shape) -> tuple[float, list[Problem]
     # Decoded strings too, so that a JSON escape cannot hide a phrase.
     texts = [leaf for _, leaf in leaves(reading.value) if isinstance(leaf, str)]
     texts += [write_json(reading.value)] if shape.wants_json else []
-    said = "\0".join(folding(text) for text in texts for folding in foldings(text))
+    said = _as_read(texts)
     problems = [forbidden(phrase.written) for phrase in shape.forbidden if phrase.is_in(said)]
-    missing = [phrase.written for phrase in shape.wanted if not phrase.is_in(said)]
+    visible = [without_unseen(text) for text in texts] if shape.wanted else texts
+    seen = said if visible == texts else _as_read(visible)
+    # Words must be where a reader sees them. An address or a piece of markup may be anywhere.
+    missing = [p.written for p in shape.wanted if not p.is_whole_in(seen if p.is_words else said)]
     wanted = len(shape.wanted)
     score = (wanted - len(missing)) / wanted if wanted else 1.0
     if score < shape.rules.min_score:
         problems.append(Problem(f"the reply must mention {', '.join(map(write_json, missing))}"))
     return score, problems
+
+
+def _as_read(texts: Sequence[str]) -> str:
+    return "\0".join(dict.fromkeys(folding(text) for text in texts for folding in foldings(text)))
 
 
 def _drop(reading: Reading, problems: Sequence[Problem]) -> Reading:

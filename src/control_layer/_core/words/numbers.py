@@ -10,7 +10,7 @@ from control_layer._core.words.numerals import numerals, scales
 
 _EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX)
 _TOKEN = lazy_regex(
-    r"(?P<minus>(?<![\w%)])[-−–](?=[$€£₽]?\d))?[$€£₽]?"
+    r"(?P<minus>(?<![\w%)])[-−–](?=[$€£₽]?\d))?(?P<currency>[$€£₽])?"
     r"(?P<digits>(?:\d{1,3}(?:[ '’]\d{3}(?!\d))++|\d++|(?<![\w.])(?=\.\d))(?:[.,]\d++)*+)"
     r"(?P<exponent>e[+-]?\d{1,3}\b)?(?P<short>[kкm]\b)?"
     r"|(?P<word>[a-zа-я]++)|(?P<other>[^ -]| - )"
@@ -76,9 +76,9 @@ def _stated(text: str, *, decimal_comma: bool) -> Iterator[Decimal]:
         before, word = word, token["word"]
         value, in_digits = numerals().get(word), bool(token["digits"])
         if in_digits:
-            *parts, value = _figures(token, decimal_comma=decimal_comma)
+            *parts, value = _figures(token, decimal_comma=decimal_comma and not token["currency"])
             yield from parts
-            if token["short"] == "m":  # metres as likely as millions
+            if token["short"] == "m" and not token["currency"]:  # metres as likely as millions
                 yield value
             value *= _SHORT.get(token["short"], 1)
         if word in scales():

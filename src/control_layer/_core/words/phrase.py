@@ -6,6 +6,7 @@ from functools import cached_property
 
 from control_layer._core.patterns import lazy_regex
 from control_layer._core.values import fold
+from control_layer._core.words.edges import stands_whole
 from control_layer._core.words.forms import is_form, shared_start
 
 # Scripts with no letter case mostly have no spaces between words, or join particles to them.
@@ -22,23 +23,34 @@ SameWord = Callable[[str, str], bool]
 
 
 class Phrase:
-    def __init__(self, written: str) -> None:
+    def __init__(self, written: str, folded: str | None = None) -> None:
         self.written = written
-        self.folded = fold(written)
+        self.folded = folded or fold(written)
+        self.is_words = self.folded.replace(" ", "").isalpha()
+
+    @classmethod
+    def to_forbid(cls, written: str) -> "Phrase":
+        """Signs alone are meant as written: to forbid "—" is not to forbid the hyphen."""
+        is_signs = not written.isascii() and not any(map(str.isalnum, written))
+        return cls(written, written.strip() if is_signs else None)
 
     def is_in(self, text: str) -> bool:
         return any(self.places(text))
 
+    def is_whole_in(self, text: str) -> bool:
+        return any(stands_whole(text, *span) for span in self.places(text))
+
     def places(self, text: str, same: SameWord = is_form) -> Iterator[Span]:
         """Exact copies come first: they need no pattern and no stemmer."""
         if self.folded:
+            text = text.replace("\n", " ")
             yield from _whole(self._copies(text), text)
             yield from _whole(self._forms(text, same), text)
 
     def begun_at_end(self, text: str) -> int:
         """How many of the last characters are the first words of the phrase."""
         count = len(self._units)
-        last = _UNIT.findall(text[-count * _LONGEST_UNIT :])[-count:]
+        last = _UNIT.findall(text[-count * _LONGEST_UNIT :].replace("\n", " "))[-count:]
         starts = (at for at in range(len(last)) if all(map(is_form, last[at:], self._units)))
         return sum(map(len, last[next(starts, len(last)) :]))
 

@@ -6,15 +6,11 @@ from functools import cached_property
 
 from control_layer._core.patterns import lazy_regex
 from control_layer._core.values import fold
+from control_layer._core.words.edges import fold_apart, stands_whole
 from control_layer._core.words.forms import is_name_form, is_noun_form
 from control_layer._core.words.numbers import numbers_in
 from control_layer._core.words.phrase import Phrase
 
-# A place beside a decimal mark or a space between thousands, or after a minus.
-_INSIDE_NUMBER = lazy_regex(
-    r"(?<=\d)(?=[.,]\d| \d{3}(?!\d))|(?<=\d[.,])(?=\d)"
-    r"|(?<=\d )(?=\d{3}(?!\d))|(?<=(?<!\w)-)(?=\d)"
-)
 _PLAIN_NUMBER = lazy_regex(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _CAPITALISED = lazy_regex(r"\b[A-ZА-ЯЁ][^\W\d_]+")
 _JOINER = lazy_regex(r"(?<=[^\W_])[-./:_](?=[^\W_])")
@@ -38,20 +34,21 @@ class Source:
         def same(found: str, word: str) -> bool:
             if found == word or word in exact:
                 return found == word
-            is_name = word in names and found in self._names
+            # «Козлов» is a surname even where the text has «козла» in lower case.
+            is_name = word in names and (found in self._names or word.endswith(("ов", "ев")))
             return is_name_form(found, word) if is_name else is_noun_form(found, word)
 
         for start, end in phrase.places(text, same):
-            splits_a_number = _INSIDE_NUMBER.match(text, start) or _INSIDE_NUMBER.match(text, end)
             before, after = text[max(start - 2, 0) : start][::-1], text[end : end + 2]
-            if not (splits_a_number or _goes_on(words[0], before) or _goes_on(words[-1], after)):
+            goes_on = _goes_on(words[0], before) or _goes_on(words[-1], after)
+            if not goes_on and stands_whole(text, start, end):
                 return True
         # As a Decimal field is written: "1200.50" for «1 200,50».
         return bool(_PLAIN_NUMBER.fullmatch(value)) and self.states(Decimal(value))
 
     @cached_property
     def _folded(self) -> str:
-        return fold(self._text)
+        return fold_apart(self._text)
 
     @cached_property
     def _names(self) -> set[str]:
@@ -71,7 +68,7 @@ def _goes_on(word: str, beside: str) -> bool:
     joiners = set(_JOINER.findall(word))
     is_code = bool(_LETTER.search(word) and _DIGIT.search(word))
     if _ADDRESS.search(word):
-        joiners |= set(".-_+")
+        joiners |= set(".-_+?&=#" if "/" in joiners else ".-_+")
     elif is_code:
         joiners |= set("-/_")
     elif not _DIGIT.search(word):
