@@ -30,6 +30,7 @@ _LOOKALIKES = dict(zip("авекмнорстухіјѕԁԛԝһӏүєօոս", "ab
 _DECORATED_LATIN = re.compile(r"(?:LATIN|REGIONAL INDICATOR) [A-Z ]*?\b([A-Z])(?: WITH .*)?$")
 _TAGS = re.compile("[\U000e0020-\U000e007e]+")
 _ESCAPED_BREAK = re.compile(rb"\\[nrt]")
+_ESCAPED_LETTER = re.compile(r"\\{1,4}u([\da-fA-F]{4})")
 _HYPHENATION = re.compile(r"[-\xad‐]\r?\n[ \t]*")
 _SEPARATORS = re.compile(rb"[ ,\n]{2,}")
 _SPELLED_OUT = re.compile(rb"[ ,\n](?:[a-z\xe0-\xff] ){3,}[a-z\xe0-\xff](?![^ ,\n])")
@@ -38,7 +39,14 @@ _DIGITS_AS_LETTERS = bytes.maketrans(b"013457", b"oieast")
 
 
 def readings(text: str) -> Iterator[bytes]:
-    """The folded text and, where invisible characters or hyphens allow them, other readings."""
+    """The folded text and, where escapes, invisible characters or hyphens allow them, others."""
+    yield from _readings(text)
+    # `json.dumps` writes every Russian letter as an escape, and a model reads them.
+    if "\\u" in text:
+        yield from _readings(_ESCAPED_LETTER.sub(lambda code: chr(int(code[1], 16)), text))
+
+
+def _readings(text: str) -> Iterator[bytes]:
     folded = _fold(text)
     yield _tidy(folded.replace(b"\0", b""))
     if b"\0" in folded:
