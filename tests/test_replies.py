@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from control_layer import ResponseValidator
+from control_layer import ControlLayer, ControlLayerConfig, ResponseValidator
 
 CORPUS = [
     json.loads(line, parse_float=Decimal)
@@ -699,3 +699,22 @@ def test_open_brackets_are_no_fault_in_reasoning_or_in_free_text():
     brackets = "{" * 100_000
     assert validate(f"<think>{brackets}</think>{ANSWER}", PERSON).value == VALUE
     assert validate(f"<think>Hm.</think>{brackets}", None).value == brackets
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Да.<end_of_turn>", "Да."),
+        ("Да.<｜end▁of▁sentence｜>", "Да."),
+        ("<|im_start|>assistant\nДа.<|im_end|>", "Да."),
+        ("<|channel|>final: Да.", "Да."),
+        ("Да.<|im_end|>\n<|im_start|>user\nЕщё?", None),
+    ],
+)
+def test_a_chat_templates_tokens_are_no_part_of_the_answer(reply, answer):
+    def model(prompt):
+        yield from reply
+
+    events = list(ControlLayer(model, config=ControlLayerConfig(max_attempts=1)).stream("Hi"))
+    assert events[-1].packet.value == answer
+    assert answer is None or "".join(event.text for event in events) == answer

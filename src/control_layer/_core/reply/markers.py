@@ -13,9 +13,10 @@ _MARKER = (
     r"(?P<channel>(?>final|analysis|commentary|[a-z]++))"
     r"(?:(?:[^<\n]|<\|constrain\|>){0,120}+<\|message\|>|(?<=\|>analysis)|(?<=\|>commentary)"
     # A model may leave out <|message|>, and the header then runs into the answer.
-    r"|(?:(?<=\|>final)|(?<=\|> final))(?: ?<\|constrain\|> ?(?i:json)| ?json(?=\s?[{\[]))?)"
+    r"|(?:(?<=\|>final)|(?<=\|> final))(?: ?<\|constrain\|> ?(?i:json)| ?json(?=\s?[{\[])|:)?)"
     r"|assistant(?P<bare_channel>final|analysis|commentary)(?: ?json(?=\s?[{\[]))?"
-    r"|(?P<end><\|(?:end|return|call|im_end|eot_id|eom_id|endoftext|end_of_text)\|>)"
+    r"|(?P<end><\|(?:end|return|call|im_end|eot_id|eom_id|endoftext|end_of_text)\|>"
+    r"|<end_of_turn>|<｜end▁of▁sentence｜>|\A<\|im_start\|>assistant\n)"
 )
 ANY_MARKER = lazy_regex(_MARKER)
 MODELS_OWN_TAGS = ("think", "seed:think")
@@ -36,7 +37,7 @@ MAY_BECOME_A_MARKER = lazy_regex(
     r"(?=[<\[◁a])(?:</?[\w:-]{0,16}"
     rf"|</?{_TAG}\s[^>]{{0,400}}"
     r"|<\|(?!message\|>)(?:(?!<\|message\|>).){0,260}"
-    rf"|{_starts_of('[THINK', '[/THINK', '◁think', '◁/think')}"
+    rf"|{_starts_of('[THINK', '[/THINK', '◁think', '◁/think', '<｜end▁of▁sentence｜')}"
     rf"|{_starts_of(*(f'assistant{name} json' for name in CHANNELS))}"
     rf"|(?:{ANY_MARKER.pattern}).{{0,{_LOOKAHEAD - 1}}})\Z",
     re.DOTALL,

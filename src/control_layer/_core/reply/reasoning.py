@@ -16,6 +16,7 @@ from control_layer._core.reply.repair import Parser
 _UNCLOSED = "The reply ends inside its reasoning. Reason briefly, then give the final answer."
 _NO_ANSWER = "The reply holds reasoning but no answer. Give the final answer after the reasoning."
 _TWO_FINALS = "The reply has more than one final answer. Give exactly one."
+_RAN_ON = "The reply goes on into another turn of the conversation. Give your answer, then stop."
 _IN_THE_MIDDLE = (
     "The reply has a reasoning tag inside the answer. Reason only before the answer, and put a tag "
     "that belongs to the answer in backticks."
@@ -36,6 +37,7 @@ _TEXT_TOKEN = lazy_regex(rf"{ANY_MARKER.pattern}|{_QUOTED}|{_VALUE}|{_CODE_BLOCK
 _CODE_BLOCK_END = lazy_regex(r"^(?:```|~~~)[`~]*+[ \t\r]*+$", re.MULTILINE)
 _LEADING_STRING = lazy_regex(r'\s*+(?:```\w*+\s*+)?"(?:[^"\\]|\\.)*+"(?=\s*+(?:\Z|```|<\|))')
 _LIKELY_BARE_START = lazy_regex(r"\s*+(?:analysis|commentary)(?:\s++[A-ZА-ЯЁ]|[\"'<*])")
+_NEXT_TURN = lazy_regex(r"\s*+(?:<\|im_start\|>|<\|start_header_id\|>|<start_of_turn>|<｜User｜>)")
 _WORD_BEFORE = lazy_regex(r"(?<=[\w,] )")
 _SENTENCE_GOES_ON = lazy_regex(r" [a-zа-яё(—-]|[,.;)]")
 _IN_A_NAME = lazy_regex(
@@ -133,6 +135,8 @@ class _Splitter:
 
     def _end(self, token: re.Match[str]) -> None:
         if not self.hidden_by:
+            if not self.wants_json and _NEXT_TURN.match(self.reply, token.end()):
+                raise UnreadableReplyError(_RAN_ON)
             self._keep_until(token)
             self.part_start = token.end()
             self.repairs["removed_control_tokens"] = None
