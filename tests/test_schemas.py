@@ -6,10 +6,18 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from enum import IntEnum
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import pytest
-from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field, RootModel
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    RootModel,
+    model_validator,
+)
 from typing_extensions import TypedDict
 
 from control_layer import ConfigurationError, ControlLayer, ResponseSchema, ResponseValidator
@@ -200,3 +208,85 @@ def test_a_new_version_may_not_have_one():
 def test_remarks_and_the_names_of_fields_are_no_slips():
     remarks = {"x-required": 1, "nullable": True, "example": {"tpye": 1}, "note": "", "units": "kg"}
     assert validate("{}", remarks | {"type": "object", "properties": {"requried": {}}}).passed
+
+
+class Size(NamedTuple):
+    units: int
+
+
+@pytest.mark.parametrize(
+    ("kind", "wrong", "right"),
+    [
+        (dict[datetime, int], '{"20260301": 1}', '{"2026-03-01T00:00:00": 1}'),
+        (dict[int, str], '{"1_0": "a"}', '{"10": "a"}'),
+        (list[Size], '[{"units": true}]', '[{"units": 1}]'),
+        ({"additionalProperties": {"type": "integer"}}, '"sorry"', '{"a": 1}'),
+        ({"patternProperties": {"^a": {"type": "integer"}}}, "null", '{"a": 1}'),
+    ],
+)
+def test_a_mapping_is_held_to_its_type_too(kind, wrong, right):
+    assert [validate(reply, kind).passed for reply in (wrong, right)] == [False, True]
+
+
+class Renaming(BaseModel):
+    count: int = 1
+    hall: str = "A"
+    site: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def older_names(cls, data):
+        return {"site": "Oslo", **{"count" if key == "qty" else key: data[key] for key in data}}
+
+
+def test_a_key_that_the_model_renames_itself_is_not_unknown():
+    assert validate('{"qty": "5"}', Renaming).value.count == 5
+    assert not validate('{"quantity": 5}', Renaming).passed
+    assert [p.location for p in validate('{"qty": 5, "room": "B"}', Renaming).problems] == ["room"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "likely"),
+    [
+        ({"type": "array", "minLength": 1}, "minItems"),
+        ({"type": "string", "maxItems": 9}, "maxLength"),
+        ({"type": "string", "choices": ["a"]}, "enum"),
+    ],
+)
+def test_a_keyword_from_another_type_or_library_is_a_slip(schema, likely):
+    with pytest.raises(ConfigurationError, match=likely):
+        validate("[]", schema)
+
+
+def forgets_to_say_no(value):
+    if value.isdigit():
+        return True
+    return None
+
+
+class Matcher:
+    def __call__(self, value):
+        return DIGITS.match(value)
+
+
+@pytest.mark.parametrize("check", [forgets_to_say_no, partial(forgets_to_say_no), Matcher()])
+def test_a_check_that_says_no_by_none_is_a_named_mistake(check):
+    with pytest.raises(ConfigurationError, match="None"):
+        ControlLayer(ScriptedModel(["abc"]), checks=[check])
+
+
+def test_a_check_that_returns_true_or_none_may_fail_by_an_exception():
+    def parses(value):
+        if not value:
+            return True
+        int(value)
+        return None
+
+    def asserts(value):
+        if not value:
+            return True
+        assert value.isdigit()
+        return None
+
+    for check in (parses, asserts, lambda v: True if v.isdigit() else "write digits"):
+        assert [validate(text, checks=[check]).passed for text in ("123", "abc")] == [True, False]

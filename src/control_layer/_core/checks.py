@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from control_layer._core.crashes import crash_of
 from control_layer._core.errors import ConfigurationError
-from control_layer._core.regex_checks import ADVICE, returns_a_match
+from control_layer._core.regex_checks import ADVICE, never_says_no, returns_a_match
 from control_layer._core.results import Problem
 
 
@@ -40,6 +40,11 @@ class Rule:
         self._name = getattr(check, "__name__", type(check).__name__)
         if returns_a_match(check):
             raise ConfigurationError(f"The check {self._name} {ADVICE}.")
+        if never_says_no(check):
+            raise ConfigurationError(
+                f"The check {self._name} returns only True or None, and both pass. "
+                "Return False or a message where it should fail."
+            )
         self._takes_context = takes_context(check, "A check", ("value",))
 
     def problems(self, value: Any, context: CheckContext) -> list[Problem]:

@@ -54,8 +54,13 @@ class Coercions:
         elif tables := self._tables.of(value):
             yield from min((list(self._in_fields(data, value, t, path)) for t in tables), key=len)
         elif is_dict and len(value) == len(data):  # its keys were converted
-            for (key, item), inner in zip(data.items(), value.values(), strict=True):
+            for (key, item), (read, inner) in zip(data.items(), value.items(), strict=True):
+                if wanted := self._wanted(key, read):
+                    yield Problem(f"this key must be {wanted}", (*path, key))
                 yield from self.problems(item, inner, (*path, key))
+        elif isinstance(value, tuple) and hasattr(value, "_fields"):  # a NamedTuple, by its names
+            for key, item in data.items():
+                yield from self.problems(item, getattr(value, key, None), (*path, key))
 
     def _in_fields(
         self, data: dict[str, Any], value: Any, table: Table, path: Path
@@ -73,6 +78,7 @@ class Coercions:
         if missing and not table.keeps_other_keys:
             known = {place[0] for field in table.fields for place in field.read_from}
             advice = f"is not a field; use {' or '.join(map(write_json, missing))}, or leave it out"
+            known |= _moved_keys(data, value, table)
             yield from (Problem(advice, (*path, key)) for key in data if key not in known)
 
     def _wanted(self, data: Any, value: Any) -> str | None:
@@ -86,6 +92,17 @@ class Coercions:
                 is_guess = format_ in self._formats and _is_count_of_seconds(data, value, kind)
                 return wanted if is_guess else None
         return None
+
+
+def _moved_keys(data: dict[str, Any], value: Any, table: Table) -> set[str]:
+    """Those whose value the model's own validator has put in a field that the reply left out."""
+    filled = [
+        str(getattr(value, field.name))
+        for field in table.fields
+        if field.name in getattr(value, "model_fields_set", ())
+        and all(_at(data, place) is _ABSENT for place in field.read_from)
+    ]
+    return {key for key, item in data.items() if filled and str(item) in filled}
 
 
 def _is_count_of_seconds(data: Any, value: Any, kind: type) -> bool:

@@ -12,7 +12,10 @@ from control_layer._core.references import follow
 
 _Node = dict[str, Any]
 
-_IMPLIED_BY = {"object": ("properties", "required"), "array": ("items", "prefixItems")}
+_IMPLIED_BY = {
+    "object": ("properties", "required", "additionalProperties", "patternProperties"),
+    "array": ("items", "prefixItems"),
+}
 _STATED_BY = ("type", "enum", "const", "nullable")
 
 

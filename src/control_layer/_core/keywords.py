@@ -28,6 +28,11 @@ _REMARKS = frozenset(
 # Too many real words are one letter away from the shortest keywords.
 _SPELLINGS = {word.lower(): word for word in _CHECKING - {"if", "not", "then", "else"}}
 _OTHER_NAMES = {"min": "minimum", "max": "maximum", "regex": "pattern", "unique": "uniqueItems"}
+_FOR_ANOTHER_TYPE = {
+    "array": {"minLength": "minItems", "maxLength": "maxItems"},
+    "string": {"minItems": "minLength", "maxItems": "maxLength"},
+}
+_NAMES_OF_ENUM = ("choices", "allowed", "allowed_values", "allowedValues")
 _FORMATS = {"datetime": "date-time", "date_time": "date-time", "e-mail": "email"}
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _LONGEST_KEYWORD = 30
@@ -62,9 +67,14 @@ def _slips(node: Mapping[str, Any]) -> Iterator[str]:
     for word, value in node.items():
         if word == "format" and (right := _FORMATS.get(str(value).lower())):
             yield f"the format {value!r} checks nothing. Did you mean {right!r}?"
+        right = _FOR_ANOTHER_TYPE.get(str(node.get("type")), {}).get(word)
+        if right and right not in node:
+            yield f"{word!r} checks nothing in the type {node['type']!r}. Did you mean {right!r}?"
         if word in _CHECKING or word in _REMARKS or str(word).startswith("x-"):
             continue
-        likely = _likely(str(word))
+        likely = (
+            "enum" if word in _NAMES_OF_ENUM and isinstance(value, list) else _likely(str(word))
+        )
         is_sketch = value in _TYPES and likely != "type"  # {"item": "string"}
         if likely and likely not in node and not is_sketch:
             yield f"{word!r} is no keyword, and checks nothing. Did you mean {likely!r}?"

@@ -1,13 +1,15 @@
-"""A regex gives None where it does not match, and None from a check is a pass."""
+"""Checks that mean "no" by None, as a regex does. None from a check is a pass."""
 
 import dis
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
+from inspect import isgeneratorfunction
 from itertools import pairwise
 from types import CodeType, FunctionType
 
 ADVICE = "returns a regex match, and None would pass. Wrap the match in bool(…)"
+_KEEPS_OR_DROPS = ("POP_TOP", "STORE_FAST", "STORE_FAST_LOAD_FAST")
 _MATCHERS = ("match", "fullmatch", "search")
 
 
@@ -17,13 +19,38 @@ def returns_a_match(check: Callable[..., object]) -> bool:
         check = check.func
     if _is_of_re(check):
         return getattr(check, "__name__", "") in _MATCHERS
-    function = getattr(check, "__func__", check)
-    if not isinstance(function, FunctionType):
+    if not (function := _function_of(check)):
         return False
     return any(
         called == "fullmatch" or (called in _MATCHERS and _is_of_re(_named(function, root)))
         for root, called in _returned_calls(function.__code__)
     )
+
+
+def never_says_no(check: Callable[..., object]) -> bool:
+    """As `if is_right: return True` with no `else`: it returns only True or None."""
+    if not (function := _function_of(check)) or isgeneratorfunction(function):
+        return False
+    steps = list(dis.get_instructions(function))
+    returned = set()
+    for before, step in pairwise(steps):
+        # A call whose result is dropped or only stored may be there for its exception.
+        is_called_to_raise = before.opname.startswith("CALL") and step.opname in _KEEPS_OR_DROPS
+        if is_called_to_raise or step.opname == "RAISE_VARARGS":
+            return False
+        if step.opname == "RETURN_CONST":
+            returned.add(step.argrepr)
+        elif step.opname == "RETURN_VALUE":
+            is_constant = before.opname == "LOAD_CONST" and not step.is_jump_target
+            returned.add(before.argrepr if is_constant else "")
+    return returned == {"True", "None"}
+
+
+def _function_of(check: Callable[..., object]) -> FunctionType | None:
+    while isinstance(check, partial):
+        check = check.func
+    forms = (check, getattr(check, "__func__", None), type(check).__call__)
+    return next((form for form in forms if isinstance(form, FunctionType)), None)
 
 
 def _is_of_re(thing: object) -> bool:
