@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 from decimal import Decimal
 
 import pytest
@@ -193,3 +194,9 @@ def test_a_stream_shows_no_part_of_a_forbidden_phrase(phrase, start, rest):
     rules, config = ResponseSchema(forbidden_phrases=[phrase]), ControlLayerConfig(max_attempts=1)
     events = list(ControlLayer(model, schema=rules, config=config).stream("Hi"))
     assert "".join(getattr(event, "text", "") for event in events).strip() == start.strip()
+
+
+def test_a_long_run_of_numbers_is_read_in_linear_time():
+    started = time.process_time()
+    assert not is_grounded(7, "5 тысяч " * 40_000)
+    assert time.process_time() - started < 15  # over a minute if each one rereads those before it

@@ -55,7 +55,8 @@ class _Number:
         smaller = [group for group in self._groups if group < scale]
         larger = [group for group in self._groups if group >= scale]
         if smaller or not larger:
-            self._groups = [*larger, (sum(smaller, Decimal(0)) if smaller else 1) * scale]
+            done = [sum(larger, Decimal(0))] if larger else []  # as one, so a long run stays linear
+            self._groups = [*done, (sum(smaller, Decimal(0)) if smaller else 1) * scale]
         else:  # "1500 million"
             self._groups = [sum(larger, Decimal(0)) * scale]
         self._room = scale
