@@ -1,9 +1,12 @@
 """What the server reads from the database agrees with the files."""
 
 import random
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from itertools import product
+from pathlib import Path
 
 import pytest
 from audit_parts import archives, audit_with, line
@@ -151,6 +154,18 @@ def test_calls_past_keep_days_leave_the_database_and_do_not_come_back(database_u
         assert stored_ids(database_url) == ["wrong clock", "young", "young"]
     assert [row.audit_id for row in Calls().page().items] == ["wrong clock", "young"]
     assert Calls().summary().calls == 1103
+
+
+def test_a_program_does_not_wait_to_end_until_a_backlog_has_expired(database_url):
+    audit = audit_with()
+    for number in range(20_000):
+        audit.log(line(number, timestamp=days_ago(40)))
+    Calls().catch_up()
+    Path("control-layer.toml").write_text("[audit]\nkeep_days = 30\ndatabase = true")
+    program = "from control_layer import ControlLayer; print(ControlLayer(str).run('a').audit_id)"
+    said = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120)
+    *left, last = stored_ids(database_url)
+    assert (0 < len(left) < 20_000, last) == (True, said.strip())
 
 
 def test_an_idle_server_expires_rows_and_files(database_url, upstream):

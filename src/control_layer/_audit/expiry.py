@@ -1,6 +1,6 @@
 """Deletes the rows and files that are past `keep_days`. Totals hold no user or text, and stay."""
 
-import time
+import threading
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -24,13 +24,14 @@ class Expiry:
     files: LogFiles
     settings: AuditSettings
 
-    def run(self, database: Database) -> None:
+    def run(self, database: Database, stopping: threading.Event | None = None) -> None:
+        """Once `stopping` is set, the rest of a backlog is left for the next run."""
         if self.settings.keep_days is not None:
-            _expire_rows(database, self.settings.keep_days)
+            _expire_rows(database, self.settings.keep_days, stopping or threading.Event())
             RotatingWriter(self.files, self.settings).expire()
 
 
-def _expire_rows(database: Database, keep_days: float) -> None:
+def _expire_rows(database: Database, keep_days: float, stopping: threading.Event) -> None:
     """In short transactions, with pauses in which other writers get their turn."""
     now = milliseconds(datetime.now(UTC))
     before = round(max(now - keep_days * _DAY_MS, 0))
@@ -42,7 +43,8 @@ def _expire_rows(database: Database, keep_days: float) -> None:
                 return
             for table in (audit_calls, audit_records):
                 connection.execute(table.delete().where(table.c.number.in_(numbers)))
-        time.sleep(_PAUSE_SECONDS)
+        if stopping.wait(_PAUSE_SECONDS):
+            return
 
 
 def _of_ended_calls(connection: sa.Connection, before: int) -> list[int]:

@@ -63,7 +63,7 @@ class Sink:
                     spool.catch_up()
                     stored_state = state
                 if spool and time.monotonic() >= next_expiry:
-                    self._expiry.run(spool.database)
+                    self._expiry.run(spool.database, stopping)
                     next_expiry = time.monotonic() + _EXPIRY_INTERVAL_SECONDS
                 if pause > _INTERVAL_SECONDS:
                     log.warning("audit_database_is_back", path=str(self._files.live))
