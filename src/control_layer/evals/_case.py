@@ -8,6 +8,7 @@ from typing import Any
 
 from control_layer._core.builder import INPUT_VARIABLE, Example
 from control_layer._core.errors import ConfigurationError
+from control_layer._core.fields import reply_data
 from control_layer._core.reply import write_json
 from control_layer._core.values import as_text, fold, leaves, load_json, plain
 from control_layer.prompts import Draft
@@ -38,8 +39,9 @@ class Case:
             raise ConfigurationError("A case's critical is true or false.")
         try:
             # As they come back from the database, so that equal cases compare equal.
-            for name in ("expected", "variables"):
-                object.__setattr__(self, name, load_json(write_json(plain(getattr(self, name)))))
+            given = {"expected": reply_data(self.expected), "variables": plain(self.variables)}
+            for name, data in given.items():
+                object.__setattr__(self, name, load_json(write_json(data)))
         except (ValueError, ArithmeticError, RecursionError) as error:
             raise ConfigurationError(f"A case holds only JSON data: {error}") from None
         if not any(as_text(value).strip() for value in (self.input, *self.variables.values())):

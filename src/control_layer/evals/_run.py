@@ -9,8 +9,8 @@ from functools import cached_property
 from statistics import fmean, median
 from typing import Any
 
+from control_layer._core.fields import reply_data
 from control_layer._core.results import ControlPacket
-from control_layer._core.values import plain
 from control_layer.evals._case import Case
 from control_layer.evals._scores import Counts, Score, Scorer, score_with, total
 from control_layer.evals._statistics import confidence_report
@@ -36,7 +36,7 @@ class Sample:
     def _of(cls, packet: ControlPacket[Any]) -> "Sample":
         return cls(
             ok=packet.ok,
-            value=plain(packet.value),
+            value=reply_data(packet.value),
             failure_mode=packet.failure_mode.value,
             message=packet.validation.message,
             attempts=packet.attempts,
