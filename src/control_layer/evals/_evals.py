@@ -159,7 +159,9 @@ class Evals:
             notes=f"Examples found by search: {', '.join(case.id for case in best)}"[:2000],
             by=self._by,
         )
-        return Improvement(fork, self.compare(active.id, fork.id, held_out), search.spent)
+        comparison = self.compare(active.id, fork.id, held_out)
+        commit()  # until here, a job that is stopped takes its fork back
+        return Improvement(fork, comparison, search.spent)
 
     def _headline(self, run_id: str) -> dict[str, Any]:
         """One run, as `runs` gives it."""
