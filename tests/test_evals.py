@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 from databases import sql
 from eval_parts import SCHEMA, body, clerk, orders, two_versions
+from pydantic import BaseModel, Field
 from upstream import Reply, Status
 
 from control_layer import ControlLayerConfig
@@ -33,6 +34,30 @@ def registry(database_url):
 @pytest.fixture
 def served(upstream):
     return upstream.script(lambda request: clerk(request.prompt))
+
+
+@pytest.mark.parametrize("alias", ["validation_alias", "serialization_alias"])
+@pytest.mark.parametrize("typed_role", [False, True])
+@pytest.mark.parametrize("typed_label", [False, True])
+def test_a_label_and_a_value_have_the_keys_of_the_reply(alias, typed_role, typed_label):
+    class Order(BaseModel):
+        rack_count: int = Field(**{alias: "rackCount"})
+
+    reply = {"rackCount" if alias == "validation_alias" else "rack_count": 7}
+    registry = Registry(roles=[Role("orders", schema=Order)] if typed_role else [])
+    version = registry.create("orders", "v", "Extract.", schema=Order)
+    case = Case(input="7 стоек", expected=Order(**reply) if typed_label else reply)
+    run = Evals(registry, ScriptedModel([reply])).run(version.id, [case])
+    assert (run.f1, case.expected, run.results[0].samples[0].value) == (1, reply, reply)
+
+
+def test_a_label_that_changes_from_1_to_true_is_saved(registry):
+    registry.create("r", "v", "Extract.")
+    golden = Evals(registry).golden
+    golden.add("r", [Case(input="Оплачено", expected={"paid": 1, "sum": 2})])
+    assert not golden.add("r", [Case(input="Оплачено", expected={"sum": 2.0, "paid": 1})])
+    golden.add("r", [Case(input="Оплачено", expected={"paid": True, "sum": 2})], replace=True)
+    assert golden.cases("r")[0].expected["paid"] is True
 
 
 def test_scores_equal_an_independent_count(registry):

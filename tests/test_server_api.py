@@ -298,7 +298,8 @@ def test_golden_cases_are_imported_edited_and_removed(editor):
     changed = {"id": "1/а", "input": "две стойки", "expected": "стойки"}
     assert "replace" in editor.post("/api/golden/golden", 409, cases=[changed])["error"]["message"]
     editor.post("/api/golden/golden", 201, cases=[changed], replace=True)
-    assert editor.get("/api/golden/golden/cases/1/а") == changed | {"role": "golden"}
+    shown = editor.get("/api/golden/golden/cases/1/а")
+    assert shown == changed | {"role": "golden", "edition": shown["edition"]}
     assert [case["id"] for case in editor.every("/api/golden/golden", limit=1)] == ["1/а", "2"]
     editor("DELETE", "/api/golden/golden/cases/2")
     assert json.loads(editor.http.get("/api/golden/golden/export").text) == changed

@@ -133,6 +133,33 @@ def test_of_people_who_save_one_case_one_is_taken_and_the_others_are_told(desk):
     assert desk.golden.get(desk.role, "c0").expected == {"count": statuses.index(303)}
 
 
+def test_of_programs_that_edit_one_case_one_is_taken_and_the_others_are_told(desk):
+    address = f"/api/golden/{desk.role}"
+    read = desk.api.get(f"{address}/cases/c0")
+    del read["role"]
+
+    def save(count):
+        case = read | {"expected": {"count": count}}
+        body = {"cases": [case], "replace": count % 2 == 0}
+        return desk.server.client("editor").post(address, json=body)
+
+    with ThreadPoolExecutor(6) as pool:
+        answers = list(pool.map(save, range(6)))
+    statuses = [answer.status_code for answer in answers]
+    assert sorted(statuses) == [201] + [409] * 5
+    assert "replace" not in answers[statuses.index(409)].text
+    assert desk.golden.get(desk.role, "c0").expected == {"count": statuses.index(201)}
+
+
+def test_an_edition_lets_only_its_own_case_be_replaced(desk):
+    address, before = f"/api/golden/{desk.role}", desk.golden.cases(desk.role)
+    first, second = (case.to_dict() | {"critical": True} for case in before[:2])
+    first["edition"] = desk.api.get(f"{address}/cases/c0")["edition"]
+    desk.api.post(address, 409, cases=[first, second])
+    assert desk.golden.cases(desk.role) == before
+    assert desk.api.post(address, 201, cases=[first])["imported"] == 1
+
+
 def test_cancel_ends_a_job_whose_model_hangs_and_the_queue_goes_on(desk):
     upstream = desk.server.upstream.script(Hang())
     hung = desk.promotion(behind_a_run=False)
@@ -198,12 +225,22 @@ def test_documents_go_on_by_themselves_after_an_outage(desk):
     assert specification()["rows"][0]["quantity"] == "8"
 
 
-def test_a_cancelled_search_for_examples_leaves_no_fork(desk):
+@pytest.mark.parametrize("answers", [False, True])
+def test_a_cancelled_search_for_examples_leaves_no_fork(desk, answers):
     def has_forked():
         return any(version.name == "improved" for version in desk.registry.list(desk.role))
 
-    desk.server.upstream.script(lambda request: Hang() if has_forked() else clerk(request.prompt))
+    def model(request):
+        if has_forked() and len(request.messages) > 2:  # the fork's own run, which is the last
+            judged.append(request)
+            if not (answers and desk.answering.wait(120)):
+                return Hang()
+        return clerk(request.prompt)
+
+    judged = []
+    desk.server.upstream.script(model)
     job = desk.api.post("/api/evals/improve", 202, role=desk.role)
-    eventually(has_forked)
+    eventually(lambda: len(judged) == 4)
     desk.api.post(f"/api/jobs/{job['id']}/cancel")
+    desk.answering.set()
     assert (desk.api.finished(job)["status"], has_forked()) == ("cancelled", False)

@@ -1,6 +1,6 @@
 """The golden sets that are stored in the database, one for each role."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._core.values import leaves
 from control_layer._jobs.text_files import InputFileError, read_file
 from control_layer._store.columns import now
 from control_layer._store.people import author
@@ -64,9 +65,7 @@ class GoldenSets:
         self, role: str, cases: Iterable[Case], *, replace: bool = False, by: str | None = None
     ) -> list[Case]:
         """Store all or none, and return those that were new or, with `replace`, changed."""
-        unique = self._suited(role, cases)
-        with self._database.write(f"golden/{role}") as connection:
-            return _store(connection, role, unique, replace=replace, by=author(by))
+        return self._save(role, cases, {}, replace=replace, by=author(by))
 
     def remove(self, role: str, case_id: str) -> Case:
         """Runs that saw the case keep their copy of it."""
@@ -76,12 +75,26 @@ class GoldenSets:
         """The cases in a JSONL or CSV file, or a folder of contract chains. Nothing is stored."""
         return self._read(role, Path(path), self._active(role))
 
-    def _edit(self, role: str, case: Case, edition: str, *, by: str) -> None:
-        """Replace the stored case, if it is still the `edition` that was edited."""
-        edited = self._suited(role, [case])
+    def _save(
+        self,
+        role: str,
+        cases: Iterable[Case],
+        editions: Mapping[str, str],
+        *,
+        replace: bool = False,
+        by: str,
+    ) -> list[Case]:
+        """A case whose id is in `editions` replaces that edition of it, and no other."""
+        unique = with_unique_ids(cases)
+        # One case that does not suit would stop every run of the role.
+        for active in self._active(role):
+            require_fit(unique, active, self._registry._defined_role(role))
+        self._seed(role)
+        replaceable = {case.id for case in unique if replace or case.id in editions}
         with self._database.write(f"golden/{role}") as connection:
-            _find(connection, role, case.id, edition)
-            _store(connection, role, edited, replace=True, by=by)
+            for case_id, edition in editions.items():
+                _find(connection, role, case_id, edition)
+            return _store(connection, role, unique, replaceable, by=by)
 
     def _remove(self, role: str, case_id: str, edition: str | None) -> Case:
         self._seed(role)
@@ -89,14 +102,6 @@ class GoldenSets:
             case = _find(connection, role, case_id, edition)
             connection.execute(golden_cases.delete().where(_is(role, case_id)))
         return case
-
-    def _suited(self, role: str, cases: Iterable[Case]) -> list[Case]:
-        unique = with_unique_ids(cases)
-        # One case that does not suit would stop every run of the role.
-        for active in self._active(role):
-            require_fit(unique, active, self._registry._defined_role(role))
-        self._seed(role)
-        return unique
 
     def _parse(self, role: str, text: str, name: str) -> list[Case]:
         return parse_cases(text, name, self._active(role))
@@ -135,7 +140,7 @@ class GoldenSets:
                     connection.execute(golden_seeds.insert().values(role=role))
                     stored = _stored(connection, role)
                     absent = [case for case in starters if case.id not in stored]
-                    _store(connection, role, absent, replace=False, by="control-layer")
+                    _store(connection, role, absent, replaceable=(), by="control-layer")
 
 
 def _stored(connection: sa.Connection, role: str) -> dict[str, Any]:
@@ -144,15 +149,15 @@ def _stored(connection: sa.Connection, role: str) -> dict[str, Any]:
 
 
 def _store(
-    connection: sa.Connection, role: str, cases: list[Case], *, replace: bool, by: str
+    connection: sa.Connection, role: str, cases: list[Case], replaceable: Container[str], *, by: str
 ) -> list[Case]:
     stored, stamp = _stored(connection, role), {"saved_at": now(), "saved_by": by}
     new = [case for case in cases if case.id not in stored]
-    changed = [c for c in cases if c.id in stored and c.to_dict() != stored[c.id]]
+    changed = [c for c in cases if c.id in stored and _differ(c.to_dict(), stored[c.id])]
     if len(stored) + len(new) > MAX_CASES:
         raise ConfigurationError(f"A golden set holds at most {MAX_CASES:,} cases.")
-    if changed and not replace:
-        raise ConflictError(f"The set already has another case {changed[0].id!r}.")
+    if taken := [case.id for case in changed if case.id not in replaceable]:
+        raise ConflictError(f"The set already has another case {taken[0]!r}.")
     for case in changed:
         update = golden_cases.update().where(_is(role, case.id))
         connection.execute(update.values(content=case.to_dict(), **stamp))
@@ -160,6 +165,14 @@ def _store(
         rows = [{"role": role, "case_id": c.id, "content": c.to_dict(), **stamp} for c in new]
         connection.execute(golden_cases.insert(), rows)
     return [*changed, *new]
+
+
+def _differ(first: Any, second: Any) -> bool:
+    """Python takes True for 1, and a score does not."""
+    ours, theirs = (
+        {path for path, leaf in leaves(data) if isinstance(leaf, bool)} for data in (first, second)
+    )
+    return bool(first != second or ours != theirs)
 
 
 def _find(connection: sa.Connection, role: str, case_id: str, edition: str | None = None) -> Case:

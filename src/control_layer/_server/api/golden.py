@@ -24,10 +24,12 @@ from control_layer._server.responses import JsonResponse
 from control_layer.evals import Case
 from control_layer.evals._case import MAX_CASES
 from control_layer.evals._from_call import case_from_call
+from control_layer.evals._golden import CaseChangedError
 
 router = router_for("/api/golden", "Golden sets")
 
 _REPLACE = "Give another id, or send replace=true."
+_EDIT = "Give another id, or the edition that you edited, or send replace=true."
 
 
 class NewCase(Body):
@@ -38,12 +40,14 @@ class NewCase(Body):
     expected: Any
     critical: bool = False
     """A version that does worse on this case is never promoted."""
+    edition: str | None = None
+    """To edit a case, the one that you read. If it has changed since, the answer is 409."""
 
 
 class NewCases(Body):
     cases: list[NewCase] = Field(max_length=MAX_CASES)
     replace: bool = False
-    """Overwrite cases of the same id. Without it, they are a 409."""
+    """Overwrite cases of the same id, whoever saved them. Without it, they need an `edition`."""
 
 
 class _Source(Body):
@@ -77,7 +81,16 @@ def list_cases(app: Wiring, key: Editor, paging: Paging, role: str) -> Response:
 @router.post("/{role}", status_code=201, response_model=shapes.GoldenImport)
 def add_cases(app: Wiring, key: Editor, role: str, new: NewCases) -> Response:
     """All or none."""
-    return _add(app, role, [Case(**dict(case)) for case in new.cases], new.replace, key.name)
+    cases, editions = [], {}
+    for given in new.cases:
+        fields = dict(given)
+        edition = fields.pop("edition")
+        cases.append(case := Case(**fields))
+        if edition is not None:
+            editions[case.id] = edition
+    with if_the_id_is_taken(_EDIT):
+        stored = app.evals().golden._save(role, cases, editions, replace=new.replace, by=key.name)
+    return _counted(role, cases, stored)
 
 
 @router.post("/{role}/import", status_code=201, response_model=shapes.GoldenImport)
@@ -87,7 +100,9 @@ def import_cases(
     """From a JSONL or CSV file, all or none."""
     name = file.filename or "The file"
     cases = app.evals().golden._parse(role, read_text(file.file, name), name)
-    return _add(app, role, cases, replace, key.name)
+    with if_the_id_is_taken(_REPLACE):
+        stored = app.evals().golden.add(role, cases, replace=replace, by=key.name)
+    return _counted(role, cases, stored)
 
 
 @router.post("/{role}/from-document", status_code=201, response_model=shapes.CaseOfRole)
@@ -141,14 +156,15 @@ def if_the_id_is_taken(advice: str) -> Iterator[None]:
     """Add what to do about it here."""
     try:
         yield
+    except CaseChangedError:
+        raise
     except ConflictError as error:
         raise ConflictError(f"{error} {advice}") from None
 
 
-def _add(app: App, role: str, cases: list[Case], replace: bool, by: str) -> Response:
-    with if_the_id_is_taken(_REPLACE):
-        stored = len(app.evals().golden.add(role, cases, replace=replace, by=by))
-    return JsonResponse({"role": role, "imported": stored, "unchanged": len(cases) - stored}, 201)
+def _counted(role: str, sent: list[Case], stored: list[Case]) -> Response:
+    counts = {"imported": len(stored), "unchanged": len(sent) - len(stored)}
+    return JsonResponse({"role": role, **counts}, 201)
 
 
 def _add_one(app: App, role: str, case: Case, source: _Source, by: str) -> Response:
@@ -159,4 +175,4 @@ def _add_one(app: App, role: str, case: Case, source: _Source, by: str) -> Respo
 
 
 def _shown(role: str, case: Case, status: int = 200) -> Response:
-    return JsonResponse({"role": role, **case.to_dict()}, status)
+    return JsonResponse({"role": role, **case.to_dict(), "edition": case._edition}, status)

@@ -110,6 +110,7 @@ class Case(Example):
 
 class CaseOfRole(Case):
     role: str
+    edition: str
 
 
 class GoldenSet(TypedDict):

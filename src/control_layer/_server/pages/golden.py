@@ -87,7 +87,7 @@ def save_case(
             golden.add(role, [case], by=key.name)
     else:
         try:
-            golden._edit(role, case, overwritten or edition, by=key.name)
+            golden._save(role, [case], {case.id: overwritten or edition}, by=key.name)
         except CaseChangedError as error:
             return render(request, "evals/case_changed.html", 409, error=error)
     return redirect(request, url("evals", "golden", role), f"Saved the case {case.id}.")
