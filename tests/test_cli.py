@@ -51,7 +51,8 @@ def test_standard_input_is_the_text_and_the_flag_picks_the_model(provider):
 
 def test_a_schema_gives_the_checked_value_with_exact_numbers(provider):
     provider.script('{"item": "racks", "count": 0.12345678901234567890123, "site": "Mars"}')
-    done = control_layer("run", "two racks", "--schema", "order.json", "--grounded")
+    asked = "0.12345678901234567890123 racks"
+    done = control_layer("run", asked, "--schema", "order.json", "--grounded")
     value = json.loads(done.stdout, parse_float=Decimal)
     assert value == {"item": "racks", "count": Decimal("0.12345678901234567890123")}
     assert "site" in done.stderr

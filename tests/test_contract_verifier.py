@@ -91,6 +91,15 @@ def test_what_the_words_leave_open_is_never_confirmed(words, op, wanted):
     assert verdict(f"С 01.05.2026 {words}.", f"{op} ¦ 2026-05-01") == wanted
 
 
+@pytest.mark.parametrize(
+    ("subject", "wanted"),
+    [("цена стойки", "untraced"), ("все цены, и стойки тоже,", "confirmed"), ("цены", "confirmed")],
+)
+def test_words_about_one_row_do_not_change_every_row(subject, wanted):
+    ops = (f"UPDATE ¦ {row.id} ¦ unit_price={row.unit_price * 2} ¦ 2026-05-01" for row in ROWS)
+    assert verdict(f"С 01.05.2026 {subject} удваиваются.", *ops) == wanted
+
+
 def test_a_quote_is_judged_with_the_rest_of_its_sentence():
     clause = "С 01.05.2026 цена стойки растёт на 10%, но не более чем на 5 000 руб."
     op = "UPDATE ¦ r1 ¦ unit_price=88000 ¦ 2026-05-01"

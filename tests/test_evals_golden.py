@@ -290,10 +290,10 @@ def test_a_chain_is_ordered_by_number_and_may_have_no_gap(tmp_path):
 
 def test_the_starter_cases_are_given_once(database_url):
     golden = App().evals().golden
-    assert golden.sizes() == {"diff": 16, "extract": 4}
+    assert golden.sizes() == {"diff": 16, "diff_rows": 16, "extract": 4, "extract_rows": 4}
     for case in golden.cases("extract"):
         golden.remove("extract", case.id)
-    assert App().evals().golden.sizes() == {"diff": 16}
+    assert App().evals().golden.sizes() == {"diff": 16, "diff_rows": 16, "extract_rows": 4}
 
 
 @pytest.mark.parametrize("role", ["extract", "diff"])

@@ -186,7 +186,7 @@ def test_a_label_that_no_valid_reply_can_equal_is_warned_of(label, warned, caplo
 
 def test_a_specification_that_does_not_follow_from_its_ops_is_warned_of(tmp_path, caplog):
     golden = Evals(Registry(roles=ROLES)).golden
-    assert golden.sizes() == {"diff": 16, "extract": 4}
+    assert golden.sizes() == {"diff": 16, "diff_rows": 16, "extract": 4, "extract_rows": 4}
     assert "does_not_follow" not in caplog.text
     row = {"id": "r1", "name": "a", "quantity": "1", "unit": "u", "unit_price": "1.00"}
     label = {"mode": "patch", "ops": [], "spec_after": [row | {"billing": "monthly"}]}

@@ -371,6 +371,8 @@ def attachments(text):
 
     files = [
         f"data:text/plain;base64,{packed()}",
+        f"data:application/pdf;base64,{packed()}",
+        f"{packed()[:8]} {packed()[8:]}",
         f"data:application/octet-stream;base64,{packed('utf-16')}",
         f"data:text/csv;base64,{packed('cp1251')}",
         f"data:,{quote(text)}",

@@ -9,7 +9,7 @@ import pytest
 from browser import MARKUP, chromium, page, refusal, screenshot, sign_in  # noqa: F401
 from ledger_kit import VELTARIS, Desk, Paper, amendment, racks
 from playwright.sync_api import expect
-from server_process import shared_server
+from server_process import eventually, shared_server
 
 from control_layer import ControlLayerConfig
 from control_layer._server.pages.rendering import url
@@ -197,15 +197,16 @@ def test_each_figure_leads_to_the_document_that_set_it(page, server):
 def test_a_doubt_since_the_hold_needs_a_tick_and_keys_alone_can_approve(page, server):
     desk = ServerDesk(server, "Сомнения")
     desk.applied(VELTARIS[0])
-    held = desk.held(racks(1, "2026-05-01", 5).unsure)
+    earlier = desk.applied(racks(1, "2026-03-01", 3))
+    held = desk.held(racks(2, "2026-05-01", 5).unsure)
     sign_in(page, server, "editor", f"/contracts/documents/{held}")
-    desk.ledger.approve(desk.held(racks(2, "2026-07-01", 8)))
+    desk.ledger.undo(earlier)
 
     page.get_by_role("button", name="Approve", exact=True).press("Enter")
     page.keyboard.type("Сверено")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("dialog")).to_contain_text("was 2 when the document was read")
+    expect(page.get_by_role("dialog")).to_contain_text("was 3 when the document was read")
     assert desk.racks("2026-05-01") == "2"
     screenshot(page, "contracts-approve")
     for key in ("Shift+Tab", "Space", "Tab", "Enter"):
@@ -257,7 +258,8 @@ def test_a_document_that_the_model_failed_on_is_entered_by_a_person(page, server
     expect(page.get_by_role("row", name=desk.contract)).to_contain_text("1 document")
     page.goto(failed)
     press(page, "Read it again")
-    page.wait_for_url(lambda now: "/documents/" in now and now != failed)
+    eventually(lambda: len(desk.ledger.calls(failed.split("/")[-1])) == 4)
+    page.goto(failed)
     follow(page, "Enter its changes")
     press(page, "Add another change")
     change(page, 1).get_by_role("button", name="Remove").click()

@@ -245,6 +245,7 @@ def test_signing_out_asks_and_then_discards_the_drafts_of_every_tab(page, server
     sign_in(page, server, "editor", f"/evals/golden/{desk.role}/case")
     page.get_by_label("Input").fill("тайна")
     with page.context.new_page() as other:
+        other.route("**/prompts/lint", lambda request: None)
         other.goto(f"{server.url}/prompts/{desk.first.id}/edit")
         other.get_by_label("Prompt", exact=True).fill("тайна")
         page.once("dialog", lambda question: question.dismiss())
@@ -254,7 +255,6 @@ def test_signing_out_asks_and_then_discards_the_drafts_of_every_tab(page, server
         page.once("dialog", lambda question: question.accept())
         click(page, "Sign out")
         expect(page.get_by_role("status")).to_have_text("You are signed out.")
-        other.route("**/prompts/lint", lambda request: None)
         other.get_by_label("Prompt", exact=True).fill("тайна снова")
         assert "тайна" not in kept()
 

@@ -81,7 +81,7 @@ def test_four_processes_admit_no_more_than_the_bucket(redis_url):
 
 
 def test_four_processes_spend_no_more_tokens_than_the_bucket(redis_url, upstream):
-    upstream.script(Reply("ok", input_tokens=5, output_tokens=1000, delay=0.05))
+    upstream.script(Reply("ok", input_tokens=5, output_tokens=999, delay=0.05))
     layer = layer_of(upstream.model(settings=CAPPED), tokens=10_500)
 
     async def work():

@@ -362,7 +362,7 @@ def test_a_contract_from_upload_to_review_and_export(server, editor):
     document = f"/api/documents/{held['id']}"
     assert len(editor.get(f"{document}/review")["changes"]) == 2
     assert "стойко-мест" in editor.get(document)["text"]
-    assert len(editor.every(f"{document}/calls")) == 1
+    assert len(editor.every(f"{document}/calls")) == 2
     original = editor.http.get(f"{document}/original")
     assert original.content == (CHAIN / "01-amendment.txt").read_bytes()
     assert original.headers["content-disposition"].startswith("attachment")

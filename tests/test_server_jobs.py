@@ -121,7 +121,7 @@ def test_a_document_that_was_applied_is_not_applied_again(app, upstream):
     first, second = start_and_die(app), start_and_die(app)
     assert first["status"] == second["status"] == "applied"
     assert [c["after"] for c in first["changes"]] == [c["after"] for c in second["changes"]]
-    assert (len(app.ledger.history("c")), len(upstream.requests)) == (5, 1)
+    assert (len(app.ledger.history("c")), len(upstream.requests)) == (5, 2)
 
 
 @pytest.fixture

@@ -14,7 +14,8 @@ from urllib.parse import unquote_to_bytes
 _DATA_URL = re.compile(r"data:([^,]*),", re.IGNORECASE)
 _CHARSET = re.compile(r"charset=\"?([\w-]+)")
 _NOT_TEXT = re.compile(r"(image|audio|video)/(?!svg)|application/pdf")
-_BASE64 = re.compile(r"[\w+/\r\n-]*[=\r\n]*", re.ASCII)
+_BASE64 = re.compile(r"[\w+/\s-]*+[=\s]*", re.ASCII)
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _LABELS = ("type", "media_type", "cache_control")
 
 
@@ -39,14 +40,22 @@ def _text_of(given: str, name: str, holder: dict[str, Any]) -> str:
         return given
     if url := _DATA_URL.match(given):
         kind, body = url[1].lower(), given[url.end() :]
-        if _NOT_TEXT.match(kind):
+        if _is_a_medium(body, kind):
             return ""
         data = unquote_to_bytes(body.encode(errors="replace"))
         return _unpacked(data.decode("latin-1"), kind) if "base64" in kind else _decoded(data, kind)
     if name in ("data", "file_data") and _BASE64.fullmatch(given):
         kind = str(holder.get("media_type", "")).lower()
-        return "" if _NOT_TEXT.match(kind) else _unpacked(given, kind)
+        if _is_a_medium(given, kind):
+            return ""
+        # With spaces in it, it may as well be plain words.
+        return _unpacked(given, kind) + (f"\n{given}" if " " in given else "")
     return given
+
+
+def _is_a_medium(packed: str, kind: str) -> bool:
+    """The label only spares decoding all of a picture: its start must bear the label out."""
+    return bool(_NOT_TEXT.match(kind)) and not _unpacked(packed[:4096], kind)
 
 
 def _unpacked(packed: str, kind: str) -> str:
@@ -62,7 +71,9 @@ def _decoded(data: bytes, kind: str) -> str:
         return data.decode("utf-16", "replace").replace("\0", "")
     text = data.decode(errors="replace")
     damaged = text.count("\ufffd")
-    is_binary = data.startswith(b"%PDF-") or (damaged and "\0" in text)
+    is_binary = data.startswith(b"%PDF-") or (
+        damaged and _CONTROL.subn(b"", data)[1] * 50 > len(data)
+    )
     if is_binary and not kind.startswith("text/"):
         return ""
     if 2 * damaged > len(text) - len(text.encode("ascii", "ignore")):

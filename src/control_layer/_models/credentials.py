@@ -42,7 +42,8 @@ async def current_key(function: KeyFunction) -> str:
         if isinstance(key, str) and key.strip() and _KEY.fullmatch(key.strip()):
             return key.strip()
         fault, what = Fault.REJECTED, "must return ASCII text with no spaces inside"
-    raise ModelError(fault, f"The api_key function {what}.")
+    said = f"The api_key function {what}."
+    raise ModelError(fault, said, summary=said)
 
 
 def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:

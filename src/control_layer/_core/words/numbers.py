@@ -17,7 +17,7 @@ _TOKEN = lazy_regex(
 )
 _GROUPED = lazy_regex(r"([1-9]\d{0,2}([.,])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _SPACE = lazy_regex("[\u00a0\u2007\u2009\u202f]")
-_CYRILLIC = lazy_regex("[а-я]")
+_CYRILLIC, _LATIN = lazy_regex("[а-я]+"), lazy_regex("[a-z]+")
 _PERCENT = lazy_regex(r" ?(?:%|per ?cent|процент)")
 _AND_A_HALF = lazy_regex(r"\b(?:and a half|с половиной)\b")
 _HALF = "andahalf"
@@ -29,8 +29,10 @@ def numbers_in(text: str) -> set[Decimal]:
     # Not `fold`: a tab or a line's end parts two numbers, where a space may join thousands.
     text = _SPACE.sub(" ", unicodedata.normalize("NFC", text)).casefold().replace("ё", "е")
     text = _AND_A_HALF.sub(_HALF, text)
+    # Russian text borrows English names more often than the other way round.
+    is_russian = len(_CYRILLIC.findall(text)) > len(_LATIN.findall(text)) // 2
     with localcontext(_EXACT):
-        return set(_stated(text, decimal_comma=bool(_CYRILLIC.search(text))))
+        return set(_stated(text, decimal_comma=is_russian))
 
 
 class _Number:

@@ -22,10 +22,13 @@ _GENERAL = roots(
     "стоимость ежемесячный для до на по от из за при над под "
     "service additional customer access charge fee monthly the of to for and in per on at by"
 )
+_ALL = re.compile(r"\b(?:вс[ея]\w{0,2}|кажд\w+|остальн\w+|прочи\w+|all|every|each|other)\b")
+_UNNAMED = Finding(Verdict.CANNOT_TELL, "target_id", "is not named in the quoted words")
 _PLACES = re.compile(
     r"\b(?:поз(?:иц\w+|\.)|строк\w+|пункт\w*|п\.|item|line|row)s? (?:№ ?|no\. ?)?"
-    r"(\d+(?:(?:, | и | and )\d+)*)\b(?!\.\d)"
+    r"(\d+(?:(?:, | и | and | ?- ?)\d+)*)\b(?!\.\d)"
 )
+_RANGE = re.compile(r"(\d{1,4})(?: ?- ?(\d{1,4}))?")
 
 
 class Pointing:
@@ -33,7 +36,10 @@ class Pointing:
         self._words = roots(source.folded)
         self._monthly = {row.id for row in rows if row.billing == "monthly"}
         self._of_row, self._of_passage = cache(_row_marks), cache(_passage_marks)
-        self._is_general = cache(self._covers_all_or_all_but)
+        self._takes_many, self._names_any = (
+            cache(self._covers_all_or_all_but),
+            cache(self._names_a_target),
+        )
         self._rows_with: dict[Hashable, list[Row]] = {}
         for row in rows:
             for mark in self._of_row(row):
@@ -47,7 +53,14 @@ class Pointing:
                 yield Finding(Verdict.CANNOT_TELL, "name", "is not in the document")
             return
         own = self._common(row, said)
-        if self._is_general(claim.company, said, claim.after is None):
+        if self._takes_many(claim.company, said, claim.after is None):
+            # Words that name one row reach the others only by saying "all".
+            if (
+                not own
+                and self._names_any(claim.company, said)
+                and not _ALL.search(claim.passage.text)
+            ):
+                yield _UNNAMED
             return
         if not own and self._common(row, self._of_passage(claim.passage, claim.passage.lead)):
             return
@@ -60,7 +73,10 @@ class Pointing:
                 yield Finding(Verdict.CANNOT_TELL, "target_id", why)
                 return
         if not own and claim.after is None:
-            yield Finding(Verdict.CANNOT_TELL, "target_id", "is not named in the quoted words")
+            yield _UNNAMED
+
+    def _names_a_target(self, company: Company, said: Marks) -> bool:
+        return any(self._common(row, said) for row in company.targets.values())
 
     def _covers_all_or_all_but(self, company: Company, said: Marks, ends: bool) -> bool:
         unnamed = [row for row in company.targets.values() if not self._common(row, said)]
@@ -90,7 +106,8 @@ def _row_marks(row: Row) -> Marks:
 
 
 def _passage_marks(passage: Passage, text: str) -> Marks:
-    places = (int(it) for found in _PLACES.findall(text) for it in re.findall(r"\d{1,9}", found))
+    spans = (it for found in _PLACES.findall(text) for it in _RANGE.findall(found))
+    places = (it for first, last in spans for it in range(int(first), int(last or first) + 1))
     prices = (("price", it.value) for it in passage.numbers if it.kind in ("money", "bare"))
     units = (("unit", it.unit.dimension) for it in passage.numbers if it.unit)
     return frozenset((*roots(text), *prices, *units, *(("place", it) for it in places)))
