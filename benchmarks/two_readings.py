@@ -5,6 +5,9 @@
 
 Each short fork in two_readings.toml is measured alone, and then with each of the others. The
 ledger always asks twice, so one reading is the same fork in both roles, answered once.
+
+A CPU writes two tokens a second, so a fork asks only for the row, the value and the day. Each case
+has one clause, and this script adds it as the quote.
 """
 
 import argparse
@@ -42,7 +45,20 @@ class Remembering(OpenAIModel):
             if not kept.exists():
                 reply = await super()._complete(request)
                 kept.write_text(json.dumps([reply.text, reply.finish_reason]))
-        return ModelReply(*json.loads(kept.read_text("utf-8")))
+        text, finish_reason = json.loads(kept.read_text("utf-8"))
+        clause = request.messages[-1]["content"].rpartition("\n1. ")[2].splitlines()[0]
+        return ModelReply(as_a_proposal(text, clause), finish_reason)
+
+
+def as_a_proposal(text: str, clause: str) -> str:
+    try:
+        change = json.loads(text)
+        fields = {name: change[name] for name in ("quantity", "unit_price") if name in change}
+        op = {"target_id": change["id"], "effective_date": change["from"], "fields": fields}
+    except (ValueError, KeyError, TypeError):
+        return text
+    op |= {"op": "DELETE" if str(fields.get("quantity")) == "0" else "UPDATE", "confidence": 1}
+    return json.dumps({"mode": "patch", "ops": [op | {"source_quote": clause}]})
 
 
 def write_chains(cases: Path, folder: Path) -> None:
@@ -60,15 +76,15 @@ def activate(ledger: Ledger, role: str, fork: dict[str, Any]) -> None:
     examples = []
     for example, notes in zip(PROMPTS["examples"], fork["notes"], strict=True):
         variables = {name: example[name] for name in ("spec_current", "document_text")}
-        reply = notes | {"mode": "patch", "ops": example["ops"]}
+        reply = notes | example["change"]
         # A model copies the spacing of its examples, and each space costs it a token.
         examples.append((variables, json.dumps(reply, ensure_ascii=False, separators=(",", ":"))))
     version = ledger.registry.edit(
         role,
-        f"{fork['task']}\n\n{PROMPTS['input']}",
+        f"{fork['task']} {PROMPTS['input']}",
         schema={"type": "object"},
         examples=examples,
-        settings={"max_output_tokens": 400, "temperature": 0},
+        settings={"max_output_tokens": 120, "temperature": 0},
     )
     ledger.registry.activate(version.id)
 

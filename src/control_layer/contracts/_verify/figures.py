@@ -136,6 +136,8 @@ def _use(claim: Claim, name: str, number: Number, stepped: bool) -> Finding:
     left = [
         it for it in numbers if it.cue != "per" and it.kind != "ordinal" and _is_left(it, claim)
     ]
+    # Beside «4 юнита», «два сервера» counts something else.
+    left = [it for it in left if not (number.unit and it.kind == "count" and not it.unit)]
     if not stepped:
         # «Добавить 2 и довести до 7» is not 2.
         left = [it for it in left if it.cue == "to" != number.cue and it.kind != "unread"]
