@@ -294,6 +294,7 @@ def test_an_export_is_of_today_and_says_what_it_leaves_out():
     row = next(csv.DictReader(io.StringIO(desk.ledger.export("c", "csv").decode("utf-8-sig"))))
     assert (row["quantity"], row["as_of"]) == ("2", date.today().isoformat())
     assert row["not_counted"].startswith("1 waiting document")
+    assert b"1 waiting document" in desk.ledger.export_history("c", "csv")
 
 
 def test_a_ledger_is_kept_where_its_registry_is():

@@ -21,15 +21,11 @@ def specification_table(specification: Specification, format: Format) -> bytes:
     header = [f"{it} ({terms})" if it == "unit_price" and terms else it for it in columns]
     # On every row, so that the header stays first and no copied row loses its date.
     remarks: dict[str, Value] = {"as_of": specification.as_of} if specification.as_of else {}
-    if specification.waiting or specification.open_questions:
-        remarks["not_counted"] = (
-            f"{specification.waiting} waiting document(s), "
-            f"{specification.open_questions} open question(s)"
-        )
+    remarks |= _not_counted(specification)
     return write_table([*header, *remarks], [[*row, *remarks.values()] for row in rows], format)
 
 
-def history_table(events: Sequence[Event], format: Format) -> bytes:
+def history_table(events: Sequence[Event], specification: Specification, format: Format) -> bytes:
     sides = [(side, name) for name in FIELDS[1:] for side in ("before", "after")]
     header = ["number", "effective_date", "op", "row_id", "name"]
     header += [
@@ -49,4 +45,11 @@ def history_table(events: Sequence[Event], format: Format) -> bytes:
         ]
         for event in events
     ]
-    return write_table(header, rows, format)
+    remarks = _not_counted(specification)
+    return write_table([*header, *remarks], [[*row, *remarks.values()] for row in rows], format)
+
+
+def _not_counted(specification: Specification) -> dict[str, Value]:
+    documents, questions = specification.waiting, specification.open_questions
+    said = f"{documents} waiting document(s), {questions} open question(s)"
+    return {"not_counted": said} if documents or questions else {}

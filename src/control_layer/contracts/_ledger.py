@@ -161,7 +161,7 @@ class Ledger:
 
     def export_history(self, contract: str, format: Format) -> bytes:
         """The events as a `csv` or `xlsx` file."""
-        return _export.history_table(self.history(contract), format)
+        return _export.history_table(self.history(contract), self.show(contract), format)
 
     def contracts(self, *, limit: int | None = None, before: str | None = None) -> list[Contract]:
         with self._database.read() as connection:
