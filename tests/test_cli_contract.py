@@ -80,6 +80,13 @@ def test_a_held_document_is_reviewed_corrected_and_undone(desk, apply):
     assert desk.rows() == CONTRACT.spec_after
 
 
+def test_approving_reads_the_document_that_waited(desk, apply):
+    held = desk.held(FIRST.unsure)
+    assert apply(VELTARIS[2], "--json").json["status"] == "pending"
+    assert "Not counted" not in contract("approve", held, "--model", "openai:m").stderr
+    assert desk.rows() == VELTARIS[2].spec_after
+
+
 def test_reject_and_approve_from_a_file(desk):
     assert contract("reject", desk.held(FIRST.unsure), "--json").json["status"] == "rejected"
     Path("ops.json").write_text(json.dumps(FIRST.reply, ensure_ascii=False), "utf-16")

@@ -50,6 +50,9 @@ OpsFile = Annotated[
 ]
 Currency = Annotated[str | None, typer.Option(metavar="CODE", help="The currency, such as RUB.")]
 Vat = Annotated[str | None, typer.Option(help="Whether prices have VAT 'included' or 'excluded'.")]
+NextModel = Annotated[
+    str | None, typer.Option("--model", help="Reads the documents that waited for this one.")
+]
 Force = Annotated[bool, typer.Option("--force", help="Go on in spite of new doubts.")]
 
 
@@ -179,6 +182,7 @@ def approve(
     currency: Currency = None,
     vat: Vat = None,
     force: Force = False,
+    model: NextModel = None,
     note: Note = "",
     by: By = None,
     as_json: JsonOption = False,
@@ -189,7 +193,7 @@ def approve(
     from control_layer._jobs.text_files import read_file
     from control_layer.contracts._review import taking
 
-    ledger = _ledger()
+    ledger = _ledger(model)
     reviewed = ledger.document(document_id)
     proposed = taking(reviewed, take).proposal
     data = proposed.to_dict() if proposed else {"mode": "patch", "ops": []}
@@ -209,6 +213,7 @@ def approve(
             by=by,
         )
     _report(outcome, as_json)
+    _warn_of_what_waits(ledger, outcome.contract)
 
 
 @app.command()
@@ -222,10 +227,16 @@ def reread(document_id: DocumentId, model: Model = None, as_json: JsonOption = F
 
 @app.command()
 def reject(
-    document_id: DocumentId, note: Note = "", by: By = None, as_json: JsonOption = False
+    document_id: DocumentId,
+    model: NextModel = None,
+    note: Note = "",
+    by: By = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Turn down a document that is not applied. It may be sent again."""
-    _report(_ledger().reject(document_id, note=note, by=by), as_json)
+    ledger = _ledger(model)
+    _report(outcome := ledger.reject(document_id, note=note, by=by), as_json)
+    _warn_of_what_waits(ledger, outcome.contract)
 
 
 @app.command()

@@ -64,6 +64,8 @@ def preview(whole: Book, document: Document) -> Outcome:
     else:
         changes = book.plan(proposal, document.id)
         doubts = _doubts_now(turn, document, proposal, changes)
+        if later := ", ".join(it.filename for it in turn.displaces(changes)):
+            doubts.append(f"Approving it takes back the later {later}, to be decided again.")
     # A check that failed on an earlier specification says nothing of this one.
     moved = parse_spec(_stored.spec_before(book.connection, document.id)) != book.rows
     standing = (it for it in document.reasons if not (moved and is_failed_check(it)))
