@@ -75,6 +75,7 @@ def test_a_figure_is_in_its_quote_or_one_step_from_it(words, target, right, wron
             "UPDATE ¦ r1 ¦ unit_price=88000",
             "untraced",
         ),
+        ("цену стойки поднять на 5%, предел 900 руб", "UPDATE ¦ r1 ¦ unit_price=900", "untraced"),
         ("число стоек увеличить с 5 до 7", "UPDATE ¦ r1 ¦ quantity=7", "contradicted"),
         ("число стоек равно 5 (шести)", "UPDATE ¦ r1 ¦ quantity=5", "contradicted"),
         ("стойка стоит 900 000 руб. в год", "UPDATE ¦ r1 ¦ unit_price=900000", "contradicted"),

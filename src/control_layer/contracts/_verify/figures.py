@@ -139,8 +139,10 @@ def _use(claim: Claim, name: str, number: Number, stepped: bool) -> Finding:
     # Beside «4 юнита», «два сервера» counts something else.
     left = [it for it in left if not (number.unit and it.kind == "count" and not it.unit)]
     if not stepped:
-        # «Добавить 2 и довести до 7» is not 2.
-        left = [it for it in left if it.cue == "to" != number.cue and it.kind != "unread"]
+        # «Добавить 2 и довести до 7» is not 2, and "up by 10%, capped at £50" is not £50.
+        old, new = getattr(claim.before, name), getattr(claim.after, name)
+        cues = ("to",) if old / 2 <= new <= old * 2 else ("to", "by")
+        left = [it for it in left if it.cue in cues and it.kind != "unread" and number.cue != "to"]
     if left and not claim.passage.in_table:
         unused = claim.passage.text[left[0].start : left[0].end]
         return Finding(Verdict.CANNOT_TELL, name, f"leaves «{unused}» of the quoted words unused")
