@@ -148,11 +148,10 @@ class Book:
         proposal = document.proposal
         assert proposal is not None
         restates = proposal.mode == "full_replace" and self.applied
-        days = [op.effective_date for op in proposal.ops if op.effective_date]
         placed = {
             "spec_before": self.spec_current,
             "position": self._next_position,
-            "restated_on": min(days, default=None) if restates else None,
+            "restated_on": proposal._start if restates else None,
             "terms_from": terms_from if self.applied else None,
         }
         self.save(document, placed | (stated if terms_from else Terms())._asdict())

@@ -114,11 +114,10 @@ def _rows_after(document: Labelled, before: list[Row]) -> list[Row]:
 
 def _case(document: Labelled, rows: list[Row], terms: Terms) -> Case:
     # A label need not give the document's date. Any fixed one lets runs repeat.
-    days = (op.effective_date for op in document.proposal.ops if op.effective_date)
     variables = {
         "spec_current": spec_text(rows, terms),
         "document_text": read_document(document.file.read_bytes(), str(document.file)),
-        "date": (document.day or min(days, default=date(2000, 1, 1))).isoformat(),
+        "date": (document.day or document.proposal._start or date(2000, 1, 1)).isoformat(),
     }
     return Case(id=document.name, variables=variables, expected=as_a_reply(document.proposal))
 

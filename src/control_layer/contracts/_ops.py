@@ -143,6 +143,11 @@ class Proposal:
     ops: tuple[Op, ...]
     facts: Facts = field(default_factory=Facts, compare=False)
 
+    @property
+    def _start(self) -> date | None:
+        """The first day on which it changes something."""
+        return min((op.effective_date for op in self.ops if op.effective_date), default=None)
+
     @classmethod
     def from_dict(cls, data: Any) -> Self:
         """Raises `ValueError`, worded so that a model or a person can mend the data."""

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from control_layer.contracts._ops import EXACT, Op, Proposal, Row, Terms, money
 
-_HEADING = re.compile(r"\s*currency: ([A-Z]{3}|unknown); VAT: (included|excluded|unknown)\n")
+_HEADING = re.compile(r"\s*currency: (?:[A-Z]{3}|unknown); VAT: (?:included|excluded|unknown)\n")
 _ALIKE = str.maketrans("«»“”„ё–—‑", '"""""е---')
 
 

@@ -36,18 +36,14 @@ def conflicts(book: Book, proposal: Proposal, stated: Terms) -> Iterator[Conflic
 
 def repriced_from(book: Book, proposal: Proposal) -> date | None:
     """The day from which no price is left that the proposal does not give."""
-    return None if left_unpriced(book, proposal) else _start(proposal)
+    return None if left_unpriced(book, proposal) else proposal._start or date.min
 
 
 def left_unpriced(book: Book, proposal: Proposal) -> list[str]:
-    start = _start(proposal)
+    start = proposal._start or date.min
     standing = [row.id for row in book.timeline.standing_from(start)]
     if proposal.mode == "full_replace":
         return standing * any(op.effective_date not in (None, start) for op in proposal.ops)
     priced = (op for op in proposal.ops if op.op == "DELETE" or "unit_price" in op.fields)
     covered = {op.target_id for op in priced if op.effective_date == start}
     return [it for it in standing if it not in covered]
-
-
-def _start(proposal: Proposal) -> date:
-    return min((op.effective_date for op in proposal.ops if op.effective_date), default=date.min)

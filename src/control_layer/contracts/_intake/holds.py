@@ -87,23 +87,16 @@ def _restating(
 
 def _unseen_rows(book: Book, proposal: Proposal) -> Iterator[str]:
     """The model is shown the rows after all events, so not one that is to end."""
-    ops = [op for op in proposal.ops if op.effective_date]
-    if proposal.mode != "patch" or not ops:
+    if proposal.mode != "patch" or (start := proposal._start) is None:
         return
-    listed, start = {row.id for row in book.rows}, min(op.effective_date or date.max for op in ops)
-    ending = [
-        it
-        for it in book.timeline.standing_from(start)
-        if it.id not in listed and it.billing == "monthly"
-    ]
-    targets = {op.target_id for op in ops}
-    quotes = Counter(
-        quote for quote, target in {(op.source_quote, op.target_id) for op in ops} if target
-    )
+    aimed = {(op.source_quote, op.target_id) for op in proposal.ops if op.target_id}
+    targets = {target for _, target in aimed}
+    seen = targets | {row.id for row in book.rows}
+    standing = book.timeline.standing_from(start)
+    ending = [row for row in standing if row.id not in seen and row.billing == "monthly"]
     takes_all = all(row.id in targets for row in book.rows if row.billing == "monthly")
-    if (ending := [it for it in ending if it.id not in targets]) and (
-        takes_all or max(quotes.values(), default=0) > 1
-    ):
+    shares_a_quote = len({quote for quote, _ in aimed}) < len(aimed)
+    if ending and (takes_all or shares_a_quote):
         names = ", ".join(f"{row.id} «{row.name}»" for row in ending[:5])
         yield f"On {start} it may bear on {names} too. The model sees no row that is to end."
 

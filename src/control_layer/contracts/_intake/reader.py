@@ -2,7 +2,6 @@
 
 import re
 import threading
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -115,25 +114,25 @@ def _same(first: Any, second: Any, context: CheckContext) -> bool:
 
 def _reading(packet: ControlPacket[Any]) -> Reading:
     for at, step in reversed(list(enumerate(packet.trace))):
-        with suppress(ValueError):
-            proposal, last = (
-                Proposal.from_dict(step.validation.value),
-                _figures(step.validation.value),
-            )
-            wavered = any(_figures(it.validation.value) - last for it in packet.trace[:at])
-            return Reading(packet, proposal, step.model, wavered)
+        try:
+            proposal = Proposal.from_dict(step.validation.value)
+        except ValueError:
+            continue
+        earlier = {it for tried in packet.trace[:at] for it in _figures(tried.validation.value)}
+        wavered = bool(earlier and earlier - _figures(step.validation.value))
+        return Reading(packet, proposal, step.model, wavered)
     return Reading(packet, None, packet.trace[-1].model)
 
 
-def _figures(reply: Any) -> Counter[tuple[object, ...]]:
-    """Of the ops that can be parsed. One that is repeated counts once."""
-    found: Counter[tuple[object, ...]] = Counter()
+def _figures(reply: Any) -> set[tuple[object, ...]]:
+    """Of the ops that can be parsed."""
+    found: set[tuple[object, ...]] = set()
     ops = reply.get("ops") if isinstance(reply, dict) else None
     for data in ops if isinstance(ops, list) else ():
         with suppress(ValueError):
             op = Op.from_dict(data)
-            if op.effective_date:
-                found[op.fields.get("quantity"), op.fields.get("unit_price"), op.effective_date] = 1
+            if day := op.effective_date:
+                found.add((op.fields.get("quantity"), op.fields.get("unit_price"), day))
     return found
 
 
