@@ -50,9 +50,9 @@ SECOND_PROMPT = (
 MAX_EXAMPLES = 16
 MAX_OUTPUT_TOKENS = 160
 SEARCHES: dict[str, dict[str, Any]] = {
-    "examples": {"budget": 60, "max_examples": 24},
+    "examples": {"budget": 60},
     "wording": {"budget": 60, "instructions": True, "keep_examples": True},
-    "both": {"budget": 150, "max_examples": 24, "instructions": True},
+    "both": {"budget": 150, "instructions": True},
 }
 
 Case = dict[str, Any]
@@ -156,7 +156,7 @@ def with_layer(
     return [first, checked, confirmed]
 
 
-def improved(folder: Path, task: str, search: str, rewriter: str) -> dict[str, str]:
+def improved(folder: Path, task: str, search: str, rewriter: str, examples: int) -> dict[str, str]:
     """A row of the table. The search is given the train file, and no other."""
     registry = Registry()
     if registry.active(task) is None:
@@ -170,7 +170,8 @@ def improved(folder: Path, task: str, search: str, rewriter: str) -> dict[str, s
         concurrency=1,
         on_progress=lambda *progress: print(task, search, *progress, file=sys.stderr),
     )
-    options, saved = SEARCHES[search], Path(f"{task}.{search}.json")
+    options = SEARCHES[search] | {"max_examples": examples}
+    saved = Path(f"{task}.{search}.{examples}.json")
     rewrites = {"rewriter": rewriter} if "instructions" in options else {}
     row = {"Task": task, "Search": search, "Rewriter": rewriter if rewrites else ""}
     if not saved.exists():
@@ -207,6 +208,7 @@ def main() -> None:
     parser.add_argument("--improve", nargs="+", choices=SEARCHES)
     parser.add_argument("--home", type=Path, default=Path("snips-home"))
     parser.add_argument("--rewriter", default="local")
+    parser.add_argument("--max-examples", type=int, default=64)
     arguments = parser.parse_args()
     folder, task = arguments.folder.resolve(), arguments.task
     try:
@@ -220,7 +222,8 @@ def main() -> None:
         arguments.home.mkdir(parents=True, exist_ok=True)
         os.chdir(arguments.home)
         for search in arguments.improve:
-            print(json.dumps(improved(folder, task, search, arguments.rewriter)), flush=True)
+            row = improved(folder, task, search, arguments.rewriter, arguments.max_examples)
+            print(json.dumps(row), flush=True)
         return
 
     model = LocalModel(settings=ModelSettings(max_output_tokens=MAX_OUTPUT_TOKENS))
