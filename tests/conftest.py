@@ -17,6 +17,9 @@ settings.load_profile("seeded")
 # A shell ignores Ctrl-C for a background job, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# The commands under test speak English, whatever the developer's locale.
+os.environ["LANGUAGE"] = "en"
+
 OUR_VARIABLES = ("CONTROL_LAYER_", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "LOG_FORMAT")
 
 

@@ -11,15 +11,18 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
+from starlette.requests import HTTPConnection
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
 from control_layer._app import App
 from control_layer._jobs.worker import Worker
+from control_layer._language.choice import ENGLISH, speaking
 from control_layer._server import background_jobs, gateway, health
 from control_layer._server.fastapi_app import create_fastapi_app
 from control_layer._server.http.key_cache import KeyCache
 from control_layer._server.http.middleware import Middleware
+from control_layer._server.pages.language import language_of
 
 _WITHOUT_V1 = ("/chat/completions", "/models", "/responses", "/messages", "/embeddings")
 _PLAIN_PATHS = ("/v1/", "/healthz", "/metrics", *_WITHOUT_V1)
@@ -51,7 +54,9 @@ class Application:
     async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"].startswith(_PLAIN_PATHS):
             return await self.plain(scope, receive, send)
-        return await self.web(scope, receive, send)
+        is_for_programs = scope["path"].startswith("/api/")
+        with speaking(ENGLISH if is_for_programs else language_of(HTTPConnection(scope))):
+            return await self.web(scope, receive, send)
 
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:

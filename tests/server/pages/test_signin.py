@@ -11,14 +11,14 @@ from server_process import Server
 from control_layer._server.fastapi_app import create_fastapi_app
 
 AS_A_BROWSER = {"accept": "text/html"}
+NOT_PAGES_OF_A_KEY = ("/api/", "/signin", "/language", "/static", "/docs", "/openapi")
 
 
 def page_routes(method):
     found = [
         re.sub(r"\{.*?\}", "x", route.path)
         for route in iter_route_contexts(create_fastapi_app().routes)
-        if method in (route.methods or ())
-        and not route.path.startswith(("/api/", "/signin", "/static", "/docs", "/openapi"))
+        if method in (route.methods or ()) and not route.path.startswith(NOT_PAGES_OF_A_KEY)
     ]
     assert len(found) > 10
     return found

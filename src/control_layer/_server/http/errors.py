@@ -15,6 +15,7 @@ from starlette.responses import Response
 
 from control_layer._core.error_codes import codes_of
 from control_layer._core.errors import ControlLayerError, StorageError
+from control_layer._language.messages import Message
 from control_layer._logs import log
 from control_layer._server.http.responses import JsonResponse
 
@@ -108,6 +109,8 @@ def _invalid_request(error: RequestValidationError) -> ApiError:
         said = "Send JSON, as 'Content-Type: application/json'."
     elif fault["type"] == "extra_forbidden":
         said = f"The field {param!r} is unknown. /openapi.json lists those of each route."
+    elif isinstance(reason := str(fault.get("ctx", {}).get("error")), Message):
+        said = reason
     else:
         said = f"{param or 'The body'}: {fault['msg']}."
     return ApiError(400, "invalid_request", said, param=param)

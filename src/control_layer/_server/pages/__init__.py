@@ -7,7 +7,7 @@ from types import ModuleType
 
 from fastapi import FastAPI
 
-from control_layer._server.pages import assets, jobs, signin
+from control_layer._server.pages import assets, jobs, language, signin
 from control_layer._server.pages.calls import routes as calls
 from control_layer._server.pages.contracts import ledger
 from control_layer._server.pages.evals import golden, runs
@@ -24,6 +24,7 @@ _SECTIONS: list[tuple[str, str, list[ModuleType]]] = [
 
 def install(web: FastAPI) -> None:
     web.state.navigation = {name: role for name, role, _ in _SECTIONS}
-    for module in (signin, jobs, *(module for _, _, modules in _SECTIONS for module in modules)):
+    in_sections = (module for _, _, modules in _SECTIONS for module in modules)
+    for module in (signin, language, jobs, *in_sections):
         web.include_router(module.router)
     assets.install(web)

@@ -4,6 +4,7 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from control_layer._core.errors import ControlLayerError
+from control_layer._language.messages import translated
 from control_layer._server.http.access import identify
 from control_layer._server.http.errors import ApiError
 from control_layer._server.pages.rendering import render, url
@@ -20,6 +21,7 @@ _TITLES = {
 async def error_response(request: Request, error: ApiError) -> Response:
     path, query = request.url.path, request.url.query
     if path.startswith("/api/") or "text/html" not in request.headers.get("accept", ""):
+        error.message = translated(error.message)
         return error.response()
     if error.status_code == 401 and path != "/signin":
         wanted = f"{path}?{query}".rstrip("?") if request.method == "GET" else None

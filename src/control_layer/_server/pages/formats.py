@@ -8,28 +8,33 @@ from markupsafe import Markup
 from control_layer._core.prompt.template import split
 from control_layer._core.values import pretty
 from control_layer._core.words.forms import counted
+from control_layer._language import formats
+from control_layer._language.messages import Message, translated
+from control_layer._language.typed import day_to_edit, month_to_edit
 from control_layer.prompts import Version
 
 _UNKNOWN = "–"
 
 
 def number(value: float | Decimal | None, places: int = 0) -> str:
-    return _UNKNOWN if value is None else f"{value:,.{places}f}"
+    return _UNKNOWN if value is None else formats.number(value, places)
 
 
 def price(value: Decimal) -> str:
     """With two places, or all that it has."""
-    return number(value, max(2, len(f"{value:f}".partition(".")[2].rstrip("0"))))
+    return formats.exact(value, 2)
 
 
 def percent(share: float | None, places: int = 1) -> str:
-    return _UNKNOWN if share is None else f"{share:.{places}%}"
+    return _UNKNOWN if share is None else formats.percent(share, places)
 
 
 def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return _UNKNOWN
-    return f"{milliseconds:.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:,.1f} s"
+    if milliseconds < 1000:
+        return Message("{milliseconds:.0f} ms", milliseconds=milliseconds)
+    return Message("{seconds:,.1f} s", seconds=milliseconds / 1000)
 
 
 def dollars(cost: float | Decimal | str | None) -> str:
@@ -41,7 +46,7 @@ def dollars(cost: float | Decimal | str | None) -> str:
 
 def named(version: Version) -> str:
     """For a sentence. An edit keeps its parent's name, so the name alone tells little."""
-    return f"“{version.name}” ({version.id[:8]})"
+    return Message("“{name}” ({id})", name=version.name, id=version.id[:8])
 
 
 def placeholders(body: str) -> Markup:
@@ -53,5 +58,9 @@ def placeholders(body: str) -> Markup:
 
 FILTERS: dict[str, Callable[..., str]] = {
     show.__name__: show
-    for show in (number, price, percent, duration, dollars, counted, named, pretty, placeholders)
+    for show in (
+        *(number, price, percent, duration, dollars, counted, named, pretty, placeholders),
+        *(formats.exact, formats.money, formats.day, formats.month),
+        *(day_to_edit, month_to_edit, translated),
+    )
 }

@@ -4,15 +4,19 @@
 and what was typed stays. A form with `data-target="ID"` gets a rendered fragment into that element.
 """
 
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote, unquote, urlencode
 
 from fastapi import APIRouter, Form, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pydantic import AfterValidator
 
+from control_layer._language.choice import LANGUAGES, current
+from control_layer._language.messages import Message, joined, ngettext, pgettext, translated
 from control_layer._server.http.access import csrf_token
 from control_layer._server.http.dependencies import GuardedRoute
 from control_layer._server.http.responses import JsonResponse
@@ -36,9 +40,35 @@ Ticked = Annotated[bool, Form()]
 Number = Annotated[int, Form()]
 
 
+class _PageRoute(GuardedRoute):
+    """A filter that cannot be read is left out, and its field shows what was typed and why."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def forgiving(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except RequestValidationError as error:
+                typed = request.query_params
+                misread = {
+                    fault["loc"][1]: (typed[fault["loc"][1]], said)
+                    for fault in error.errors()
+                    if fault["loc"][0] == "query"
+                    and isinstance(said := str(fault.get("ctx", {}).get("error")), Message)
+                }
+                if request.method != "GET" or not misread:
+                    raise
+            request.scope["state"]["misread"] = misread
+            rest = urlencode([it for it in typed.multi_items() if it[0] not in misread])
+            return await handle(Request({**request.scope, "query_string": rest.encode()}))
+
+        return forgiving
+
+
 def page_router(prefix: str) -> APIRouter:
     """Give each route an `Editor`, `Admin` or `Caller`: that also checks a form's CSRF token."""
-    return APIRouter(prefix=prefix, route_class=GuardedRoute, include_in_schema=False)
+    return APIRouter(prefix=prefix, route_class=_PageRoute, include_in_schema=False)
 
 
 def url(*path: object, **query: object) -> str:
@@ -62,6 +92,8 @@ def render(request: Request, template: str, /, status: int = 200, **context: Any
         "models": request.state.app.model_names,
         "here": here,
         "flash": notice,
+        "language": current(),
+        "misread": request.scope["state"].get("misread", {}),
     }
     html = _TEMPLATES.get_template(template).render(shared | context)
     response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
@@ -76,7 +108,7 @@ def redirect(request: Request, to: str, notice: str = "") -> Response:
         JsonResponse({"location": to}) if _is_scripted(request) else RedirectResponse(to, 303)
     )
     if notice:
-        said = quote(notice[:_MAX_NOTICE_CHARS], safe="", errors="replace")
+        said = quote(translated(notice)[:_MAX_NOTICE_CHARS], safe="", errors="replace")
         response.set_cookie(_NOTICE_COOKIE, said, max_age=60, httponly=True, samesite="lax")
     return response
 
@@ -100,4 +132,5 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters.update(FILTERS)
-_TEMPLATES.globals.update(asset=asset, url=url)
+_TEMPLATES.globals.update(asset=asset, url=url, languages=LANGUAGES, joined=joined)
+_TEMPLATES.globals.update(_=Message, ngettext=ngettext, pgettext=pgettext)
