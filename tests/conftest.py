@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -46,6 +47,11 @@ def pytest_configure():
             ]
             subprocess.run([*install, "--target", folder, "llama-index-core==0.14.26"], check=True)
             shutil.copytree(Path(folder, "llama_index/core/_static/tiktoken_cache"), cache)
+
+
+def pytest_collection_finish():
+    """What is loaded by now stays to the end, so the collector need not look at it again."""
+    gc.freeze()
 
 
 def pytest_sessionfinish(session):

@@ -2,9 +2,15 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import warm_start
 
 COMMAND = [sys.executable, "-m", "control_layer"]
 
@@ -21,16 +27,34 @@ class Finished:
         return json.loads(self.stdout)
 
 
+def start(arguments, env, cwd, stdin, stdout, stderr):
+    arguments = list(map(str, arguments))
+    options = {"env": env, "cwd": cwd, "stdin": stdin, "stdout": stdout, "stderr": stderr}
+    if warm_start.suits(env):
+        return warm_start.WarmProcess(arguments, **options)
+    return subprocess.Popen([*COMMAND, *arguments], start_new_session=True, **options)
+
+
+def kill(process):
+    """With its children, and with no warning."""
+    if process.poll() is None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
 def control_layer(*arguments, stdin="", env=None, timeout=120):
     """`stdin` is text or bytes, and `env` adds to the environment. A traceback fails the test."""
-    process = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        input=stdin.encode() if isinstance(stdin, str) else stdin,
-        env=os.environ | (env or {}),
-        capture_output=True,
-        timeout=timeout,
-    )
-    finished = Finished(process.returncode, process.stdout.decode(), process.stderr.decode())
+    with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
+        os.pwrite(given.fileno(), stdin.encode() if isinstance(stdin, str) else stdin, 0)
+        process = start(arguments, os.environ | (env or {}), Path.cwd(), given, out, err)
+        try:
+            status = process.wait(timeout)
+        finally:
+            kill(process)
+        out.seek(0)
+        err.seek(0)
+        finished = Finished(status, out.read().decode(), err.read().decode())
     assert "Traceback" not in finished.stderr, finished.stderr
     assert "Error: Unexpected" not in finished.stderr, finished.stderr
     return finished

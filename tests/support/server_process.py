@@ -9,16 +9,14 @@ The default model is the scripted `upstream`. A key's name is its role.
 
 import json
 import os
-import signal
-import subprocess
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
 import pytest
-from command import COMMAND
+from command import kill, start
 from conftest import OUR_VARIABLES
 from upstream import Upstream
 
@@ -47,15 +45,16 @@ class Server:
         self._clients = []
         self._scratch = tempfile.TemporaryDirectory()
         self._log = Path(self._scratch.name, "stderr")
-        with self._log.open("wb") as log:
-            self.process = subprocess.Popen(
-                [*COMMAND, "serve", "--port", "0", "--workers", str(workers), "--json"],
-                cwd=self.folder,
-                env=self.env | {"TMPDIR": self._scratch.name},
-                stdout=subprocess.PIPE,
-                stderr=log,
-                start_new_session=True,
-            )
+        reading, writing = os.pipe()
+        self._output = os.fdopen(reading, "rb")
+        serve = ["serve", "--port", "0", "--workers", workers, "--json"]
+        env = self.env | {"TMPDIR": self._scratch.name}
+        with (
+            Path(os.devnull).open("rb") as nothing,
+            os.fdopen(writing, "wb") as output,
+            self._log.open("wb") as log,
+        ):
+            self.process = start(serve, env, self.folder, nothing, output, log)
         try:
             announced = self._announcement()
             self.url, self.signin_url = announced["url"], announced["signin_url"]
@@ -84,10 +83,7 @@ class Server:
 
     def kill(self):
         """The server and its workers, with no warning."""
-        if self.process.poll() is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        kill(self.process)
 
     def __enter__(self):
         return self
@@ -96,7 +92,7 @@ class Server:
         for client in self._clients:
             client.close()
         self.kill()
-        self.process.stdout.close()
+        self._output.close()
         log = self.log
         self._scratch.cleanup()
         print(log)
@@ -104,7 +100,7 @@ class Server:
 
     def _announcement(self):
         lines = []
-        for line in self.process.stdout:
+        for line in self._output:
             lines.append(line)
             if line.rstrip() == b"}":
                 break
