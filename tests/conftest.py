@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from databases import database_url, postgres  # noqa: F401
+from databases import database_url, migrate_an_empty_file_once, postgres  # noqa: F401
 from hypothesis import settings
 from upstream import upstream  # noqa: F401
 

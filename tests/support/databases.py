@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from control_layer._store import migrate
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as placeholder:
@@ -76,6 +78,28 @@ def sql(url, statement):
     with connect(url) as connection:
         result = connection.execute(sa.text(statement))
         return result.all() if result.returns_rows else None
+
+
+@pytest.fixture(scope="session", autouse=True)
+def migrate_an_empty_file_once():
+    """Later ones get the same tables from its dump, ten times as fast. Commands still migrate."""
+    upgrade, dump = migrate.upgrade, []
+
+    def copy_or_upgrade(connection):
+        is_empty = (
+            connection.dialect.name == "sqlite" and not sa.inspect(connection).get_table_names()
+        )
+        if is_empty and dump:
+            for statement in dump:
+                connection.exec_driver_sql(statement)
+            return
+        upgrade(connection)
+        if is_empty:
+            dump.extend(list(connection.connection.iterdump())[1:-1])  # less BEGIN and COMMIT
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(migrate, "upgrade", copy_or_upgrade)
+        yield
 
 
 @pytest.fixture(scope="session")
