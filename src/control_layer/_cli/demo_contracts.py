@@ -1,18 +1,27 @@
-"""`demo contracts`: the sample chains go through the ledger, on a scripted model."""
+"""The demo's ledger: the sample chains go through the ledger, on a scripted model."""
 
 from collections.abc import Iterator
+from itertools import islice
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from control_layer._app import App
+from control_layer._cli import billing_report
 from control_layer._cli import contract_report as report
 from control_layer._cli.output import print_json, print_text
-from control_layer.contracts import Ledger, Outcome
+from control_layer.contracts import ROLES, Ledger, Outcome
 from control_layer.contracts._labels.chains import chain_cases
+from control_layer.prompts import Registry
 
 _CAPTION = (
     "Scripted model. Its replies are the labels of four fictional contracts, and the last one is "
     "wrong on purpose.\nThis shows the checks and the ledger, not how well a real model reads."
 )
+_CHAIN_CAPTION = (
+    "A fictional contract and two amendments become a month's statement. The model is scripted:\n"
+    "each of its two readings is checked against the document, and then applied."
+)
+_BILLED_MONTH = "2026-05"
 _NEXT = """
 The ledger is kept. Explore it:
   control-layer contract list
@@ -52,37 +61,63 @@ _MISREAD = _Paper(
 )
 
 
-def play(as_json: bool) -> None:
-    if as_json:
-        steps = [{"file": name, **outcome.to_dict()} for name, outcome in replay()]
-        return print_json({"caption": _CAPTION, "scripted": True, "documents": steps})
-    print_text(_CAPTION)
-    for name, outcome in replay():
-        print_text(f"\n{name}")
-        report.outcome(outcome)
-    return print_text(_NEXT)
-
-
-def replay() -> Iterator[tuple[str, Outcome]]:
-    """Fill the configured ledger. Run again, it leaves alone what has been settled since."""
-
-    def scripted(prompt: str) -> Any:
-        return paper.reply
-
-    ledger = Ledger(scripted, second_model=scripted, registry=App().registry)
+def fill_the_ledger(as_json: bool) -> None:
+    """The configured one. Run again, it leaves alone what has been settled since."""
+    if not as_json:
+        print_text(_CAPTION)
+    desk = _Desk(App().registry, as_json)
     settled = {
         (document.contract, document.filename)
-        for document in ledger.documents()
+        for document in desk.ledger.documents()
         if document.received_by == "demo" and document.status not in ("pending", "held")
     }
     for paper in (*_samples(), _MISREAD):
-        if (paper.contract, paper.filename) in settled:
-            continue
-        file = (paper.filename, paper.text.encode())
-        document = ledger.receive(paper.contract, file, date=paper.date, by="demo")
-        yield paper.filename, ledger.process(document.id)
-        if paper is not _MISREAD and ledger.document(document.id).status == "held":
-            yield f"{paper.filename}, approved by the demo", ledger.approve(document.id, by="demo")
+        if (paper.contract, paper.filename) not in settled:
+            desk.file(paper)
+    if as_json:
+        print_json({"caption": _CAPTION, "scripted": True, "documents": desk.steps})
+    else:
+        print_text(_NEXT)
+
+
+def bill_one_chain(as_json: bool) -> dict[str, Any]:
+    """In a ledger that is thrown away, so that no sample is ever billed beside real contracts."""
+    if not as_json:
+        print_text(f"\n\n{_CHAIN_CAPTION}")
+    with TemporaryDirectory() as folder:
+        desk = _Desk(Registry(f"sqlite:///{folder}/demo.db", roles=ROLES), as_json)
+        for paper in islice(_samples(), 3):
+            desk.file(paper)
+        statement = desk.ledger.statement(_BILLED_MONTH)
+    if not as_json:
+        print_text("")
+        billing_report.statement(statement, with_lines=True)
+    return {"documents": desk.steps, "statement": statement.to_dict()}
+
+
+class _Desk:
+    def __init__(self, registry: Registry, as_json: bool) -> None:
+        self.ledger = Ledger(self._scripted, second_model=self._scripted, registry=registry)
+        self.steps: list[dict[str, Any]] = []
+        self._as_json = as_json
+        self._reply: Any = None
+
+    def file(self, paper: _Paper) -> None:
+        self._reply, file = paper.reply, (paper.filename, paper.text.encode())
+        document = self.ledger.receive(paper.contract, file, date=paper.date, by="demo")
+        self._tell(paper.filename, self.ledger.process(document.id))
+        if paper is not _MISREAD and self.ledger.document(document.id).status == "held":
+            approved = self.ledger.approve(document.id, by="demo")
+            self._tell(f"{paper.filename}, approved by the demo", approved)
+
+    def _scripted(self, prompt: str) -> Any:
+        return self._reply
+
+    def _tell(self, name: str, outcome: Outcome) -> None:
+        self.steps.append({"file": name, **outcome.to_dict()})
+        if not self._as_json:
+            print_text(f"\n{name}")
+            report.outcome(outcome)
 
 
 def _samples() -> Iterator[_Paper]:

@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from control_layer import ControlLayer, ControlLayerConfig, ControlPacket, ResponseSchema, grounded
+from control_layer._core.errors import MissingExtraError
 from control_layer._core.values import as_text
 from control_layer.testing import CutOff, ScriptedModel
 
@@ -24,9 +25,19 @@ _TWO_RACKS = {"item": "стойка", "count": 2}
 class Scene(NamedTuple):
     caption: str
     calls: Calls
+    scripted: bool = True
 
 
-def embedded() -> Scene:
+def opening() -> Scene:
+    try:
+        return _embedded()
+    except MissingExtraError:
+        scene = _schema()
+        said = "With the extra control-layer[local], a real model would answer here."
+        return scene._replace(caption=f"{said}\n{scene.caption}")
+
+
+def _embedded() -> Scene:
     job = json.loads(files(__package__).joinpath("demo_requests.json").read_text("utf-8"))
     layer = ControlLayer(
         "local",
@@ -39,7 +50,7 @@ def embedded() -> Scene:
         "The embedded model (SmolLM2-360M) reads book ratings. The first run downloads it.\n"
         "A value is checked for its shape and for words that the request does not hold."
     )
-    return Scene(caption, _calls(layer, job["requests"]))
+    return Scene(caption, _calls(layer, job["requests"]), scripted=False)
 
 
 def _guard() -> Scene:

@@ -28,8 +28,9 @@ class Database:
     ) -> None:
         """`url` and `schema` are those of the settings, unless given."""
         in_home = sa.URL.create("sqlite", database=str(settings.home / "control-layer.db"))
+        is_own_file = url is not None and url.startswith("sqlite:")
         url = url or settings.database_url or in_home.render_as_string()
-        self._schema = schema or settings.database_schema
+        self._schema = schema or (None if is_own_file else settings.database_schema)
         self._engine = create_engine(url, self._schema, settings.home)
         self.is_sqlite = self._engine.dialect.name == "sqlite"
         weakref.finalize(self, self._engine.dispose)

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 import typer
 
 from control_layer._cli.output import JsonOption, print_json, print_text
-from control_layer._core.errors import ConfigurationError, MissingExtraError
 
 Name = Literal["guard", "schema", "constraints", "fallback", "breaker", "contracts"]
 
@@ -13,23 +12,16 @@ Name = Literal["guard", "schema", "constraints", "fallback", "breaker", "contrac
 def demo(
     name: Annotated[
         Name | None,
-        typer.Argument(help="A scene on a scripted model. Left out, the embedded model runs."),
+        typer.Argument(help="One scene on a scripted model."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Run the embedded model on a few requests, or play one scene on a scripted model."""
+    """Show checked calls, then a contract's documents and its statement. Or play one scene."""
+    from control_layer._cli import demo_contracts, demo_scenes
+
     if name == "contracts":
-        from control_layer._cli import demo_contracts
-
-        demo_contracts.play(as_json)
-        return
-    from control_layer._cli import demo_scenes
-
-    try:
-        scene = demo_scenes.SCENES[name]() if name else demo_scenes.embedded()
-    except MissingExtraError as error:
-        advice = "`control-layer demo schema` needs no model, but this demo does."
-        raise ConfigurationError(f"{advice} {MissingExtraError(error.extra)}") from None
+        return demo_contracts.fill_the_ledger(as_json)
+    scene = demo_scenes.SCENES[name]() if name else demo_scenes.opening()
     if not as_json:
         print_text(scene.caption)
     calls = []
@@ -38,7 +30,9 @@ def demo(
         calls.append({"input": text, "replies": replies, **packet.to_dict()})
         if not as_json:
             print_text("\n" + demo_scenes.narrate(text, packet))
+    billed = {} if name else demo_contracts.bill_one_chain(as_json)
     if as_json:
-        print_json({"caption": scene.caption, "scripted": name is not None, "calls": calls})
+        print_json({"caption": scene.caption, "scripted": scene.scripted, "calls": calls} | billed)
     if name is None and not any(call["ok"] for call in calls):
         raise typer.Exit(1)
+    return None
