@@ -36,7 +36,7 @@ jitter_ms = 0
 rotate_megabytes = 0.02
 """
 RACKS = '{"item": "стойки", "count": 2}'
-CONTRACT = "ЦОД-14/26"
+CONTRACT, BILLED = "ЦОД-14/26", "7/26"
 
 
 def do(words, *others, status=0):
@@ -96,6 +96,34 @@ def use_contracts(upstream):
     ]
 
 
+def use_billing(upstream):
+    """An import, then an amendment whose two readings differ, corrected to a change and price terms."""
+    table = "Услуга;Количество;Ед. изм.;Цена;Периодичность\nСтойка;2;шт.;85 000,00;ежемесячно\n"
+    Path("rows.csv").write_text(table, "utf-8")
+    do(f"contract import {BILLED} rows.csv --date 2026-01-01 --currency RUB --vat excluded")
+    do(f"contract edit {BILLED} --tax-id 7700000009 --customer", "ООО «Проба»")
+    clause = "С 16.03.2026 стоек 3, скидка 10% до 30.06.2026, НДС 5%, срок до 31.12.2030."
+    common = {"effective_date": "2026-03-16", "source_quote": clause, "confidence": 1}
+    ops = [
+        {"op": "UPDATE", "target_id": "r1", "fields": {"quantity": "3"}},
+        {"op": "DISCOUNT", "percent": "10", "until": "2026-06-30"},
+        {"op": "VAT", "percent": "5"},
+        {"op": "TERM", "until": "2030-12-31"},
+    ]
+    whole, part = ({"mode": "patch", "ops": [op | common for op in it]} for it in (ops, ops[:1]))
+    upstream.script(json.dumps(whole), json.dumps(part))
+    Path("дс.txt").write_text(clause, "utf-8")
+    held = do(f"contract apply {BILLED} дс.txt --date 2026-03-10")["document_id"]
+    Path("ops.json").write_text(json.dumps(whole))
+    do(f"contract approve {held} --ops ops.json")
+    return [
+        f"contract document {held}",
+        f"contract history {BILLED}",
+        f"contract statement 2026-03 {BILLED}",
+        f"contract changes --from 2026-02-01 --to 2026-08-01 {BILLED}",
+    ]
+
+
 def use_server(upstream):
     with Server(upstream) as server:
         api = Api(server)
@@ -122,7 +150,7 @@ def record(into, dump):
         os.environ |= {"OPENAI_BASE_URL": upstream.openai_url, "no_proxy": "127.0.0.1"}
         os.environ["LOGNAME"] = "billing"
         Path("control-layer.toml").write_text(SETTINGS)
-        commands = [*use_prompts(upstream), *use_contracts(upstream)]
+        commands = [*use_prompts(upstream), *use_contracts(upstream), *use_billing(upstream)]
         seen = use_server(upstream)
         commands += ["key list", "eval list", "audit stats"]
         seen["commands"] = {
@@ -132,7 +160,8 @@ def record(into, dump):
         export()
         dump()
         Path(".control-layer").rename("home")
-        shutil.copytree(".", into, ignore=shutil.ignore_patterns("body.md", "order.json"))
+        inputs = shutil.ignore_patterns("body.md", "order.json", "ops.json", "rows.csv", "дс.txt")
+        shutil.copytree(".", into, ignore=inputs)
 
 
 def close_sqlite():
