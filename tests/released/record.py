@@ -97,7 +97,7 @@ def use_contracts(upstream):
 
 
 def use_billing(upstream):
-    """An import, then an amendment whose two readings differ, corrected to a change and price terms."""
+    """An import, then an amendment whose two readings differ, with price terms."""
     table = "Услуга;Количество;Ед. изм.;Цена;Периодичность\nСтойка;2;шт.;85 000,00;ежемесячно\n"
     Path("rows.csv").write_text(table, "utf-8")
     do(f"contract import {BILLED} rows.csv --date 2026-01-01 --currency RUB --vat excluded")
