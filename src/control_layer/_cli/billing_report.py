@@ -5,8 +5,19 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from control_layer._cli.contract_report import cut, past_months, row_values, terms
-from control_layer._cli.output import print_note, print_table, print_text
+from control_layer._cli.contract_report import (
+    bullets,
+    cut,
+    figure,
+    money,
+    month,
+    past_months,
+    row_values,
+    terms,
+    word,
+)
+from control_layer._cli.output import print_note, print_table, print_text, shown
+from control_layer._language.messages import Message, joined, ngettext, pgettext, translated
 
 if TYPE_CHECKING:
     from control_layer.contracts import (
@@ -17,82 +28,137 @@ if TYPE_CHECKING:
         StatementLine,
     )
 
-_WAITS = "NOT FINAL: {} document(s) or question(s) wait. See: control-layer contract review"
-
 
 def statement(found: Statement, *, with_lines: bool) -> None:
     if not found.contracts:
-        return print_note(f"Nothing is owed for {found.month}.")
+        return print_note(Message("Nothing is owed for {month}.", month=month(found.month)))
     for entry in found.contracts:
-        whose = entry.contract, entry.customer, entry.tax_id and f"tax id {entry.tax_id}"
-        print_text(f"{', '.join(filter(None, whose))}: {found.month}")
+        tax_id = entry.tax_id and Message("tax id {id}", id=entry.tax_id)
+        whose = joined(filter(None, (entry.contract, entry.customer, tax_id)))
+        print_text(joined([whose, month(found.month)], ": "))
         if with_lines and entry.lines:
-            header = ("Row", "Service", "Days", "Charge", "Net", "VAT", "Gross", "Events")
+            header = (
+                pgettext("a column", "Row"),
+                pgettext("a column", "Service"),
+                pgettext("a column", "Days"),
+                pgettext("a column", "Charge"),
+                pgettext("a column", "Net"),
+                pgettext("a column", "VAT"),
+                pgettext("a column", "Gross"),
+                pgettext("a column", "Events"),
+            )
             print_table(header, map(_line, entry.lines))
         print_text(_sums(entry))
-        for remark in [_WAITS.format(entry.waiting)] * bool(entry.waiting) + entry.remarks:
-            print_text(f"- {remark}")
+        bullets([*_waits(entry.waiting), *entry.remarks])
         print_text("")
     for total in found.totals if found.contracts[1:] else ():
         print_text(
-            f"Total in {total.currency}: net {total.net}, VAT {total.vat}, gross {total.gross}"
+            Message(
+                "Total in {currency}: net {net}, VAT {vat}, gross {gross}",
+                currency=total.currency,
+                net=shown(total.net),
+                vat=shown(total.vat),
+                gross=shown(total.gross),
+            )
         )
     if found.left_out and found.contracts[1:]:
-        print_text(f"In no total: {', '.join(found.left_out)}")
+        print_text(Message("In no total: {contracts}", contracts=", ".join(found.left_out)))
     return None
 
 
 def changes(found: Changes) -> None:
     if not found.contracts:
-        print_note(f"Nothing changes from {found.start} to {found.end}.")
+        print_note(
+            Message("Nothing changes from {start} to {end}.", start=found.start, end=found.end)
+        )
     for entry in found.contracts:
-        print_text(", ".join(filter(None, (entry.contract, entry.customer, terms(entry)))))
-        print_text(f"Monthly charge: {entry.before} -> {entry.after}")
+        print_text(joined(filter(None, (entry.contract, entry.customer, terms(entry)))))
+        print_text(
+            Message(
+                "Monthly charge: {before} -> {after} ({start} -> {end})",
+                before=shown(entry.before),
+                after=shown(entry.after),
+                start=found.start,
+                end=found.end,
+            )
+        )
         if entry.changes:
             print_table(
-                ("From", "Cause", "Row", "What", "Effect", "Source"), map(_change, entry.changes)
+                (
+                    pgettext("a column", "From"),
+                    pgettext("a column", "Cause"),
+                    pgettext("a column", "Row"),
+                    pgettext("a column", "What"),
+                    pgettext("a column", "Effect"),
+                    pgettext("a column", "Source"),
+                ),
+                map(_change, entry.changes),
             )
         for document in entry.backdated:
-            print_text(f"{document.filename} ({document.document_id[:8]}) is backdated.")
+            print_text(
+                Message(
+                    "{file} ({id}) is backdated.",
+                    file=document.filename,
+                    id=document.document_id[:8],
+                )
+            )
             past_months(document.past_months)
-        if entry.waiting:
-            print_text(f"- {_WAITS.format(entry.waiting)}")
+        bullets(_waits(entry.waiting))
         print_text("")
 
 
+def _waits(count: int) -> list[str]:
+    said = ngettext(
+        "NOT FINAL: {count} document or question waits. See: control-layer contract review",
+        "NOT FINAL: {count} documents or questions wait. See: control-layer contract review",
+        count,
+    )
+    return [said] if count else []
+
+
 def _line(line: StatementLine) -> list[object]:
-    shown = line.to_dict()
-    charge = "{quantity} {unit} × {unit_price} {billing}".format_map(shown)
+    data = line.to_dict()
+    quantity, price, percent, rate = (
+        figure(data[it]) for it in ("quantity", "unit_price", "discount_percent", "vat_rate")
+    )
+    charge = f"{quantity} {shown(line.unit)} × {price} {shown(word(line.billing))}"
     if line.discount_percent:
-        charge += f", less {shown['discount_percent']}%"
+        charge = translated(Message("{charge}, less {percent}%", charge=charge, percent=percent))
     if line.amount is not None and line.net is None:
-        charge += f" = {line.amount}"
-    days = " to ".join(map(str, dict.fromkeys((line.first_day, line.last_day))))
-    vat = "" if line.vat is None else f"{line.vat} ({shown['vat_rate']}%)"
-    name = f"{line.name} ({line.site})" if line.site else line.name
-    events = ", ".join(str(it.event) for it in line.sources)
+        charge += f" = {shown(line.amount)}"
+    days: object = line.first_day
+    if line.last_day != line.first_day:
+        days = Message("{first} to {last}", first=line.first_day, last=line.last_day)
     return [
         line.row_id or "",
-        name,
+        f"{shown(line.name)} ({line.site})" if line.site else line.name,
         days,
         charge,
-        shown["net"] or "",
-        vat,
-        shown["gross"] or "",
-        events,
+        figure(data["net"]),
+        "" if line.vat is None else f"{shown(line.vat)} ({rate}%)",
+        figure(data["gross"]),
+        ", ".join(str(it.event) for it in line.sources),
     ]
 
 
 def _sums(entry: ContractStatement) -> str:
-    def shown(amount: Decimal | None) -> str:
-        return "not known" if amount is None else f"{amount} {entry.currency or ''}".strip()
-
-    return f"Net {shown(entry.net)}, VAT {shown(entry.vat)}, gross {shown(entry.gross)}"
+    net, vat, gross = (
+        pgettext("a sum", "not known") if it is None else money(it, entry.currency)
+        for it in (entry.net, entry.vat, entry.gross)
+    )
+    return Message("Net {net}, VAT {vat}, gross {gross}", net=net, vat=vat, gross=gross)
 
 
 def _change(change: ChargeChange) -> list[object]:
-    what = change.subject
+    what = shown(change.subject)
     if change.before or change.after:
         what += ": {} {} × {} {}".format(*row_values(change.before, change.after))
-    effect = f"{change.effect:+f}" if change.effect else "0.00"
-    return [change.date, change.cause, change.row_id or "", what, effect, cut(change.source_quote)]
+    effect = "+" * (change.effect > 0) + shown(change.effect or Decimal("0.00"))
+    return [
+        change.date,
+        word(change.cause),
+        change.row_id or "",
+        what,
+        effect,
+        cut(change.source_quote),
+    ]

@@ -1,6 +1,7 @@
 """The `control-layer` command: its groups, and how it ends."""
 
 import io
+import os
 import sys
 from itertools import takewhile
 from typing import Annotated, NoReturn
@@ -23,6 +24,8 @@ from control_layer._cli.commands import (
 from control_layer._cli.output import print_json, print_note
 from control_layer._core.error_codes import codes_of
 from control_layer._core.errors import ControlLayerError
+from control_layer._language.choice import ENGLISH, current, first_known, speaking
+from control_layer._language.messages import Message, joined
 
 app = typer.Typer(
     help="Model calls that end on time, in a checked value or a named failure.",
@@ -75,16 +78,32 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with speaking(_language()):
+        _run()
+
+
+def _language() -> str:
+    """The ledger's commands follow the locale, which is chosen as gettext chooses it."""
+    locale = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
+    if _arguments()[:1] != ["contract"] or _wants_json() or locale in ("C", "POSIX"):
+        return ENGLISH
+    return first_known([*os.environ.get("LANGUAGE", "").split(":"), locale])
+
+
+def _run() -> NoReturn:
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="control-layer", standalone_mode=False)
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "control-layer"
         said = error.format_message()
+        if current() != ENGLISH and isinstance(error.message, Message):
+            said = error.message
         stop = "" if said.endswith((".", "?", ")")) else "."
-        _fail(f"{said}{stop} See '{command} --help'.", "usage", 2)
+        advice = Message("See '{command} --help'.", command=command)
+        _fail(joined([said, f"{stop} ", advice], ""), "usage", 2)
     except typer.Abort:
-        _fail("Aborted.", "aborted", 1)
+        _fail(Message("Aborted."), "aborted", 1)
     except ControlLayerError as error:
         _fail(str(error), codes_of(error).command, 1)
     except OSError as error:
@@ -97,12 +116,12 @@ def main() -> NoReturn:
         advice = "With LOG_FORMAT=json, the log has the traceback for a bug report."
         _fail(f"Unexpected {type(error).__name__}: {error}. {advice}", "unexpected", 1)
     if status == 130:
-        _fail("Interrupted.", "interrupted", status)
+        _fail(Message("Interrupted."), "interrupted", status)
     sys.exit(status)
 
 
 def _fail(message: str, code: str, status: int) -> NoReturn:
-    print_note(f"Error: {message}")
+    print_note(Message("Error: {message}", message=message))
     if _wants_json():
         print_json({"ok": False, "error": {"code": code, "message": message}})
     sys.exit(status)

@@ -1,11 +1,17 @@
 """What all commands share: `--json`, and printing that keeps other people's text inert."""
 
+import datetime
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import Annotated
 
 import typer
+
+from control_layer._language import formats
+from control_layer._language.choice import ENGLISH, current
+from control_layer._language.messages import translated
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
@@ -17,13 +23,23 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
+def shown(value: object) -> str:
+    """In the command's language. English has the plain numbers and dates that scripts read."""
+    if current() != ENGLISH:
+        if isinstance(value, Decimal):
+            return formats.localized(f"{value:,f}")
+        if isinstance(value, datetime.date):
+            return formats.day(value)
+    return f"{value:f}" if isinstance(value, Decimal) else translated(value)
+
+
 def print_text(text: str) -> None:
-    print(printable(text))
+    print(printable(translated(text)))
 
 
 def print_note(text: str) -> None:
     """One line for the person, on standard error, out of the way of a pipe."""
-    print(printable(" ".join(text.split())), file=sys.stderr)
+    print(printable(" ".join(translated(text).split())), file=sys.stderr)
 
 
 def print_json(document: object) -> None:
@@ -57,9 +73,9 @@ def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) 
     from rich.table import Column, Table
     from rich.text import Text
 
-    columns = [Column(title, overflow="fold") for title in header or ()]
+    columns = [Column(translated(title), overflow="fold") for title in header or ()]
     table = Table(*columns, show_header=bool(header), box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
+        table.add_row(*(Text(printable(shown(cell))) for cell in row))
     # A pipe has no width, and ids that are folded cannot be searched for.
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)

@@ -9,6 +9,7 @@ from typing import Any
 
 from control_layer._documents import parsers
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 
 _WALL_SECONDS = 6 * parsers.CPU_SECONDS
 
@@ -35,6 +36,11 @@ def run_capped(parser: str, data: bytes, name: str, *options: str) -> Any:
 
 def _too_costly(name: str) -> InputFileError:
     return InputFileError(
-        f"{name} takes more than the limit of {parsers.CPU_SECONDS} seconds or "
-        f"{parsers.MEMORY_BYTES >> 20} MB to read. Split it, or save it as .docx or .xlsx."
+        Message(
+            "{name} takes more than the limit of {seconds} seconds or {size} MB to read. Split it, "
+            "or save it as .docx or .xlsx.",
+            name=name,
+            seconds=parsers.CPU_SECONDS,
+            size=parsers.MEMORY_BYTES >> 20,
+        )
     )

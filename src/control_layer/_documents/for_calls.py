@@ -16,6 +16,7 @@ from control_layer._documents.layout import PICTURE
 from control_layer._documents.marks import is_unread, marks_in
 from control_layer._documents.reader import read_document
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 
 MAX_IMAGE_BYTES = 20 * 2**20
 
@@ -47,8 +48,14 @@ def path_under(folder: Path, written: str) -> Path:
             return path
     except (OSError, ValueError, RuntimeError):
         is_inside = True
-    fault = "cannot be opened" if is_inside else f"is outside the folder {folder.resolve()}"
-    raise InputFileError(f"the file {written[:200]!r} {fault}")
+    name = written[:200]
+    raise InputFileError(
+        Message("the file {name!r} cannot be opened", name=name)
+        if is_inside
+        else Message(
+            "the file {name!r} is outside the folder {folder}", name=name, folder=folder.resolve()
+        )
+    )
 
 
 def read_given(file: File) -> Document:
@@ -61,11 +68,18 @@ def read_given(file: File) -> Document:
     if not (image := _IMAGE.match(data)):
         document = _read(name, data)
         if is_unread(document.text):
-            return Document(fault=f"No text of {name} was read: {document.text[:300].strip()}")
+            marks = document.text[:300].strip()
+            return Document(
+                fault=Message("No text of {name} was read: {marks}", name=name, marks=marks)
+            )
         return document
     if len(data) > MAX_IMAGE_BYTES:
         return Document(
-            fault=f"{name} is over the limit of {MAX_IMAGE_BYTES >> 20} MB for a picture."
+            fault=Message(
+                "{name} is over the limit of {limit} MB for a picture.",
+                name=name,
+                limit=MAX_IMAGE_BYTES >> 20,
+            )
         )
     return Document(name, image=f"data:image/{image.lastgroup};base64,{b64encode(data).decode()}")
 

@@ -12,6 +12,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 from control_layer._core.errors import ControlLayerError, MissingExtraError
 from control_layer._documents.capped import run_capped
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 
 MAX_DOCUMENT_BYTES = 50 * 2**20
 MAX_DOCUMENT_CHARS = 2_000_000
@@ -53,9 +54,15 @@ def kind_of(data: bytes, name: str) -> Kind:
 
 def format_of(data: bytes, name: str) -> Format:
     if len(data) > MAX_DOCUMENT_BYTES:
-        raise InputFileError(f"{name} is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MB.")
+        raise InputFileError(
+            Message(
+                "{name} is larger than the limit of {limit} MB.",
+                name=name,
+                limit=MAX_DOCUMENT_BYTES >> 20,
+            )
+        )
     if not data:
-        raise InputFileError(f"{name} is empty.")
+        raise InputFileError(Message("{name} is empty.", name=name))
     if data.startswith(b"PK\x03\x04"):
         with reading(name):
             return _zipped_format(data, name)
@@ -75,11 +82,17 @@ def format_of(data: bytes, name: str) -> Format:
     if _WEB_PAGE.match(start):
         # Word and Excel open a web page under their own suffixes. No PDF viewer does.
         if suffix == ".pdf":
-            raise InputFileError(f"{name} is a web page, not a PDF. Its download may have failed.")
+            raise InputFileError(
+                Message("{name} is a web page, not a PDF. Its download may have failed.", name=name)
+            )
         return _markup_format(start, len(data), suffix, name)
     if suffix in (".docx", ".xlsx", ".odt", ".ods", ".pdf"):
         raise InputFileError(
-            f"{name} is damaged, or is not a {suffix} file. If it is plain text, name it .txt."
+            Message(
+                "{name} is damaged, or is not a {suffix} file. If it is plain text, name it .txt.",
+                name=name,
+                suffix=suffix,
+            )
         )
     return "text"
 
@@ -90,21 +103,37 @@ def require_documents_extra() -> None:
 
 
 def locked(name: str) -> InputFileError:
-    return InputFileError(f"{name} is locked with a password. Save a copy without it.")
+    return InputFileError(
+        Message("{name} is locked with a password. Save a copy without it.", name=name)
+    )
 
 
 def damaged(name: str) -> InputFileError:
-    return InputFileError(f"{name} is damaged or incomplete. Open it and save it again.")
+    return InputFileError(
+        Message("{name} is damaged or incomplete. Open it and save it again.", name=name)
+    )
 
 
 def too_long(name: str) -> InputFileError:
-    return InputFileError(f"{name} is longer than the limit of {MAX_DOCUMENT_CHARS:,} characters.")
+    return InputFileError(
+        Message(
+            "{name} is longer than the limit of {limit:,} characters.",
+            name=name,
+            limit=MAX_DOCUMENT_CHARS,
+        )
+    )
 
 
 def too_large_unpacked(name: str) -> InputFileError:
     return InputFileError(
-        f"{name} is too large once unpacked: the limit is {MAX_UNPACKED_BYTES >> 20} MB, "
-        f"{MAX_XML_BYTES >> 20} MB of it XML, in {MAX_PARTS:,} parts."
+        Message(
+            "{name} is too large once unpacked: the limit is {limit} MB, {xml} MB of it XML, in "
+            "{parts:,} parts.",
+            name=name,
+            limit=MAX_UNPACKED_BYTES >> 20,
+            xml=MAX_XML_BYTES >> 20,
+            parts=MAX_PARTS,
+        )
     )
 
 
@@ -121,12 +150,20 @@ def reading(name: str) -> Iterator[None]:
 
 def _markup_format(start: bytes, size: int, suffix: str, name: str) -> Format:
     if size > MAX_XML_BYTES:
-        raise InputFileError(f"{name} is over the limit of {MAX_XML_BYTES >> 20} MB of markup.")
+        raise InputFileError(
+            Message(
+                "{name} is over the limit of {limit} MB of markup.",
+                name=name,
+                limit=MAX_XML_BYTES >> 20,
+            )
+        )
     for root, found in _OFFICE_XML.items():
         if re.search(root, start):
             return found
     if start.startswith(b"<?xml") and not re.search(rb"(?i)<(html|table)[\s>]", start):
-        raise InputFileError(f"{name} is XML of a kind that is not read. Save it as .docx or PDF.")
+        raise InputFileError(
+            Message("{name} is XML of a kind that is not read. Save it as .docx or PDF.", name=name)
+        )
     return "excel-html" if suffix.startswith(".xls") or b"office:excel" in start else "html"
 
 
@@ -143,7 +180,11 @@ def _office_97_format(data: bytes, name: str) -> Format:
     if "workbook" in streams or "book" in streams:
         return "xls"
     raise InputFileError(
-        f"{name} is damaged, or in an Office format that is not read. Save it as .docx or .xlsx."
+        Message(
+            "{name} is damaged, or in an Office format that is not read. Save it as .docx or "
+            ".xlsx.",
+            name=name,
+        )
     )
 
 
@@ -177,6 +218,9 @@ def _zipped_format(data: bytes, name: str) -> Format:
         if b'full-path="/"' in entry and (kind := re.search(rb"ment\.(text|spreadsheet)", entry)):
             return "odt" if kind[1] == b"text" else "ods"
     raise InputFileError(
-        f"{name} is an archive, or a format such as .xlsb or .pptx that is not read. "
-        "Unpack it, or save it as .docx, .xlsx or PDF."
+        Message(
+            "{name} is an archive, or a format such as .xlsb or .pptx that is not read. Unpack "
+            "it, or save it as .docx, .xlsx or PDF.",
+            name=name,
+        )
     )

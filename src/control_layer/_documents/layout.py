@@ -25,6 +25,11 @@ def row_line(cells: Iterable[str]) -> str:
     return "\t".join(" ".join(cell.split()) for cell in cells).rstrip("\t")
 
 
+def one_line(quote: str) -> str:
+    """A table's row keeps its cells apart, so that 2 at 85 000 does not read as 2 85 000."""
+    return " | ".join(filter(None, (" ".join(cell.split()) for cell in quote.split("\t"))))
+
+
 def cell_text(paragraphs: Iterable[str]) -> str:
     """One line. Numbers on separate lines, or spaced far apart, must not read as one: 1 and 500."""
     apart = (_FAR_APART.sub("\n", text) for text in paragraphs)

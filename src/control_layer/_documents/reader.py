@@ -13,6 +13,7 @@ from control_layer._documents.kinds import (
     too_long,
 )
 from control_layer._documents.text_files import InputFileError, read_text
+from control_layer._language.messages import Message
 
 
 def read_document(data: bytes, filename: str, encoding: str | None = None) -> str:
@@ -30,7 +31,7 @@ def read_document(data: bytes, filename: str, encoding: str | None = None) -> st
     if len(text) > MAX_DOCUMENT_CHARS:
         raise too_long(filename)
     if not text.strip():
-        raise InputFileError(f"{filename} has no text.")
+        raise InputFileError(Message("{filename} has no text.", filename=filename))
     # Some programs write й as и and a mark, which a model copies back as one letter.
     return unicodedata.normalize("NFC", text)
 

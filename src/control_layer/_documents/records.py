@@ -6,10 +6,12 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import reduce
 from itertools import islice
 from typing import Any
 
 from control_layer._documents.text_files import MAX_FILE_BYTES, InputFileError
+from control_layer._language.messages import Message
 
 _DELIMITERS = ",;\t|"
 # A file of one column has no delimiter, and its commas are text. No text holds a NUL.
@@ -42,19 +44,29 @@ def jsonl_records(text: str) -> Iterator[Record]:
             # Files joined end to end keep their byte order marks.
             fields = json.loads(line.strip().removeprefix("\ufeff"), parse_float=Decimal)
         except json.JSONDecodeError as error:
-            yield Record(number, {}, f"not JSON ({error.msg}, column {error.colno})")
+            said = Message("not JSON ({why}, column {column})", why=error.msg, column=error.colno)
+            yield Record(number, {}, said)
         except RecursionError:
-            yield Record(number, {}, f"JSON that is nested too deeply; keep to {MAX_DEPTH} levels")
+            said = Message(
+                "JSON that is nested too deeply; keep to {limit} levels", limit=MAX_DEPTH
+            )
+            yield Record(number, {}, said)
         except (ValueError, ArithmeticError):
-            yield Record(number, {}, "JSON that holds too long a number")
+            yield Record(number, {}, Message("JSON that holds too long a number"))
         else:
-            is_object = isinstance(fields, dict)
-            yield Record(number, fields) if is_object else Record(number, {}, "not a JSON object")
+            if isinstance(fields, dict):
+                yield Record(number, fields)
+            else:
+                yield Record(number, {}, Message("not a JSON object"))
 
 
 def column_name(title: str) -> str:
     """` Customer Name ` and `customer_name` are the same column."""
     return "_".join(title.casefold().replace("-", " ").split())
+
+
+def _either(first: str, second: str) -> str:
+    return Message("{first} or {second}", first=first, second=second)
 
 
 def _possible_headers(rows: Sequence[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
@@ -86,7 +98,12 @@ class Table:
         if len(set(named)) < len(named):
             twice = next(column for column in named if named.count(column) > 1)
             raise InputFileError(
-                f"{name}, line {self.header_line}: two columns are '{twice}'. Rename one."
+                Message(
+                    "{name}, line {line}: two columns are '{twice}'. Rename one.",
+                    name=name,
+                    line=self.header_line,
+                    twice=twice,
+                )
             )
 
     def records(self) -> Iterator[Record]:
@@ -100,9 +117,10 @@ class Table:
                 column: cell for column, cell in zip(self.columns, cells, strict=False) if column
             }
             if any(cells[last_named + 1 :]):
-                problem = (
+                problem = Message(
                     "more cells than the header has names; "
-                    f"put text that holds {self._delimiter!r} in double quotes"
+                    "put text that holds {mark!r} in double quotes",
+                    mark=self._delimiter,
                 )
                 yield Record(line, fields, problem)
             else:
@@ -122,7 +140,9 @@ class Table:
             for line, cells in _possible_headers(rows)
         ]
         if not candidates:
-            raise InputFileError(f"{self._name} has no rows. Add a header, and rows under it.")
+            raise InputFileError(
+                Message("{name} has no rows. Add a header, and rows under it.", name=self._name)
+            )
 
         def rank(candidate: tuple[int, str, list[str]]) -> tuple[int, int, int]:
             line, _, cells = candidate
@@ -137,10 +157,16 @@ class Table:
             if 2 * alike < max(len(below), 1) and not set(map(column_name, below)) & set(known):
                 return best
         raise InputFileError(
-            f"{self._name} has no header that names a column {' or '.join(map(repr, known))}: "
-            f"line {line} is {delimiter.join(cells)[:80]!r}. "
-            "Add a header, rename a column, or remove a title that is as wide as the table. "
-            f"At most {_MAX_TITLE_ROWS} rows of titles are skipped."
+            Message(
+                "{name} has no header that names a column {known}: line {line} is {cells!r}. "
+                "Add a header, rename a column, or remove a title that is as wide as the table. "
+                "At most {limit} rows of titles are skipped.",
+                name=self._name,
+                known=reduce(_either, map(repr, known)),
+                line=line,
+                cells=delimiter.join(cells)[:80],
+                limit=_MAX_TITLE_ROWS,
+            )
         )
 
     def _rows(
@@ -158,6 +184,10 @@ class Table:
                 start = after_line + reader.line_num + 1
         except csv.Error:
             raise InputFileError(
-                f"{self._name}, line {start}: a quoted cell does not end where it should. "
-                'Put the whole cell in double quotes, and write a quote inside it as "".'
+                Message(
+                    "{name}, line {line}: a quoted cell does not end where it should. Put the "
+                    'whole cell in double quotes, and write a quote inside it as "".',
+                    name=self._name,
+                    line=start,
+                )
             ) from None

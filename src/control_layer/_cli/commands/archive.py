@@ -13,6 +13,7 @@ from control_layer._cli import contract_report as report
 from control_layer._cli.commands.contract import ContractName, TextEncoding, open_ledger
 from control_layer._cli.options import By, Model
 from control_layer._cli.output import JsonOption, print_json, print_note
+from control_layer._language.messages import Message, translated
 
 app = typer.Typer()
 
@@ -38,7 +39,7 @@ def edit(
 ) -> None:
     """Rename a contract, or state what its documents do not. An empty value clears one."""
     if {name, number, date, customer, tax_id, currency, vat, vat_rate} == {None}:
-        raise typer.BadParameter("give something to change, such as --customer.")
+        raise typer.BadParameter(Message("give something to change, such as --customer."))
     edited = open_ledger().edit(
         contract,
         name=name,
@@ -84,9 +85,9 @@ def ingest(
     else:
         report.ingested(files)
     if dry_run:
-        print_note("Dry run, nothing stored.")
+        print_note(Message("Dry run, nothing stored."))
     elif statuses & {"held", "failed"}:
-        print_note("Next: control-layer contract review")
+        print_note(Message("Next: control-layer contract {step}", step="review"))
     if "failed" in statuses and not dry_run:
         raise typer.Exit(1)
 
@@ -102,7 +103,8 @@ def _progress() -> Iterator[Callable[[str, int, int], None]]:
         nonlocal noted_at, noted
         if step != noted or time.monotonic() - noted_at >= _NOTE_SECONDS:
             noted_at, noted = time.monotonic(), step
-            print_note(f"{step}: {done} of {total}")
+            print_note(Message("{step}: {done} of {total}", step=step, done=done, total=total))
 
     with progress_bar() as bar:
-        yield bar if sys.stderr.isatty() else note
+        show = bar if sys.stderr.isatty() else note
+        yield lambda step, done, total: show(translated(step), done, total)

@@ -10,6 +10,7 @@ from control_layer._cli import billing_report as report
 from control_layer._cli.commands.contract import date_option, open_ledger, table_format
 from control_layer._cli.output import JsonOption, print_json, print_note
 from control_layer._cli.saving import ReplaceFile, save
+from control_layer._language.messages import Message
 
 app = typer.Typer()
 
@@ -37,7 +38,7 @@ def statement(
     found = open_ledger().statement(month, contract, customer=customer)
     if output and format:
         save(output, statement_table(found, format), replace=replace)
-        print_note(f"Wrote {output}.")
+        print_note(Message("Wrote {file}.", file=output))
     if as_json:
         print_json(found.to_dict())
     else:

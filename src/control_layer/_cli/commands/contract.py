@@ -14,17 +14,14 @@ from control_layer._cli.options import By, Limit, Model, Note, pairs
 from control_layer._cli.output import JsonOption, print_json, print_note, print_text
 from control_layer._cli.saving import ReplaceFile, save
 from control_layer._core.errors import ConfigurationError, NotFoundError
+from control_layer._language.choice import ENGLISH, current
+from control_layer._language.messages import Message, ngettext
+from control_layer._language.typed import read_number
 
 if TYPE_CHECKING:
     from control_layer.contracts import Document, Ledger, Outcome
 
 app = typer.Typer(help="Contracts and their amendments in, a traceable specification out.")
-
-_NEXT = {
-    "pending": "review",
-    "held": "approve {0} --expect {1} [--edit], or reject {0}",
-    "failed": "document {0} --json shows the replies. Send it again, or approve {0} --edit",
-}
 
 
 def _date(written: str) -> datetime.date | None:
@@ -126,7 +123,7 @@ def import_specification(
         outcome = open_ledger().import_specification(contract, file, dry_run=dry_run, **options)
         _report(outcome, as_json)
     else:
-        raise typer.BadParameter("give CONTRACT and FILE, or else --register FILE.")
+        raise typer.BadParameter(Message("give CONTRACT and FILE, or else --register FILE."))
 
 
 @app.command()
@@ -161,7 +158,7 @@ def list_contracts(
 ) -> None:
     """List the contracts, or one contract's documents, newest first."""
     if contract is not None and search is not None:
-        raise typer.BadParameter("--search does not go with CONTRACT.")
+        raise typer.BadParameter(Message("--search does not go with CONTRACT."))
     ledger = open_ledger()
     if contract is None:
         found = ledger.contracts(search=search, limit=limit)
@@ -248,7 +245,9 @@ def approve(
             written = stack.enter_context(edited(written or write_json(data, indent=2)))
         outcome = ledger.approve(
             document_id,
-            None if written is None else _json(written, "The edited text" if edit else str(ops)),
+            None
+            if written is None
+            else _json(written, Message("The edited text") if edit else str(ops)),
             take=take,
             expect=expect or (reviewed.audit_id if edit else None),
             currency=currency,
@@ -299,7 +298,7 @@ def remove(contract: ContractName, as_json: JsonOption = False) -> None:
     if as_json:
         print_json({"contract": contract, "removed": True})
     else:
-        print_text(f"Removed {contract}.")
+        print_text(Message("Removed {contract}.", contract=contract))
 
 
 @app.command()
@@ -346,9 +345,9 @@ def resolve(
     from control_layer._documents.text_files import read_file
 
     if sum(map(bool, (assignments, delete, ops, dismiss))) != 1:
-        raise typer.BadParameter("give one of --set, --delete, --ops and --dismiss.")
+        raise typer.BadParameter(Message("give one of --set, --delete, --ops and --dismiss."))
     if (ops or dismiss) and (row or date):
-        raise typer.BadParameter("--row and --date go with --set or --delete.")
+        raise typer.BadParameter(Message("--row and --date go with --set or --delete."))
     if dismiss:
         return _report(open_ledger().dismiss(question_id, note=note, by=by), as_json)
     answer = _json(read_file(ops), str(ops)) if ops else [_op(row, assignments, date)]
@@ -372,7 +371,7 @@ def export(
     """Write the specification, or its history, for a spreadsheet."""
     format = table_format(file)
     if events and as_of:
-        raise typer.BadParameter("--as-of does not go with --history.")
+        raise typer.BadParameter(Message("--as-of does not go with --history."))
     ledger = open_ledger()
     if events:
         table = ledger.export_history(contract, format)
@@ -381,8 +380,11 @@ def export(
     save(file, table, replace=replace)
     if as_json:
         print_json({"contract": contract, "file": str(file)})
+    elif events:
+        print_text(Message("Wrote {file}.", file=file))
     else:
-        print_text(f"Wrote {file}{'' if events else f', as of {as_of or datetime.date.today()}'}.")
+        day = as_of or datetime.date.today()
+        print_text(Message("Wrote {file}, as of {day}.", file=file, day=day))
     _warn_of_what_waits(ledger, contract)
 
 
@@ -395,7 +397,7 @@ def open_ledger(model: str | None = None, second_model: str | None = None) -> "L
 
 def table_format(file: Path) -> Literal["csv", "xlsx"]:
     if file.suffix.lower() not in (".csv", ".xlsx"):
-        raise typer.BadParameter("give a FILE that ends in .csv or .xlsx.")
+        raise typer.BadParameter(Message("give a FILE that ends in .csv or .xlsx."))
     return "csv" if file.suffix.lower() == ".csv" else "xlsx"
 
 
@@ -408,15 +410,27 @@ def _warn_of_what_waits(ledger: "Ledger", contract: str) -> None:
     found = ledger.show(contract)
     if found.waiting or found.open_questions:
         print_note(
-            f"Not counted here: {found.waiting} waiting document(s) and "
-            f"{found.open_questions} open question(s). See: control-layer contract review"
+            Message(
+                "Not counted here: {documents} and {questions}. See: control-layer contract review",
+                documents=ngettext(
+                    "{count} waiting document", "{count} waiting documents", found.waiting
+                ),
+                questions=ngettext(
+                    "{count} open question", "{count} open questions", found.open_questions
+                ),
+            )
         )
 
 
 def _op(row: str | None, assignments: list[str] | None, day: Day) -> dict[str, Any]:
     if day is None or not (row or assignments):
-        raise typer.BadParameter("a change needs --date, and --delete needs --row.")
+        raise typer.BadParameter(Message("a change needs --date, and --delete needs --row."))
     fields = pairs(assignments, "--set")
+    for name in fields.keys() & {"quantity", "unit_price"} if current() != ENGLISH else ():
+        try:
+            fields[name] = f"{read_number(fields[name]):f}"
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
     kind = "DELETE" if not fields else "UPDATE" if row else "ADD"
     op = {"op": kind, "target_id": row, "effective_date": day.isoformat()}
     return op | {"new_name": row and fields.pop("name", None), "fields": fields}
@@ -429,10 +443,16 @@ def _json(text: str, name: str) -> Any:
         data = load_json(text)
     except (ValueError, RecursionError) as error:
         raise ConfigurationError(
-            f"{name} is not JSON: {error}. It takes no comments, code fences or trailing commas."
+            Message(
+                "{name} is not JSON: {error}. It takes no comments, code fences or trailing commas.",
+                name=name,
+                error=error,
+            )
         ) from None
     if not isinstance(data, dict | list):
-        raise ConfigurationError(f'{name} must hold {{"mode": …, "ops": […]}}.')
+        raise ConfigurationError(
+            Message("{name} must hold {shape}.", name=name, shape='{"mode": …, "ops": […]}')
+        )
     return data
 
 
@@ -441,12 +461,25 @@ def _report(outcome: "Outcome", as_json: bool) -> None:
         print_json(outcome.to_dict())
     else:
         report.outcome(outcome)
-        if outcome.document_id and (step := _NEXT.get(outcome.status)):
-            step = "approve {0} --expect {1} --take first|second" if outcome.differences else step
-            if any(it.code == "nothing_read" for it in outcome.reason_codes):
-                step = "reread {0}, or approve {0} --edit"
-            ids = outcome.document_id[:8], (outcome.audit_id or "")[:8]
-            print_note(f"Next: control-layer contract {step.format(*ids)}")
+        if outcome.document_id and (step := _next_step(outcome, outcome.document_id[:8])):
+            print_note(Message("Next: control-layer contract {step}", step=step))
+
+
+def _next_step(outcome: "Outcome", id: str) -> str | None:
+    approve = f"approve {id} --expect {(outcome.audit_id or '')[:8]}"
+    if outcome.status not in ("pending", "held", "failed"):
+        return None
+    if any(it.code == "nothing_read" for it in outcome.reason_codes):
+        return Message("reread {id}, or approve {id} --edit", id=id)
+    if outcome.differences:
+        return f"{approve} --take first|second"
+    if outcome.status == "held":
+        return Message("{approve} [--edit], or reject {id}", approve=approve, id=id)
+    if outcome.status == "failed":
+        return Message(
+            "document {id} --json shows the replies. Send it again, or approve {id} --edit", id=id
+        )
+    return "review"
 
 
 def _present(records: Sequence[Any], show: Callable[[Any], None], as_json: bool) -> None:

@@ -18,6 +18,7 @@ from pdfminer.psparser import LIT
 
 from control_layer._documents.kinds import MAX_UNPACKED_BYTES
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 
 MAX_PAGES = 300
 MAX_LETTERS = 2_000_000
@@ -43,8 +44,13 @@ def checked_page_count(data: bytes, name: str) -> int:
             room -= len(unpacked(self, room))
             if room < 0:
                 raise InputFileError(
-                    f"{name} is too large once unpacked: the limit is "
-                    f"{MAX_UNPACKED_BYTES >> 20} MB, and {MAX_PAGE_BYTES >> 20} MB a page."
+                    Message(
+                        "{name} is too large once unpacked: the limit is {limit} MB, and {page} "
+                        "MB a page.",
+                        name=name,
+                        limit=MAX_UNPACKED_BYTES >> 20,
+                        page=MAX_PAGE_BYTES >> 20,
+                    )
                 )
 
         # The parser itself unpacks the streams that hold its index and other objects.
@@ -63,7 +69,14 @@ def checked_page_count(data: bytes, name: str) -> int:
     document = PDFDocument(Parser(BytesIO(data)))
     count = int(resolve1(resolve1(document.catalog["Pages"])["Count"]))
     if count > MAX_PAGES:
-        raise InputFileError(f"{name} has {count:,} pages; the limit is {MAX_PAGES}. Split it.")
+        raise InputFileError(
+            Message(
+                "{name} has {count:,} pages; the limit is {limit}. Split it.",
+                name=name,
+                count=count,
+                limit=MAX_PAGES,
+            )
+        )
     for number in {number for index in document.xrefs for number in index.get_objids()}:
         try:
             found = document.getobj(number)
@@ -86,7 +99,11 @@ def check_content(page: Any, appearances: Iterable[PDFStream], where: str) -> No
         drawn = unpacked(stream, MAX_PAGE_BYTES)
         if (room := room - len(drawn)) < 0:
             raise InputFileError(
-                f"{where} is too large once unpacked: the limit is {MAX_PAGE_BYTES >> 20} MB."
+                Message(
+                    "{where} is too large once unpacked: the limit is {limit} MB.",
+                    where=where,
+                    limit=MAX_PAGE_BYTES >> 20,
+                )
             )
         forms = resolve1((resources or {}).get("XObject")) or {}
         for form in (resolve1(forms.get(it.decode("latin-1"))) for it in _DRAWS.findall(drawn)):

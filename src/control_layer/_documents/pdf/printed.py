@@ -17,6 +17,7 @@ from pdfminer.utils import apply_matrix_pt, apply_matrix_rect
 from control_layer._documents.pdf.limits import MAX_PAGE_LETTERS, MAX_PAGE_RULES
 from control_layer._documents.pdf.shapes import Box
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 
 UNKNOWN = "\ufffd"
 ASCENT = 0.8
@@ -137,7 +138,7 @@ class Recorder(PDFTextDevice):
         unseen = self._invisible or abs(quarters - round(quarters)) > 0.125
         (self.printed.unseen if unseen else self.printed.letters).append(letter)
         if len(self.printed.letters) + len(self.printed.unseen) > MAX_PAGE_LETTERS:
-            raise self._over(f"{MAX_PAGE_LETTERS:,} letters")
+            raise self._over(Message("{limit:,} letters", limit=MAX_PAGE_LETTERS))
         return advance
 
     def paint_path(self, state: Any, stroke: bool, fill: bool, _: bool, path: Any) -> None:
@@ -163,7 +164,7 @@ class Recorder(PDFTextDevice):
             elif _is_rule(box, _MAX_RULE_WIDTH):
                 printed.rules.append(box)
         if len(printed.rules) + len(printed.slants) + len(printed.patches) > MAX_PAGE_RULES:
-            raise self._over(f"{MAX_PAGE_RULES:,} drawn lines")
+            raise self._over(Message("{limit:,} drawn lines", limit=MAX_PAGE_RULES))
 
     def render_image(self, name: str, stream: Any) -> None:
         width, height = (
@@ -184,7 +185,9 @@ class Recorder(PDFTextDevice):
             yield [(x, self._top - y) for x, y in ends], bool(re.search("[cvy]", part[0]))
 
     def _over(self, limit: str) -> InputFileError:
-        return InputFileError(f"{self.where} has more than the limit of {limit}.")
+        return InputFileError(
+            Message("{where} has more than the limit of {limit}.", where=self.where, limit=limit)
+        )
 
 
 def _is_rule(box: Box, thickness: float) -> bool:

@@ -30,6 +30,7 @@ from control_layer._documents.pdf.shapes import Box, Fragment, Line, Page
 from control_layer._documents.pdf.tesseract import NotRead
 from control_layer._documents.pdf.words import words_of
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 
 # Shares of a page.
 _PICTURE_SHARE = 0.1
@@ -56,7 +57,7 @@ def pdf_text(data: bytes, name: str) -> str:
     sources = list(islice(PDFPage.create_pages(document), count + 1))
     if len(sources) != count:
         raise damaged(name)
-    places = [f"{name}, page {number}," for number in range(1, count + 1)]
+    places = [Message("{name}, page {page},", name=name, page=it) for it in range(1, count + 1)]
     form = resolve1(document.catalog.get("AcroForm")) or {}
     for source, where in zip(sources, places, strict=True):
         looks = filter(None, map(annotations.appearance, annotations.shown(source)))
@@ -70,7 +71,11 @@ def pdf_text(data: bytes, name: str) -> str:
         unread = dict.fromkeys(annotations.add_annotations(recorder, source, form))
         if (letters := letters + len(recorder.printed.letters)) > limits.MAX_LETTERS:
             raise InputFileError(
-                f"{name} has more than the limit of {limits.MAX_LETTERS:,} letters."
+                Message(
+                    "{name} has more than the limit of {limit:,} letters.",
+                    name=name,
+                    limit=limits.MAX_LETTERS,
+                )
             )
         page = _page(recorder.printed, plain[number - 1], scanner, number)
         page.marks += (Unread("part not read", f"{number}, {it}") for it in unread)
@@ -89,9 +94,15 @@ def picture_text(data: bytes, name: str) -> str:
 def _picture_pages(data: bytes, name: str) -> int:
     if data[4:8] == b"ftyp":
         raise InputFileError(
-            f"{name} is in a format such as HEIC that is not read. Save it as JPEG."
+            Message(
+                "{name} is in a format such as HEIC that is not read. Save it as JPEG.", name=name
+            )
         )
-    too_large = InputFileError(f"{name} has more than the limit of {draw.MAX_PIXELS:,} pixels.")
+    too_large = InputFileError(
+        Message(
+            "{name} has more than the limit of {limit:,} pixels.", name=name, limit=draw.MAX_PIXELS
+        )
+    )
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(BytesIO(data), formats=draw.FORMATS)
@@ -109,7 +120,13 @@ def _picture_pages(data: bytes, name: str) -> int:
             image.seek(count)
         except EOFError:
             return count
-    raise InputFileError(f"{name} has more than the limit of {limits.MAX_PAGES} pages. Split it.")
+    raise InputFileError(
+        Message(
+            "{name} has more than the limit of {limit} pages. Split it.",
+            name=name,
+            limit=limits.MAX_PAGES,
+        )
+    )
 
 
 def _beside_pages(catalog: dict[str, Any], form: dict[str, Any]) -> Iterator[str]:

@@ -19,6 +19,7 @@ from control_layer._documents.pdf.columns import page_lines
 from control_layer._documents.pdf.ruled_tables import tables_of
 from control_layer._documents.pdf.shapes import Box, Line, Word
 from control_layer._documents.pdf.tesseract import Found, NotRead
+from control_layer._language.messages import Message
 
 Layers = Literal["all", "shapes", "pictures"]
 """What is drawn: everything, all but the text, or only the pictures."""
@@ -69,7 +70,9 @@ def page_png(data: bytes, number: int) -> bytes:
     try:
         image = _drawn(data, number, "all", deadline)
     except NotRead:
-        raise NotFoundError(f"The file has no page {number} that can be drawn.") from None
+        raise NotFoundError(
+            Message("The file has no page {number} that can be drawn.", number=number)
+        ) from None
     lit = images.evenly_lit(image)
     angle, turn = images.tilt(lit), 0
     with suppress(NotRead):

@@ -5,6 +5,7 @@ from typing import Literal
 
 from control_layer._documents.marks import UNREAD_PICTURE, Unread
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 
 MAX_PARAGRAPHS = 100_000
 MAX_COLUMNS = 64
@@ -84,5 +85,9 @@ def checkbox(is_checked: bool) -> Span:
 def check_paragraphs(count: int, name: str) -> None:
     if count > MAX_PARAGRAPHS:
         raise InputFileError(
-            f"{name} has more than the limit of {MAX_PARAGRAPHS:,} paragraphs and cells."
+            Message(
+                "{name} has more than the limit of {limit:,} paragraphs and cells.",
+                name=name,
+                limit=MAX_PARAGRAPHS,
+            )
         )

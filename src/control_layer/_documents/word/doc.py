@@ -21,6 +21,7 @@ from control_layer._documents.word.blocks import (
     picture,
 )
 from control_layer._documents.word.doc_lists import ClauseNumbers
+from control_layer._language.messages import Message
 
 # Neither library reads these, so they are looked for by name in the file's bytes.
 _UNREAD = {
@@ -44,7 +45,9 @@ def read_doc(data: bytes, name: str) -> Document:
         if re.search("(?i)encrypt|password", str(error)):
             raise locked(name) from None
         if re.search(r"(?i)word (6|95)|unsupported.*version", str(error)):
-            raise InputFileError(f"{name} is from Word 95 or earlier. Save it as .docx.") from None
+            raise InputFileError(
+                Message("{name} is from Word 95 or earlier. Save it as .docx.", name=name)
+            ) from None
         raise
     check_paragraphs(parsed["plain"].rstrip().count("\n") + 1, name)
     if len(parsed["plain"]) > 2 * MAX_DOCUMENT_CHARS:

@@ -25,6 +25,7 @@ from control_layer._documents.word.blocks import (
     picture,
 )
 from control_layer._documents.word.rtf_story import Story
+from control_layer._language.messages import Message
 
 MAX_COMMANDS = 3_000_000
 _MAX_DEPTH = 1_000
@@ -81,7 +82,13 @@ class _Group:
 
 def read_rtf(data: bytes, name: str) -> Document:
     if data.count(b"\\") - data.count(b"\\'") + data.count(b"{") > MAX_COMMANDS:
-        raise InputFileError(f"{name} has more than the limit of {MAX_COMMANDS:,} RTF commands.")
+        raise InputFileError(
+            Message(
+                "{name} has more than the limit of {limit:,} RTF commands.",
+                name=name,
+                limit=MAX_COMMANDS,
+            )
+        )
     check_paragraphs(len(re.findall(rb"\\(?:par|cell|nestcell)(?![a-z])", data)), name)
     document = _Reader(name).document(data)
     with suppress(ValueError):

@@ -14,6 +14,7 @@ from control_layer._documents.layout import cell_text
 from control_layer._documents.marks import Unread
 from control_layer._documents.text_files import InputFileError
 from control_layer._documents.workbook.cell_formats import shown, stored_number
+from control_layer._language.messages import Message
 
 MAX_CELLS = 200_000
 
@@ -30,7 +31,7 @@ class Cell:
     shown: str = ""
     number: Decimal | None = None
     problem: str | None = None
-    """Why the cell has no value. It matters only to a reader that needs this cell."""
+    """Why the cell has no value, with no full stop. It matters only to a reader that needs it."""
 
 
 @dataclass
@@ -93,7 +94,13 @@ class Book:
 
     def check_cells(self, count: int) -> None:
         if count > MAX_CELLS:
-            raise InputFileError(f"{self.name} has more than the limit of {MAX_CELLS:,} cells.")
+            raise InputFileError(
+                Message(
+                    "{name} has more than the limit of {limit:,} cells.",
+                    name=self.name,
+                    limit=MAX_CELLS,
+                )
+            )
 
 
 def number_cell(number: float, number_format: str, *, from_1904: bool = False) -> Cell:
@@ -106,13 +113,17 @@ def number_cell(number: float, number_format: str, *, from_1904: bool = False) -
 
 
 def error_cell(place: Place, error: str) -> Cell:
-    return Cell(problem=f"{address(place)} holds the error {error}. Mend it.")
+    return Cell(
+        problem=Message("{cell} holds the error {error}. Mend it", cell=address(place), error=error)
+    )
 
 
 def uncalculated_cell(place: Place) -> Cell:
     return Cell(
-        problem=f"the formula in {address(place)} has not been calculated. "
-        "Open the file in Excel and save it."
+        problem=Message(
+            "the formula in {cell} has not been calculated. Open the file in Excel and save it",
+            cell=address(place),
+        )
     )
 
 

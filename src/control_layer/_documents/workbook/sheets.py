@@ -17,6 +17,7 @@ from control_layer._documents.workbook.markup import read_excel_html, read_excel
 from control_layer._documents.workbook.ods import read_ods
 from control_layer._documents.workbook.xls import read_xls
 from control_layer._documents.workbook.xlsx import read_xlsx
+from control_layer._language.messages import Message
 
 _EMPTY = Cell()
 
@@ -41,8 +42,13 @@ def read_sheets(
     for grid in book.grids:
         if not grid.hidden and (rows := _hidden_rows(grid)):
             raise InputFileError(
-                f"{name}, sheet '{grid.title}': row {min(rows)} is hidden. "
-                "Show the hidden rows, or delete them."
+                Message(
+                    "{name}, sheet '{title}': row {row} is hidden. Show the hidden rows, or "
+                    "delete them.",
+                    name=name,
+                    title=grid.title,
+                    row=min(rows),
+                )
             )
     sheets = [_sheet(book, grid) for grid in book.grids if with_hidden or not grid.hidden]
     return [sheet for sheet in sheets if sheet.rows]

@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from control_layer._core.errors import ConfigurationError, ConflictError
+from control_layer._language.messages import Message
 from control_layer._store.database import Database
 from control_layer._store.tables.contracts import contracts
 from control_layer.contracts._archive import identity
@@ -20,6 +21,7 @@ from control_layer.contracts._reasons import label
 from control_layer.contracts._records import Contract
 from control_layer.contracts._storage import queries
 from control_layer.contracts._storage.transaction import ContractTransaction, lock_all
+from control_layer.contracts._tables.words import word
 from control_layer.contracts._text.money import bases_in, currencies_in, may_be
 from control_layer.contracts._text.words import fold
 from control_layer.contracts._timeline import DatedTerms
@@ -68,20 +70,31 @@ def _checked(field: str, value: object) -> str | None:
             case "vat_rate":
                 return read_rate(text)
         if len(text) > _MAX_CHARS or not text.isprintable():
-            raise ValueError(f"is not up to {_MAX_CHARS} printable characters")
+            raise ValueError(Message("is not up to {limit} printable characters", limit=_MAX_CHARS))
     except ConfigurationError:
         raise
     except ValueError as error:
-        raise ConfigurationError(f"The {label(field)} {text[:40]!r} {error}.") from None
+        raise ConfigurationError(
+            Message(
+                "The {field} {text!r} {error}.", field=label(field), text=text[:40], error=error
+            )
+        ) from None
     return text
 
 
 def _refuse_if_taken(connection: sa.Connection, old: str, new: str) -> None:
     if twin := queries.namesake(connection, new, but=old):
-        raise ConflictError(f"There is a contract «{twin}». Two cannot be joined, or share a name.")
+        raise ConflictError(
+            Message(
+                "There is a contract «{twin}». Two cannot be joined, or share a name.", twin=twin
+            )
+        )
     if connection.scalar(sa.select(sa.exists().where(contracts.c.name == new))):
         raise ConflictError(
-            f"The history of another contract is kept under «{new}». Choose another name."
+            Message(
+                "The history of another contract is kept under «{new}». Choose another name.",
+                new=new,
+            )
         )
 
 
@@ -93,8 +106,15 @@ def _refuse_if_contradicted(tx: ContractTransaction, field: str, value: str | No
         if theirs != (Decimal(value) if field == "vat_rate" else value):
             filename = queries.document(tx.connection, document_id).filename
             raise ConflictError(
-                f"The document {document_id[:8]} ({filename}) has the {label(field)} {theirs}, "
-                f"not {value}. If it was read wrongly, undo it and send it again."
+                Message(
+                    "The document {document_id} ({filename}) has the {field} {theirs}, not "
+                    "{value}. If it was read wrongly, undo it and send it again.",
+                    document_id=document_id[:8],
+                    filename=filename,
+                    field=label(field),
+                    theirs=word(theirs) if isinstance(theirs, str) else theirs,
+                    value=word(value),
+                )
             )
 
 

@@ -16,6 +16,7 @@ from control_layer._documents.kinds import kind_of
 from control_layer._documents.marks import is_unread, marks_in, without_marks
 from control_layer._documents.reader import read_document
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message, joined
 from control_layer.contracts._archive.identity import Identity, in_the_text
 from control_layer.contracts._archive.reasons import LeftOut
 from control_layer.contracts._archive.titles import Title
@@ -65,12 +66,12 @@ def sources_of(archive: str | Path | Iterable[File], encoding: str | None = None
     for source in found:
         if len(sources) == MAX_FILES:
             raise ConfigurationError(
-                f"There are more than {MAX_FILES:,} files. Give them in parts."
+                Message("There are more than {limit:,} files. Give them in parts.", limit=MAX_FILES)
             )
         name = "".join(it if it.isprintable() else "?" for it in source.name)
         sources.append(source._replace(name=name, encoding=encoding))
     if not sources:
-        raise ConfigurationError("There are no files to read. Hidden ones do not count.")
+        raise ConfigurationError(Message("There are no files to read. Hidden ones do not count."))
     return sorted(sources, key=lambda it: it.name)
 
 
@@ -83,7 +84,7 @@ def _listed(files: Iterable[File]) -> Iterator[Source]:
 
 def _walk(root: Path) -> Iterator[Source]:
     if not root.is_dir():
-        raise ConfigurationError(f"{root} is not a folder.")
+        raise ConfigurationError(Message("{root} is not a folder.", root=root))
     folders = [root]
     while folders:
         folder = folders.pop()
@@ -107,12 +108,14 @@ def _walk(root: Path) -> Iterator[Source]:
 def _load(file: File) -> bytes:
     # To open a pipe would wait for ever.
     if not isinstance(file, tuple) and Path(file).exists() and not Path(file).is_file():
-        raise OSError("Not a plain file")
+        raise OSError(Message("Not a plain file"))
     return name_and_bytes(file)[1]
 
 
 def _cannot_open(error: OSError) -> Reason:
-    return LeftOut.unreadable(cause=f"It cannot be opened: {error.strerror or error}.")
+    return LeftOut.unreadable(
+        cause=Message("It cannot be opened: {why}.", why=error.strerror or str(error))
+    )
 
 
 def read_paper(source: Source) -> Paper | Reason:
@@ -127,7 +130,7 @@ def read_paper(source: Source) -> Paper | Reason:
     except OSError as error:
         return _cannot_open(error)
     if is_unread(text):
-        return LeftOut.unreadable(cause=" ".join(map(str, of_the_marks(text))))
+        return LeftOut.unreadable(cause=joined(map(str, of_the_marks(text)), " "))
     words, marks = without_marks(text), {it.kind for _, it in marks_in(text)}
     title, whole = Title.of(words), identity_of(text, data)
     # What was not read may be all that tells two files apart.

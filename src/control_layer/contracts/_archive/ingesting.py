@@ -12,6 +12,7 @@ from pathlib import PurePosixPath
 import sqlalchemy as sa
 
 from control_layer._jobs.stopping import Stop, current_stop
+from control_layer._language.messages import Message
 from control_layer._store.columns import now
 from control_layer.contracts._archive.files import Paper, Source, read_paper
 from control_layer.contracts._archive.placing import Plan, plan_for
@@ -36,13 +37,13 @@ def receive(
     """One for each source. No model is asked."""
     papers = []
     for done, source in enumerate(sources):
-        report("Opening the files", done, len(sources))
+        report(Message("Opening the files"), done, len(sources))
         papers.append(read_paper(source))
     with intake.database.read() as connection:
         plan = plan_for(connection, [it for it in papers if isinstance(it, Paper)])
         planned = _planned(connection, plan) if dry_run else {}
     for done, contract in enumerate(() if dry_run else plan.chains):
-        report("Storing the contracts", done, len(plan.chains))
+        report(Message("Storing the contracts"), done, len(plan.chains))
         _store(intake, plan, contract, by)
 
     def entry(paper: Paper) -> IngestedFile:
@@ -166,11 +167,11 @@ def read(intake: Intake, files: Sequence[IngestedFile], concurrency: int, report
         running = {pool.submit(_read_chain, intake, it, done, stop) for it in longest_first}
         try:
             while running:
-                report("Reading the documents", len(done), total)
+                report(Message("Reading the documents"), len(done), total)
                 ended, running = wait(running, _REPORT_SECONDS, FIRST_EXCEPTION)
                 for future in ended:
                     future.result()
-            report("Reading the documents", total, total)
+            report(Message("Reading the documents"), total, total)
         finally:
             stop.is_asked = True
             pool.shutdown(cancel_futures=True)

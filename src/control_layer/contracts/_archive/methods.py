@@ -7,6 +7,7 @@ from pathlib import Path
 from control_layer._core.errors import ConfigurationError
 from control_layer._documents.for_calls import name_and_bytes
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 from control_layer.contracts._archive import editing, ingesting
 from control_layer.contracts._archive.files import sources_of
 from control_layer.contracts._archive.ingesting import Progress
@@ -107,7 +108,9 @@ class ArchiveMethods(LedgerBase):
         To resume, call it again. `on_progress` takes the step, how much is done, and of how much.
         """
         if not 1 <= concurrency <= MAX_CONCURRENCY:
-            raise ConfigurationError(f"The concurrency is from 1 to {MAX_CONCURRENCY}.")
+            raise ConfigurationError(
+                Message("The concurrency is from 1 to {limit}.", limit=MAX_CONCURRENCY)
+            )
         report = on_progress or (lambda *_: None)
         sources = sources_of(archive, encoding)
         files = ingesting.receive(self._intake, sources, by, report, dry_run=dry_run)

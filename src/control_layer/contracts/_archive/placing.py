@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
+from control_layer._language.messages import Message
 from control_layer._store.tables.contracts import contracts, documents
 from control_layer.contracts._archive.files import Paper
 from control_layer.contracts._archive.identity import Identity
@@ -217,7 +218,7 @@ class _Planner:
 
 
 def _contract_of(paper: Paper) -> Candidate:
-    return Candidate(f"the contract of {paper.name}", paper.identity)
+    return Candidate(Message("the contract of {file}", file=paper.name), paper.identity)
 
 
 def _turn(paper: Paper) -> tuple[object, ...]:

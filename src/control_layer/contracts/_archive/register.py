@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from control_layer._core.errors import ConflictError
+from control_layer._language.messages import Message
 from control_layer._store.tables.contracts import documents
 from control_layer.contracts._archive.identity import as_facts
 from control_layer.contracts._archive.matching import Catalogue, in_the_ledger
@@ -72,8 +73,13 @@ def _refuse_a_second_name(known: Catalogue, listed: Listed) -> None:
     for it in known.numbered(theirs.number or ""):
         if it.has_the_party(theirs) and it.fits(theirs):
             raise ConflictError(
-                f"{listed.where}: «{listed.name}» has the number and the customer of «{it.name}», "
-                "and would be billed twice. Give it that name, or take it out of the register."
+                Message(
+                    "{where}: «{name}» has the number and the customer of «{other}», and would be "
+                    "billed twice. Give it that name, or take it out of the register.",
+                    where=listed.where,
+                    name=listed.name,
+                    other=it.name,
+                )
             )
 
 
@@ -83,7 +89,9 @@ def _open(
     try:
         outcome = intake.open_in(tx, opening, dry_run=dry_run)
     except ConflictError as error:
-        raise ConflictError(f"{listed.where}: {error} Nothing was imported.") from None
+        raise ConflictError(
+            Message("{where}: {error} Nothing was imported.", where=listed.where, error=error)
+        ) from None
     is_new = outcome.status == "applied"
     rate = Decimal(listed.services.vat_rate) if listed.services.vat_rate else None
     stated: dict[str, Any] = (

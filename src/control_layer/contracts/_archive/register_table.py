@@ -7,6 +7,7 @@ from itertools import chain
 
 from control_layer._core.errors import ConfigurationError
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message, joined
 from control_layer.contracts._archive.identity import Identity, is_same_number
 from control_layer.contracts._archive.parties import is_same
 from control_layer.contracts._archive.search import name_key
@@ -24,6 +25,8 @@ from control_layer.contracts._tables.entries import (
     is_a_section,
     numbers_the_columns,
     read_entries,
+    refusal,
+    refused_cell,
     services_in,
 )
 from control_layer.contracts._tables.headings import REGISTER, REGISTER_WORDINGS
@@ -31,7 +34,8 @@ from control_layer.contracts._tables.remarks import refuse_a_section_that_is_off
 from control_layer.contracts._tables.sheets import Findings
 from control_layer.contracts._tables.sums import Charge
 from control_layer.contracts._tables.vat import VatColumn, rate_in_words
-from control_layer.contracts._tables.writing import write_table
+from control_layer.contracts._tables.words import word
+from control_layer.contracts._tables.writing import plain_csv
 from control_layer.contracts._text.money import bases_in, currencies_in, may_be
 from control_layer.contracts._text.words import fold
 
@@ -76,15 +80,26 @@ def read_register(
     entries = read_entries(data, filename, REGISTER, MAX_ROWS, options, findings)
     if entries and not {"contract", "number"} & entries[0].texts.keys():
         raise InputFileError(
-            f"{filename} has no column for the contract. Title one Договор or contract, "
-            "or choose it (--column contract=TITLE)."
+            Message(
+                "{filename} has no column for the contract. Title one Договор or contract, or "
+                "choose it (--column contract=TITLE).",
+                filename=filename,
+            )
         )
     refuse_a_section_that_is_off(entries)
     every = _groups(entries)
     if not (groups := [it for it in every if it.services]):
-        raise InputFileError(f"{filename} lists no services under its header.")
+        raise InputFileError(
+            Message("{filename} lists no services under its header.", filename=filename)
+        )
     if len(groups) > MAX_CONTRACTS:
-        raise InputFileError(f"{filename} has more than the limit of {MAX_CONTRACTS:,} contracts.")
+        raise InputFileError(
+            Message(
+                "{filename} has more than the limit of {limit:,} contracts.",
+                filename=filename,
+                limit=MAX_CONTRACTS,
+            )
+        )
     proven = importing.marks_in([it for group in groups for it in group.services])
     vat = VatColumn([it for group in groups for it in group.entries])
     charges = [importing.charges_of(it.services, proven) for it in groups]
@@ -106,7 +121,12 @@ def _groups(entries: list[Entry]) -> list[_Group]:
         group = groups.setdefault(name_key(name) or name, _Group(name))
         if group.name != name:
             raise InputFileError(
-                f"{run[0].where}: «{name}» is written «{group.name}» above. Write it in one way."
+                Message(
+                    "{where}: «{name}» is written «{other}» above. Write it in one way.",
+                    where=run[0].where,
+                    name=name,
+                    other=group.name,
+                )
             )
         services = list(services_in([_without_details(it) for it in run]))
         served = {entry.where for entry, _ in services}
@@ -116,8 +136,14 @@ def _groups(entries: list[Entry]) -> list[_Group]:
     for group in groups.values():
         if len(group.services) > MAX_OPS or not (group.services or group.off):
             raise InputFileError(
-                f"{group.entries[0].where}: «{group.name}» has {len(group.services):,} services, "
-                f"and a contract takes 1 to {MAX_OPS:,}."
+                Message(
+                    "{where}: «{name}» has {count:,} services, and a contract takes 1 to "
+                    "{limit:,}.",
+                    where=group.entries[0].where,
+                    name=group.name,
+                    count=len(group.services),
+                    limit=MAX_OPS,
+                )
             )
     return list(groups.values())
 
@@ -143,8 +169,11 @@ def _runs(entries: list[Entry]) -> Iterator[tuple[str, list[Entry]]]:
             continue
         if not is_service and NOTE.search(words) and _names_terms(words):
             raise InputFileError(
-                f"{entry.where}: it is not clear which contracts this note is about. "
-                "Give the terms in the columns Валюта and НДС."
+                Message(
+                    "{where}: it is not clear which contracts this note is about. Give the terms "
+                    "in the columns Валюта and НДС.",
+                    where=entry.where,
+                )
             )
         if own and own != name:
             if run:
@@ -155,8 +184,14 @@ def _runs(entries: list[Entry]) -> Iterator[tuple[str, list[Entry]]]:
             is_open = False
             continue
         elif not (own or is_open):
-            what = f"«{entry.texts['name'][:40]}»" if entry.texts["name"] else "this row"
-            raise InputFileError(f"{entry.where}: it is not clear which contract {what} is of.")
+            what = f"«{entry.texts['name'][:40]}»" if entry.texts["name"] else Message("this row")
+            raise InputFileError(
+                Message(
+                    "{where}: it is not clear which contract {what} is of.",
+                    where=entry.where,
+                    what=what,
+                )
+            )
         run += [*sections, entry]
         sections, is_open = [], True
     if run:
@@ -173,14 +208,20 @@ def _is_a_section(entry: Entry) -> bool:
 def _name_in(entry: Entry) -> str:
     field = "contract" if "contract" in entry.texts else "number"
     if field in entry.cells and (problem := entry.cells[field].problem):
-        raise InputFileError(f"{entry.where}: {problem}")
+        raise refusal(entry.where, problem)
     if entry.is_priced and re.fullmatch(r"\W+", entry.texts[field]):
-        raise InputFileError(f"{entry.where}: {entry.texts[field][:40]!r} names no contract.")
+        raise InputFileError(
+            Message(
+                "{where}: {text!r} names no contract.",
+                where=entry.where,
+                text=entry.texts[field][:40],
+            )
+        )
     try:
         return entry.texts[field] and contract_name(entry.texts[field])
     except ConfigurationError as error:
         if entry.is_priced:
-            raise InputFileError(f"{entry.where}: {error}") from None
+            raise InputFileError(joined([entry.where, error], ": ")) from None
         return ""
 
 
@@ -207,15 +248,30 @@ def _listed(group: _Group, charges: list[Charge], vat: VatColumn) -> Listed:
         for name, value in _details(entry, vat):
             if not _SAME.get(name, str.__eq__)(known := stated.setdefault(name, value), value):
                 raise InputFileError(
-                    f"{entry.where}: «{group.name}» has the {label(name)} {value}, and {known} "
-                    "above. If these are two contracts, give each its own name."
+                    Message(
+                        "{where}: «{name}» has the {field} {value}, and {known} above. If these "
+                        "are two contracts, give each its own name.",
+                        where=entry.where,
+                        name=group.name,
+                        field=label(name),
+                        value=word(value),
+                        known=word(known),
+                    )
                 )
     where = group.entries[0].where
     in_columns = Terms(stated.pop("currency", None), stated.pop("vat_basis", None))
-    priced = importing.terms_of_prices(group.services, f"{where}: «{group.name}»")
+    priced = importing.terms_of_prices(group.services, joined([where, f"«{group.name}»"], ": "))
     for ours, theirs in zip(in_columns, priced, strict=True):
         if ours and theirs and not may_be({theirs}, ours):
-            raise InputFileError(f"{where}: the prices of «{group.name}» say {theirs}, not {ours}.")
+            raise InputFileError(
+                Message(
+                    "{where}: the prices of «{name}» say {theirs}, not {ours}.",
+                    where=where,
+                    name=group.name,
+                    theirs=word(theirs),
+                    ours=word(ours),
+                )
+            )
     terms = importing.with_those_noted(in_columns.over(priced), group.services, where)
     rate = stated.pop("vat_rate", None)
     identity = Identity.from_json(stated).filled_from(Identity(*cited_in(group.name)))
@@ -228,14 +284,17 @@ def _details(entry: Entry, vat: VatColumn) -> Iterator[tuple[str, str]]:
         text = " ".join(entry.texts.get(name, "").split())
         try:
             if name in entry.cells and (problem := entry.cells[name].problem):
-                raise ValueError(f"cannot be read: {problem.removesuffix('.')}")
+                raise ValueError(Message("cannot be read: {problem}", problem=problem))
             if len(text) > _MAX_CHARS or not text.isprintable():
-                raise ValueError(f"is not up to {_MAX_CHARS} printable characters")
+                raise ValueError(
+                    Message("is not up to {limit} printable characters", limit=_MAX_CHARS)
+                )
             if not _NOTHING.fullmatch(text):
                 yield from ((k, v) for k, v in _detail(name, text, entry, vat).items() if v)
         except ValueError as error:
-            said = "VAT" if name == "vat" else label(name)
-            raise InputFileError(f"{entry.where}: the {said} {text[:40]!r} {error}.") from None
+            raise refused_cell(
+                entry.where, word("VAT") if name == "vat" else label(name), text, error
+            ) from None
 
 
 def _detail(name: str, text: str, entry: Entry, vat: VatColumn) -> dict[str, str | None]:
@@ -255,10 +314,10 @@ def _detail(name: str, text: str, entry: Entry, vat: VatColumn) -> dict[str, str
         case "currency":
             named = currencies_in(fold(text))
             if len(named) != 1 and not re.fullmatch("[A-Za-z]{3}", text):
-                raise ValueError("is not a code of three letters, such as RUB")
+                raise ValueError(Message("is not a code of three letters, such as RUB"))
             return {name: min(named, default=text.upper())}
     return {name: text}
 
 
 def _as_csv(entries: list[Entry]) -> bytes:
-    return write_table([*entries[0].record], [[*it.record.values()] for it in entries], "csv")
+    return plain_csv([[*entries[0].record], *([*it.record.values()] for it in entries)])

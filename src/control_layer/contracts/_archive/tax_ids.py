@@ -2,10 +2,14 @@
 
 import re
 
+from control_layer._language.messages import Message
+
 _MAX_CHARS = 40
 _LABEL = re.compile(r"(?i)^(?:инн(?: ?/ ?кпп)?|inn)(?![^\W\d])[\s:№]*")
 _WITH_KPP = re.compile(r"(?i)([0-9]{10}) ?(?:/|,? кпп:?) ?[0-9]{4}[0-9A-Z]{2}[0-9]{3}")
-_FOREIGN = "If it is another country's, put that country's letters first, as in KZ123456789012"
+_FOREIGN = Message(
+    "If it is another country's, put that country's letters first, as in KZ123456789012"
+)
 
 
 def read_tax_id(written: str, *, is_russian: bool | None = None) -> str:
@@ -16,20 +20,30 @@ def read_tax_id(written: str, *, is_russian: bool | None = None) -> str:
     digits = re.sub("[ -]", "", bare)
     if not re.fullmatch("[0-9]+", digits):
         if re.fullmatch(r"(?i)(?=.{10}$|.{12}$)[0-9]*[oоз][0-9]*", digits):
-            raise ValueError("has a letter among the digits of an ИНН")
+            raise ValueError(Message("has a letter among the digits of an ИНН"))
         if re.fullmatch(r"[0-9]+[.,][0-9]+([eE]\+?[0-9]+)?", digits):
-            raise ValueError("was cut by a spreadsheet. Format the column as text")
+            raise ValueError(Message("was cut by a spreadsheet. Format the column as text"))
         if len(bare) > _MAX_CHARS or not re.fullmatch(r"(?=.*[0-9])[\w ./-]+", bare):
-            raise ValueError(f"is not up to {_MAX_CHARS} letters and digits")
+            raise ValueError(Message("is not up to {limit} letters and digits", limit=_MAX_CHARS))
         return bare.replace(" ", "").upper()
     if is_russian is None:
         is_russian = bool(_LABEL.match(text)) or len(digits) in (10, 12)
     if is_russian and len(digits) not in (10, 12):
-        raise ValueError(f"has {len(digits)} digits, and an ИНН has 10 or 12. {_FOREIGN}")
+        raise ValueError(
+            Message(
+                "has {count} digits, and an ИНН has 10 or 12. {advice}",
+                count=len(digits),
+                advice=_FOREIGN,
+            )
+        )
     if is_russian and not passes_as_inn(digits):
-        raise ValueError(f"fails the check digit of an ИНН, so a digit is wrong. {_FOREIGN}")
+        raise ValueError(
+            Message(
+                "fails the check digit of an ИНН, so a digit is wrong. {advice}", advice=_FOREIGN
+            )
+        )
     if len(digits) > _MAX_CHARS:
-        raise ValueError(f"is not up to {_MAX_CHARS} letters and digits")
+        raise ValueError(Message("is not up to {limit} letters and digits", limit=_MAX_CHARS))
     return digits
 
 

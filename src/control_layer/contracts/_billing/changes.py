@@ -10,6 +10,7 @@ from datetime import date
 from decimal import Decimal, localcontext
 
 from control_layer._core.decimals import EXACT
+from control_layer._language.messages import Message
 from control_layer.contracts._billing.past_months import backdated
 from control_layer.contracts._billing.records import ChargeChange, ContractChanges
 from control_layer.contracts._ops import Terms
@@ -128,7 +129,7 @@ def changes_between(tx: ContractTransaction, start: date, end: date) -> list[Con
             if terms.over(now) != now:
                 # Amounts on two terms do not compare, so the old charge ends and the new begins.
                 repricing = ChargeChange(
-                    date=day, cause="REPRICING", subject="All rows", effect=total
+                    date=day, cause="REPRICING", subject=Message("All rows"), effect=total
                 )
                 for it in found[:1]:
                     repricing = replace(

@@ -12,6 +12,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple, TypeVar
 
 from control_layer._core.decimals import decimal_text
+from control_layer._language.messages import Message, pgettext
 from control_layer.contracts._billing.records import Source, StatementLine
 from control_layer.contracts._billing.vat import VatRates, taxed
 from control_layer.contracts._ops import MONTHS, Row
@@ -240,8 +241,11 @@ class Tariff:
             if off != own.provision.amount:
                 yield Why.discount_cut(discount=str(own.provision))
             row = self._served(scope, period.last) if scope else None
-            name, site = (f"Discount on {row.name}", row.site) if row else ("Discount", None)
-            line = Row(scope or "", name, Decimal(1), "month", 0 - off, "monthly", site)
+            name = (
+                Message("Discount on {service}", service=row.name) if row else Message("Discount")
+            )
+            site, unit = row.site if row else None, pgettext("a unit", "month")
+            line = Row(scope or "", name, Decimal(1), unit, 0 - off, "monthly", site)
             amount = 0 - off * period.days / month.days
             made = self._line(line, period, Decimal(1), amount, [])
             yield replace(made, row_id=scope, billing="discount", sources=_sources([own.change]))

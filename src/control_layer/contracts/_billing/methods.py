@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from control_layer._core.errors import ConfigurationError, NotFoundError
+from control_layer._language.messages import Message
 from control_layer.contracts._base import Day, LedgerBase, day_of
 from control_layer.contracts._billing.changes import changes_between
 from control_layer.contracts._billing.records import Changes, Statement
@@ -47,7 +48,7 @@ class BillingMethods(LedgerBase):
         """Why the monthly charge on `end` is not that on `start`, change by change."""
         first, last = day_of(start), day_of(end)
         if first is None or last is None or first > last:
-            raise ConfigurationError("Give two days, the earlier one first.")
+            raise ConfigurationError(Message("Give two days, the earlier one first."))
         with self._up_to_date() as connection:
             found = [
                 it
@@ -62,10 +63,14 @@ def _chosen(
     connection: sa.Connection, contract: str | None, customer: str | None
 ) -> Iterable[ContractTransaction]:
     if contract is not None and customer is not None:
-        raise ConfigurationError("Give a contract or a customer, not both.")
+        raise ConfigurationError(Message("Give a contract or a customer, not both."))
     queries.take_snapshot(connection)
     if contract is not None:
         return [ContractTransaction(connection, queries.known_contract(connection, contract))]
     if not (names := queries.names_of(connection, customer)) and customer is not None:
-        raise NotFoundError(f"No contract has a customer or tax id like {customer[:100]!r}.")
+        raise NotFoundError(
+            Message(
+                "No contract has a customer or tax id like {customer!r}.", customer=customer[:100]
+            )
+        )
     return each_of(connection, names)

@@ -8,6 +8,7 @@ from typing import Any
 
 from control_layer._core.decimals import EXACT
 from control_layer._core.errors import ConfigurationError
+from control_layer._language.messages import Message
 from control_layer.contracts._billing.charges import Period, Tariff
 from control_layer.contracts._billing.indexation import due_days
 from control_layer.contracts._billing.records import (
@@ -34,7 +35,9 @@ def read_month(given: date | str) -> Period:
         year, month = int(found["year"] or found["yyyy"]), int(found["month"] or found["mm"])
         if 1900 <= year <= 2200 and 1 <= month <= 12:
             return Period.month_of(date(year, month, 1))
-    raise ConfigurationError(f"{given[:40]!r} is not a month. Write YYYY-MM or MM.YYYY.")
+    raise ConfigurationError(
+        Message("{given!r} is not a month. Write YYYY-MM or MM.YYYY.", given=given[:40])
+    )
 
 
 def statement(

@@ -12,6 +12,7 @@ from typing import Any
 from control_layer._core.values import load_json
 from control_layer._documents.reader import read_document
 from control_layer._documents.text_files import InputFileError, read_text
+from control_layer._language.messages import Message
 from control_layer._logs import log
 from control_layer.contracts._ops import Op, Proposal, Row, Terms
 from control_layer.contracts._provisions import Provisions
@@ -53,11 +54,19 @@ class Chain:
                 rows = None if after is None else [Row.from_dict(row) for row in after]
             except (ValueError, ArithmeticError, RecursionError, TypeError) as error:
                 raise InputFileError(
-                    f'{path} is not {{"mode", "ops", "spec_after"}}: {error}'
+                    Message(
+                        "{path} is not {shape}: {error}",
+                        path=path,
+                        shape='{"mode", "ops", "spec_after"}',
+                        error=error,
+                    )
                 ) from None
             if (document := _beside(path.parent, stem)) is None:
                 raise InputFileError(
-                    f"{path.with_name(stem)}.txt is missing, in any format that is read."
+                    Message(
+                        "{path}.txt is missing, in any format that is read.",
+                        path=path.with_name(stem),
+                    )
                 )
             yield Labelled(f"{self.name}/{stem}", document, proposal, day, rows)
 
@@ -72,7 +81,10 @@ def chains(folder: Path) -> Iterator[Chain]:
             label = document.with_suffix(_LABELS)
             if label not in labels and _by_number(label) < _by_number(labels[-1]):
                 raise InputFileError(
-                    f"{label} is missing, and later documents start from its specification."
+                    Message(
+                        "{label} is missing, and later documents start from its specification.",
+                        label=label,
+                    )
                 )
         yield Chain(chain.resolve().name, _beside(chain, "opening"), labels)
 
@@ -112,7 +124,9 @@ def _rows_after(document: Labelled, before: list[Row]) -> list[Row]:
         made = apply(before, document.proposal)
     if document.spec_after is None:
         if made is None:
-            raise InputFileError(f"The ops of {document.name} do not fit the rows before it.")
+            raise InputFileError(
+                Message("The ops of {name} do not fit the rows before it.", name=document.name)
+            )
         return made
     if made is None or figures(made) != figures(document.spec_after):
         log.warning("spec_after_does_not_follow_from_ops", label=document.name)

@@ -14,6 +14,7 @@ from pydantic import computed_field
 
 from control_layer._core.records import Record
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message, joined
 from control_layer._store.database import Database
 from control_layer.contracts._intake.comparison import differences
 from control_layer.contracts._intake.flow import Intake, Sent
@@ -55,7 +56,10 @@ def measure(intake: Intake, folder: Path, report: Callable[[Measured], None]) ->
     found = [(chain, list(chain.documents())) for chain in chains(folder)]
     if not found:
         raise InputFileError(
-            f"{folder} has no labels, such as 01-name.expected.json beside 01-name.txt."
+            Message(
+                "{folder} has no labels, such as 01-name.expected.json beside 01-name.txt.",
+                folder=folder,
+            )
         )
     measured = []
     for chain, documents in found:
@@ -76,7 +80,11 @@ def _run(intake: Intake, chain: Chain, documents: list[Labelled]) -> Iterator[Me
         with locked(intake.database, _CONTRACT) as tx:
             if flaws := check_structure(label, tx.rows):
                 raise InputFileError(
-                    f"The label of {labelled.name} cannot be applied. {flaws[0].reason}"
+                    Message(
+                        "The label of {name} cannot be applied. {reason}",
+                        name=labelled.name,
+                        reason=flaws[0].reason,
+                    )
                 )
             result = _judged(labelled, outcome, tx, queries.text_of(tx.connection, document.id))
             if document.status == "pending":
@@ -111,4 +119,4 @@ def _judged(labelled: Labelled, outcome: Outcome, tx: ContractTransaction, text:
 
 
 def _told(steps: list[Step]) -> str:
-    return "; ".join(map(str, steps)) or "no change"
+    return joined(map(str, steps), "; ") or Message("no change")

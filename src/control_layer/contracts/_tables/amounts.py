@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
+from control_layer._language.messages import Message
+
 _MAX_CHARS = 60
 _CURRENCY = r"[₽$£€]|руб(?:\.|л[а-я]+)?|р\.?|rub|rur|usd|eur|gbp"
 _SIGN = re.compile(rf"(?i)^(?:{_CURRENCY}) ?| ?(?:{_CURRENCY})$")
@@ -45,10 +47,10 @@ def amount(text: str, proven: set[tuple[str, str]], *, is_price: bool) -> Decima
     meanings = readings(text)
     if re.fullmatch(r"[\d.,]+[eE][+-]?\d+", text):
         raise ValueError(
-            "has an exponent, so a spreadsheet may have cut it. Write it in plain digits"
+            Message("has an exponent, so a spreadsheet may have cut it. Write it in plain digits")
         )
     if not meanings:
-        raise ValueError("is not a number of zero or more, in plain digits")
+        raise ValueError(Message("is not a number of zero or more, in plain digits"))
     if len(set(meanings.values())) == 1:
         return next(iter(meanings.values()))
     marks = {mark for separator, mark in proven if re.search(rf"\d[{separator}]\d", text)}
@@ -59,5 +61,9 @@ def amount(text: str, proven: set[tuple[str, str]], *, is_price: bool) -> Decima
             return meant
     plain = f"{small.normalize():f}"
     raise ValueError(
-        f"is ambiguous. Write {large} or {plain + '0' if plain == str(small) else plain}"
+        Message(
+            "is ambiguous. Write {large} or {small}",
+            large=large,
+            small=Decimal(plain + "0" if plain == str(small) else plain),
+        )
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.records import Record
+from control_layer._language.messages import Message
 from control_layer.contracts._ops import Row
 from control_layer.contracts._reasons import Reason
 from control_layer.contracts._records import Explained
@@ -26,14 +27,20 @@ class TableOptions:
 
     def __post_init__(self) -> None:
         if not all(isinstance(it, str) for it in (*self.columns.values(), *self.defaults.values())):
-            raise ConfigurationError("Give each column's title and each default as a string.")
+            raise ConfigurationError(
+                Message("Give each column's title and each default as a string.")
+            )
         if unknown := sorted(self.defaults.keys() - {*DEFAULTS}):
             raise ConfigurationError(
-                f"{unknown[0][:40]!r} takes no default. These do: {', '.join(DEFAULTS)}."
+                Message(
+                    "{unknown!r} takes no default. These do: {known}.",
+                    unknown=unknown[0][:40],
+                    known=", ".join(DEFAULTS),
+                )
             )
         if "billing" in self.defaults and not billing_in(self.defaults["billing"]):
             raise ConfigurationError(
-                "The default billing is monthly, one_time, quarterly, yearly or usage."
+                Message("The default billing is monthly, one_time, quarterly, yearly or usage.")
             )
 
 

@@ -8,8 +8,10 @@ from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from control_layer._documents.layout import TOTAL
+from control_layer._documents.marks import in_words
 from control_layer._documents.records import Record
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 from control_layer.contracts._reasons import Why
 from control_layer.contracts._tables.amounts import readings
 from control_layer.contracts._tables.choices import TableColumn, TableOptions
@@ -42,6 +44,7 @@ _FOOTNOTE = re.compile(
     r"|^(\S+ ){3,}\S*\w{4}\.$"
 )
 _WORKS = re.compile(r"(?i)монтаж|установ|подключени|инсталл|install|set-?up")
+_UNREAD: dict[str, str] = {it: it for it in (Message("figures missing"), Message("part not read"))}
 _ROW_NUMBER = re.compile(r"(№|#|n|no\.?|номер)?_?(п/?п|п\.п\.|строки)?|item|код|артикул")
 
 
@@ -114,6 +117,18 @@ Service = tuple[Entry, str | None]
 """With the billing that its section's heading names."""
 
 
+def refusal(where: str, why: object) -> InputFileError:
+    return InputFileError(Message("{where}: {why}.", where=where, why=why))
+
+
+def refused_cell(where: str, field: str, text: str, why: object) -> InputFileError:
+    return refusal(where, of_a_cell(field, text, why))
+
+
+def of_a_cell(field: str, text: str, why: object) -> str:
+    return Message("the {field} {text!r} {why}", field=field, text=text[:40], why=why)
+
+
 def is_a_total(cell: str) -> bool:
     """«Итого по договору», or «ЦОД-14 Итог» as a spreadsheet writes it."""
     return bool(TOTAL.match(cell) or _OTHER_TOTAL.fullmatch(cell[:300]))
@@ -142,10 +157,19 @@ def read_entries(
         raise InputFileError(found.rival)
     require_columns(columns, table.columns, name)
     if len(records) > limit:
-        raise InputFileError(f"{name} has more than the limit of {limit:,} rows.")
+        raise InputFileError(
+            Message("{name} has more than the limit of {limit:,} rows.", name=name, limit=limit)
+        )
     for mark in sheet.unread if sheet else ():
         if mark.kind != "struck through":
-            raise InputFileError(f"{name} was not read whole: {mark}. Save the table as CSV.")
+            raise InputFileError(
+                Message(
+                    "{name} was not read whole: [{kind}: {detail}]. Save the table as CSV.",
+                    name=name,
+                    kind=_UNREAD[mark.kind],
+                    detail=in_words(mark.detail[:300]),
+                )
+            )
         findings.remarks.append(Why.struck_cell(cell=mark.detail[:100]))
     lines = [*found.around, *(";".join(it.fields.values()) for it in records)]
     notes = "\n".join(it for it in lines if NOTE.search(it) and not _AMOUNT.search(it))
@@ -165,7 +189,7 @@ def _note_columns(
             findings.columns.append(TableColumn(shown(title), fields.get(title), samples))
         if title not in fields and (title or any(titles[at:])):
             findings.passed_over.append(
-                Why.column_left_out(column=shown(title) or f"untitled {at}")
+                Why.column_left_out(column=shown(title) or Message("untitled {number}", number=at))
             )
 
 
@@ -187,8 +211,12 @@ def _defaults(
                 it.fields[title][:1].isdigit() for it in records
             ):
                 raise InputFileError(
-                    f"{found.where} has no column for the quantity, and '{shown(title)}' holds "
-                    "numbers. Choose it (--column quantity=TITLE), or give --default quantity=1."
+                    Message(
+                        "{where} has no column for the quantity, and '{title}' holds numbers. "
+                        "Choose it (--column quantity=TITLE), or give --default quantity=1.",
+                        where=found.where,
+                        title=shown(title),
+                    )
                 )
         assumed["quantity"] = "1"
     for field in sorted(assumed.keys() - options.defaults.keys()):
@@ -197,9 +225,13 @@ def _defaults(
 
 
 def _entry(found: Found, record: Record, layout: Layout) -> Entry:
-    where = f"{found.where}, {'row' if found.sheet else 'line'} {record.line}"
+    where = (
+        Message("{table}, row {line}", table=found.where, line=record.line)
+        if found.sheet
+        else Message("{table}, line {line}", table=found.where, line=record.line)
+    )
     if record.problem and not found.sheet:
-        raise InputFileError(f"{where}: {record.problem}.")
+        raise refusal(where, record.problem)
     texts = {field: record.fields[column] for field, column in layout.titles.items()}
     cells = {}
     if found.sheet:

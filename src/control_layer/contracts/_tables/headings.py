@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from control_layer._documents.records import column_name
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
+from control_layer.contracts._tables.words import word
 
 Wordings = Mapping[str, list[str]]
 
@@ -156,11 +158,17 @@ def columns_of(
     columns: dict[str, str] = {}
     for field, title in chosen.items():
         if field not in wordings:
-            raise InputFileError(f"{field[:40]!r} is no field. These are: {', '.join(wordings)}.")
+            raise InputFileError(
+                Message(
+                    "{field!r} is no field. These are: {known}.",
+                    field=field[:40],
+                    known=", ".join(wordings),
+                )
+            )
         if title:
             columns[field] = _titled(title, titles, name)
     if len(set(columns.values())) < len(columns):
-        raise InputFileError(f"{name}: one column is chosen for two fields.")
+        raise InputFileError(Message("{name}: one column is chosen for two fields.", name=name))
     for field in (it for it in wordings if it not in chosen):
         free = [it for it in titles if it not in columns.values()]
         fits = ([t for t in free if re.fullmatch(it, words_of(t[:200]))] for it in wordings[field])
@@ -171,8 +179,15 @@ def columns_of(
         )
         if len(found) > 1 and not is_a_check:
             raise InputFileError(
-                f"{name}: both '{shown(found[0])}' and '{shown(found[1])}' could be the {field}. "
-                f"Remove one, or choose it (--column {field}=TITLE)."
+                Message(
+                    "{name}: both '{found}' and '{other}' could be the {what}. Remove one, or "
+                    "choose it (--column {field}=TITLE).",
+                    name=name,
+                    found=shown(found[0]),
+                    other=shown(found[1]),
+                    what=word(field),
+                    field=field,
+                )
             )
         if found:
             columns[field] = found[0]
@@ -185,7 +200,14 @@ def _titled(title: str, titles: Sequence[str], name: str) -> str:
     ]
     if len(found) != 1:
         listed = ", ".join(f"'{shown(it)}'" for it in titles if it)
-        raise InputFileError(f"{name} has no one column '{title[:80]}'. It has {listed[:600]}.")
+        raise InputFileError(
+            Message(
+                "{name} has no one column '{title}'. It has {listed}.",
+                name=name,
+                title=title[:80],
+                listed=listed[:600],
+            )
+        )
     return found[0]
 
 
@@ -194,15 +216,25 @@ def require_columns(columns: Mapping[str, str], titles: Sequence[str], name: str
     if missing := ["name"] * ("name" not in columns) + ["unit_price"] * (not prices):
         listed = ", ".join(f"'{shown(it)}'" for it in titles if it)
         raise InputFileError(
-            f"{name} has no column for the {' or the '.join(missing)} among {listed[:600]}. "
-            f"Title it Наименование or Цена, or choose it (--column {missing[0]}=TITLE)."
+            Message(
+                "{name} has no column for the {missing} among {listed}. Title it Наименование or "
+                "Цена, or choose it (--column {field}=TITLE).",
+                name=name,
+                missing=Message("name or the unit_price") if missing[1:] else word(missing[0]),
+                listed=listed[:600],
+                field=missing[0],
+            )
         )
     for title in prices:
         words = words_of(title)
         if _OTHER_SCALE.search(words) or _OF_A_YEAR.search(words) or _MONTHS.search(words):
             raise InputFileError(
-                f"{name}: '{shown(title)}' is in thousands, or for more than a month. "
-                "Give each price in full, for one month or one time."
+                Message(
+                    "{name}: '{title}' is in thousands, or for more than a month. Give each price "
+                    "in full, for one month or one time.",
+                    name=name,
+                    title=shown(title),
+                )
             )
 
 

@@ -10,11 +10,21 @@ from itertools import product
 from typing import NamedTuple
 
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 from control_layer.contracts._ops import FIELDS, MAX_OPS, ROW_ID, Row, Terms
 from control_layer.contracts._reasons import Why, label
 from control_layer.contracts._tables.amounts import amount, proven_marks
 from control_layer.contracts._tables.choices import TableOptions
-from control_layer.contracts._tables.entries import BLANK, Entry, Service, read_entries, services_in
+from control_layer.contracts._tables.entries import (
+    BLANK,
+    Entry,
+    Service,
+    of_a_cell,
+    read_entries,
+    refusal,
+    refused_cell,
+    services_in,
+)
 from control_layer.contracts._tables.headings import (
     FEES,
     PRICES,
@@ -34,6 +44,7 @@ from control_layer.contracts._tables.remarks import (
 from control_layer.contracts._tables.sheets import Findings
 from control_layer.contracts._tables.sums import Charge, check_sums
 from control_layer.contracts._tables.vat import VatColumn, rate_in_words, shown_by_sums
+from control_layer.contracts._tables.words import word
 from control_layer.contracts._text.days import days_in
 from control_layer.contracts._text.money import bases_in, currencies_in, may_be
 from control_layer.contracts._text.units import MONTH, unit_of
@@ -75,7 +86,11 @@ def read_specification(
     off = switched_off(entries, listed)
     services = [it for it in listed if it[0].line not in off]
     if not services:
-        raise InputFileError(f"{filename} lists no services{' that are on' * bool(off)}.")
+        raise InputFileError(
+            Message("{name} lists no services that are on.", name=filename)
+            if off
+            else Message("{name} lists no services.", name=filename)
+        )
     _refuse_two_contracts(entries, services)
     terms = _with_the_currency(terms_of_prices(services, filename), services, filename)
     billed = [entry for entry, _ in services]
@@ -134,9 +149,16 @@ def _refuse_two_contracts(entries: list[Entry], services: list[Service]) -> None
                 continue
             if words_of(text) != words_of(first := first or text):
                 raise InputFileError(
-                    f"{entry.where}: '{shown(entry.layout.titles[field])}' is {text[:40]!r}, and "
-                    f"{first[:40]!r} above. Import it as a register (--register) or, if it is "
-                    f"one contract, ignore that column (--column {field}=)."
+                    Message(
+                        "{where}: '{title}' is {text!r}, and {first!r} above. Import it as a "
+                        "register (--register) or, if it is one contract, ignore that column "
+                        "(--column {field}=).",
+                        where=entry.where,
+                        title=shown(entry.layout.titles[field]),
+                        text=text[:40],
+                        first=first[:40],
+                        field=field,
+                    )
                 )
 
 
@@ -147,7 +169,11 @@ def _with_the_currency(priced: Terms, services: list[Service], name: str) -> Ter
         named = currencies_in(fold(text))
         if not (named or BLANK.fullmatch(text) or re.fullmatch("[A-Za-z]{3}", text)):
             raise InputFileError(
-                f"{entry.where}: the currency {text[:40]!r} is not a code of three letters."
+                Message(
+                    "{where}: the currency {text!r} is not a code of three letters.",
+                    where=entry.where,
+                    text=text[:40],
+                )
             )
         codes |= named or ({text.upper()} if not BLANK.fullmatch(text) else set())
     if priced.currency and not any(may_be({priced.currency}, it) for it in codes):
@@ -164,11 +190,22 @@ def _vat_in_columns(entries: list[Entry], basis: str | None) -> tuple[str | None
         try:
             for name, value in column.read(text, of_rates=field == "vat_rate").items():
                 if value and stated.setdefault(name, value) != value:
-                    raise ValueError(f"differs from {stated[name]}, and a contract has one")
+                    raise ValueError(
+                        Message(
+                            "differs from {stated}, and a contract has one",
+                            stated=word(stated[name]),
+                        )
+                    )
         except ValueError as error:
             raise InputFileError(
-                f"{entry.where}: the VAT {text[:40]!r} {error}. "
-                f"To ignore that column, give --column {field}=."
+                Message(
+                    "{where}: the VAT {text!r} {error}. To ignore that column, give --column "
+                    "{field}=.",
+                    where=entry.where,
+                    text=text[:40],
+                    error=error,
+                    field=field,
+                )
             ) from None
     return stated.get("vat_rate"), stated.get("vat_basis")
 
@@ -182,7 +219,9 @@ def terms_of_prices(services: list[Service], name: str) -> Terms:
     marks = {code for text in (*headings, *prices) for code in currencies_in(text)}
     bases = [found for it in headings if len(found := bases_in(it)) == 1]
     if bases[1:] and bases[0] != bases[1]:
-        raise InputFileError(f"{name} has prices with VAT and without. Give them on one basis.")
+        raise InputFileError(
+            Message("{name} has prices with VAT and without. Give them on one basis.", name=name)
+        )
     return _terms(marks, bases[0] if bases else set(), name)
 
 
@@ -194,7 +233,9 @@ def with_those_noted(terms: Terms, services: list[Service], name: str) -> Terms:
 
 def _terms(marks: set[str], bases: set[str], name: str) -> Terms:
     if len(marks) > 1:
-        raise InputFileError(f"{name} has prices in more than one currency. Give them in one.")
+        raise InputFileError(
+            Message("{name} has prices in more than one currency. Give them in one.", name=name)
+        )
     return Terms(min(marks, default=None), min(bases) if len(bases) == 1 else None)
 
 
@@ -221,7 +262,9 @@ def services_of(charges: list[Charge], vat_rate: str | None) -> Services:
 def _start(charge: Charge) -> date | None:
     day = _day(charge.entry, "starts_on")
     if day and day > (charge.row.ends_on or day):
-        raise InputFileError(f"{charge.entry.where}: its first day is after its last.")
+        raise InputFileError(
+            Message("{where}: its first day is after its last.", where=charge.entry.where)
+        )
     return day
 
 
@@ -230,7 +273,7 @@ def _day(entry: Entry, field: str) -> date | None:
     try:
         return None if BLANK.fullmatch(text) or _NO_DAY.fullmatch(text) else day_in(text)
     except ValueError as error:
-        raise InputFileError(f"{entry.where}: the {label(field)} {text[:40]!r} {error}.") from None
+        raise refused_cell(entry.where, label(field), text, error) from None
 
 
 def day_in(cell: str) -> date:
@@ -238,7 +281,7 @@ def day_in(cell: str) -> date:
         return read_day(cell)
     found = days_in(fold(cell[:100]), None)
     if len(found) != 1 or len(found[0].days) != 1 or found[0].role == "end":
-        raise ValueError("is not one day. Write DD.MM.YYYY or YYYY-MM-DD")
+        raise ValueError(Message("is not one day. Write DD.MM.YYYY or YYYY-MM-DD"))
     return min(found[0].days)
 
 
@@ -251,8 +294,12 @@ def _ids(entries: list[Entry]) -> list[str]:
         given = entry.texts["id"].lower()
         if not ROW_ID.fullmatch(given) or given in ids:
             raise InputFileError(
-                f"{entry.where}: the id {given[:40]!r} is repeated or is not like r1. "
-                "Give every row its own, or remove the column."
+                Message(
+                    "{where}: the id {given!r} is repeated or is not like r1. Give every row its "
+                    "own, or remove the column.",
+                    where=entry.where,
+                    given=given[:40],
+                )
             )
         ids[given] = None
     return list(ids)
@@ -263,7 +310,7 @@ def _charges(entry: Entry, section: str | None, proven: Proven) -> list[Charge]:
     try:
         for field in (*FIELDS, *FEES):
             if field in entry.cells and (problem := entry.cells[field].problem):
-                raise ValueError(problem.removesuffix("."))
+                raise ValueError(problem)
         texts = entry.layout.defaults | {field: it for field, it in entry.texts.items() if it}
         texts["billing"] = entry.texts.get("billing", "")
         if billing_in(texts["billing"] or section or "") == "usage":
@@ -274,15 +321,19 @@ def _charges(entry: Entry, section: str | None, proven: Proven) -> list[Charge]:
         for field in ("name", "quantity", "unit"):
             _require(entry, field)
         if re.search("[1-9]", entry.texts.get("discount", "")):
-            raise ValueError("it has a discount. Give the price after it, and remove that column")
+            raise ValueError(
+                Message("it has a discount. Give the price after it, and remove that column")
+            )
         if _A_PART.search(entry.texts["name"]):
-            raise ValueError("a whole and its parts would both be billed. Remove one of them")
+            raise ValueError(
+                Message("a whole and its parts would both be billed. Remove one of them")
+            )
         return [
             Charge(entry, field, _row(entry, field, billing, proven))
             for field, billing in _prices(entry, section)
         ]
     except ValueError as error:
-        raise InputFileError(f"{entry.where}: {error}.") from None
+        raise refusal(entry.where, error) from None
 
 
 def _with_its_unit(entry: Entry) -> tuple[str, str] | None:
@@ -296,10 +347,13 @@ def _with_its_unit(entry: Entry) -> tuple[str, str] | None:
 
 def _require(entry: Entry, field: str) -> None:
     if not entry.texts[field]:
-        row, said = (entry.texts["name"] or entry.filled[0])[:40], "unit_price"
+        row = (entry.texts["name"] or entry.filled[0])[:40]
         raise ValueError(
-            f"the {said if field in FEES else field} is empty beside {row!r}. "
-            "Fill it in, or remove the row"
+            Message(
+                "the {field} is empty beside {row!r}. Fill it in, or remove the row",
+                field=word("unit_price" if field in FEES else field),
+                row=row,
+            )
         )
 
 
@@ -332,15 +386,26 @@ def _prices(entry: Entry, section: str | None) -> Iterator[tuple[str, str]]:
         elif billing in (None, FEES[field]) or (fees[1:] and billing in FEES.values()):
             yield field, FEES[field]
         else:
-            raise ValueError(f"it is billed {billing}, and priced under '{shown(titles[field])}'")
+            raise ValueError(
+                Message(
+                    "it is billed {billing}, and priced under '{title}'",
+                    billing=word(billing),
+                    title=shown(titles[field]),
+                )
+            )
 
 
 def _no_billing(stated: str) -> ValueError:
-    return ValueError(
-        f"the billing is {repr(stated[:40]) if stated else 'not stated'}. In a column "
-        "'billing' or 'Платёж', write monthly (ежемесячно), one_time (разово), "
+    advice = Message(
+        "In a column 'billing' or 'Платёж', write monthly (ежемесячно), one_time (разово), "
         "quarterly (ежеквартально), yearly (ежегодно) or usage (по факту)"
-        + ("" if stated else ", or give --default billing=monthly")
+    )
+    return ValueError(
+        Message("the billing is {text!r}. {advice}", text=stated[:40], advice=advice)
+        if stated
+        else Message(
+            "the billing is not stated. {advice}, or give --default billing=monthly", advice=advice
+        )
     )
 
 
@@ -349,7 +414,9 @@ def _row(entry: Entry, price: str, billing: str, proven: Proven) -> Row:
     quantity = _number(entry, "quantity", proven, billing)
     unit_price = _number(entry, price, proven, billing)
     if billing == "monthly" and unit_of(entry.texts["unit"]) == MONTH and Decimal(quantity) > 1:
-        raise ValueError("its quantity is a count of months. Give how many are billed each month")
+        raise ValueError(
+            Message("its quantity is a count of months. Give how many are billed each month")
+        )
     _refuse_another_measure(shown(entry.layout.titles[price]), fold(entry.texts["unit"]), billing)
     words = {it: text for it in ("name", "unit", "site") if (text := entry.texts.get(it))}
     numbers = {"quantity": quantity, "unit_price": unit_price, "ends_on": _day(entry, "ends_on")}
@@ -364,8 +431,13 @@ def _refuse_another_measure(title: str, unit: str, billing: str) -> None:
     )
     if (billing == "monthly" and is_of_another_time) or (lot and lot[1] not in unit):
         raise ValueError(
-            f"'{title}', with the unit «{unit[:40]}», is not the {billing} price of one unit. "
-            "Give that price"
+            Message(
+                "'{title}', with the unit «{unit}», is not the {billing} price of one unit. Give "
+                "that price",
+                title=title,
+                unit=unit[:40],
+                billing=word(billing),
+            )
         )
 
 
@@ -381,20 +453,25 @@ def _number(entry: Entry, field: str, proven: Proven, billing: str) -> str:
             number = _as_shown(stored, text, is_price=field in PRICES)
         if field in PRICES and number.adjusted() < 15:
             # A sheet's formula leaves many places by chance; a rate below a kopeck means them.
-            places, named = (6, "six") if billing == "usage" else (2, "two")
-            if round(number, places) != number and number >= 1:
-                raise ValueError(f"has more than {named} decimal places. Round it")
+            if round(number, 6 if billing == "usage" else 2) != number and number >= 1:
+                raise ValueError(
+                    Message("has more than six decimal places. Round it")
+                    if billing == "usage"
+                    else Message("has more than two decimal places. Round it")
+                )
             number = money(number) if money(number) == number else number
     except ValueError as error:
-        raise ValueError(f"the {field} {text[:40]!r} {error}") from None
+        raise ValueError(of_a_cell(word(field), text, error)) from None
     return f"{number:f}"
 
 
 def _as_shown(stored: Decimal, text: str, *, is_price: bool) -> Decimal:
     digits = re.search(r"\d+(\.\d+)?", text)
     if stored < 0 or not digits:
-        raise ValueError("is not a number of zero or more")
+        raise ValueError(Message("is not a number of zero or more"))
     shown = Decimal(digits[0])
     if shown != stored and not (is_price and shown == money(stored)):
-        raise ValueError(f"is shown for a cell that holds {stored:f}. Make the two agree")
+        raise ValueError(
+            Message("is shown for a cell that holds {stored:f}. Make the two agree", stored=stored)
+        )
     return shown

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 from control_layer.contracts._tables.entries import Entry, Service
 from control_layer.contracts._tables.headings import shown, words_of
 from control_layer.contracts._text.words import fold
@@ -59,8 +60,8 @@ _OFF_SECTION = re.compile(
     r"|не ?(действующие|активные)|(terminated|cancell?ed|inactive) (services|contracts))"
 )
 _OTHER_PRICES = {
-    _DISCOUNT: "gives a discount. Write each price after it",
-    r"\bу\. ?е\b|условных единиц": "gives prices in у.е. Name their currency",
+    _DISCOUNT: Message("gives a discount. Write each price after it"),
+    r"\bу\. ?е\b|условных единиц": Message("gives prices in у.е. Name their currency"),
 }
 
 
@@ -77,8 +78,12 @@ def refuse_a_scale(entries: list[Entry], served: Collection[int], name: str) -> 
     for line in dict.fromkeys(lines):
         if _SCALE.search(fold(line.replace('"', ""))):
             raise InputFileError(
-                f"{name}: «{line.strip(';, ')[:80]}» gives the figures in thousands or another "
-                "scale. Write each price in full, and remove those words."
+                Message(
+                    "{name}: «{line}» gives the figures in thousands or another scale. Write each "
+                    "price in full, and remove those words.",
+                    name=name,
+                    line=line.strip(";, ")[:80],
+                )
             )
 
 
@@ -87,8 +92,12 @@ def refuse_a_period(notes: Iterable[str], name: str) -> None:
     for line in notes:
         if _PERIOD.search(fold(line)):
             raise InputFileError(
-                f"{name}: «{line.strip(';, ')[:80]}» gives prices for more than a month, and rows "
-                "are billed monthly. Give each price for the period in which it is billed."
+                Message(
+                    "{name}: «{line}» gives prices for more than a month, and rows are billed "
+                    "monthly. Give each price for the period in which it is billed.",
+                    name=name,
+                    line=line.strip(";, ")[:80],
+                )
             )
 
 
@@ -97,7 +106,12 @@ def refuse_other_prices(lines: Iterable[str], name: str) -> None:
         for words, why in _OTHER_PRICES.items():
             if re.search(words, fold(line)):
                 raise InputFileError(
-                    f"{name}: «{line.strip(';, ')[:80]}» {why}, and remove those words."
+                    Message(
+                        "{name}: «{line}» {why}, and remove those words.",
+                        name=name,
+                        line=line.strip(";, ")[:80],
+                        why=why,
+                    )
                 )
 
 
@@ -105,8 +119,12 @@ def refuse_a_section_that_is_off(entries: list[Entry]) -> None:
     for entry in entries[:-1]:
         if _OFF_SECTION.match(words_of(title := " ".join(entry.filled))) and not entry.is_priced:
             raise InputFileError(
-                f"{entry.where}: the rows under «{title[:40]}» may not be billed. Remove them, or "
-                "say which are in a column «Статус»."
+                Message(
+                    "{where}: the rows under «{title}» may not be billed. Remove them, or say "
+                    "which are in a column «Статус».",
+                    where=entry.where,
+                    title=title[:40],
+                )
             )
 
 
@@ -126,16 +144,24 @@ def switched_off(entries: list[Entry], services: list[Service]) -> set[int]:
                 continue
         elif not _ON.fullmatch(words):
             raise InputFileError(
-                f"{entry.where}: the status {status[:40]!r} does not say whether it is billed. "
-                "Write active (действует) or terminated (отключена), or ignore the column "
-                "(--column status=)."
+                Message(
+                    "{where}: the status {status!r} does not say whether it is billed. Write "
+                    "active (действует) or terminated (отключена), or ignore the column (--column "
+                    "status=).",
+                    where=entry.where,
+                    status=status[:40],
+                )
             )
         elif status:
             above = ""
         elif above:
             raise InputFileError(
-                f"{entry.where}: it has no status, and is under one that is {above[:40]!r}. "
-                "Give it its own."
+                Message(
+                    "{where}: it has no status, and is under one that is {above!r}. Give it its "
+                    "own.",
+                    where=entry.where,
+                    above=above[:40],
+                )
             )
         if entry.line in off:
             continue
@@ -143,8 +169,12 @@ def switched_off(entries: list[Entry], services: list[Service]) -> set[int]:
         title, last_day = entry.layout.titles.get("ends_on", ""), entry.texts.get("ends_on", "")
         if ended and not last_day and entry.line in served:
             raise InputFileError(
-                f"{entry.where}: it has no last day, and is under one that ends on {ended[:40]}. "
-                "Give it its own."
+                Message(
+                    "{where}: it has no last day, and is under one that ends on {ended}. Give it "
+                    "its own.",
+                    where=entry.where,
+                    ended=ended[:40],
+                )
             )
         if re.search(r"\d", last_day) and (entry.line not in served or "расторж" in title):
             ended = last_day
@@ -159,9 +189,16 @@ def _refuse_an_aside(entry: Entry) -> None:
             for field in _fields_touched("" if title in named else title, text[:300]):
                 if field not in entry.layout.options.columns:
                     raise InputFileError(
-                        f"{entry.where}: '{shown(title)}' says {text[:60]!r}, which may change "
-                        "what is billed. Remove the row, mend it or, to bill it as it stands, "
-                        f"give --column {field}={titles.get(field, '')}."
+                        Message(
+                            "{where}: '{title}' says {text!r}, which may change what is billed. "
+                            "Remove the row, mend it or, to bill it as it stands, give --column "
+                            "{field}={column}.",
+                            where=entry.where,
+                            title=shown(title),
+                            text=text[:60],
+                            field=field,
+                            column=titles.get(field, ""),
+                        )
                     )
 
 

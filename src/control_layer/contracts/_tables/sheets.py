@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from control_layer._documents.kinds import kind_of, reading, require_documents_extra
 from control_layer._documents.records import Table, column_name
 from control_layer._documents.text_files import InputFileError, read_text
+from control_layer._language.messages import Message
 from control_layer.contracts._reasons import Reason, Why
 from control_layer.contracts._tables.amounts import readings
 from control_layer.contracts._tables.choices import TableColumn, TableOptions
@@ -63,9 +64,13 @@ def find_table(
     if kind == "xlsx":
         return _in_workbook(data, name, wordings, options, findings)
     if kind != "text":
-        raise InputFileError(f"{name} is a document. Import takes CSV or XLSX, XLS or ODS.")
+        raise InputFileError(
+            Message("{name} is a document. Import takes CSV or XLSX, XLS or ODS.", name=name)
+        )
     if options.sheet:
-        raise InputFileError(f"{name} is CSV, and has no sheet '{options.sheet}'.")
+        raise InputFileError(
+            Message("{name} is CSV, and has no sheet '{sheet}'.", name=name, sheet=options.sheet)
+        )
     text = read_text(BytesIO(data), name, options.encoding)
     rows = {mark: _first_rows(text, mark) for mark in ";,\t|"}
     places = [(mark, line) for mark, own in rows.items() for line in own]
@@ -135,10 +140,11 @@ def _in_workbook(
     with reading(name):
         sheets = read_sheets(data, name, options.encoding, with_hidden=True)
     if not sheets:
-        raise InputFileError(f"{name} has no rows.")
+        raise InputFileError(Message("{name} has no rows.", name=name))
     findings.sheets = [it.title for it in sheets]
     sheet = _chosen(sheets, name, wordings, options)
-    findings.sheet, where = sheet.title, f"{name}, sheet '{sheet.title}'"
+    findings.sheet = sheet.title
+    where = Message("{name}, sheet '{sheet}'", name=name, sheet=sheet.title)
     table = _table_of(sheet, where, options)
     around = [sheet.title, *sheet.around, *_lines(sheet, before=table.header_line)]
     rival = None
@@ -149,13 +155,17 @@ def _in_workbook(
         elif options.sheet:
             findings.remarks.append(Why.sheet_left_out(sheet=other.title))
         else:
-            rival = (
-                f"{name} has a table on '{sheet.title}', and figures on the "
-                f"{'hidden ' * other.hidden}sheet '{other.title}' too. "
-                "Keep one sheet, or name the one to import (--sheet)."
+            rival = Message(
+                "{name} has a table on '{sheet}', and figures on the {other} too. "
+                "Keep one sheet, or name the one to import (--sheet).",
+                name=name,
+                sheet=sheet.title,
+                other=Message("hidden sheet '{title}'", title=other.title)
+                if other.hidden
+                else Message("sheet '{title}'", title=other.title),
             )
     if sheet.hidden and not options.sheet:
-        rival = f"{where} is hidden. To import it, name it (--sheet)."
+        rival = Message("{where} is hidden. To import it, name it (--sheet).", where=where)
     return Found(table, where, sheet, around, rival)
 
 
@@ -166,7 +176,14 @@ def _chosen(sheets: "list[Sheet]", name: str, wordings: Wordings, options: Table
             if sheet.title.strip().casefold() == wanted:
                 return sheet
         titles = ", ".join(f"'{it.title}'" for it in sheets)
-        raise InputFileError(f"{name} has no sheet '{options.sheet}'. It has {titles}.")
+        raise InputFileError(
+            Message(
+                "{name} has no sheet '{sheet}'. It has {titles}.",
+                name=name,
+                sheet=options.sheet,
+                titles=titles,
+            )
+        )
 
     def rank(sheet: "Sheet") -> tuple[bool, ...]:
         is_whole = False

@@ -12,6 +12,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 from control_layer.contracts._ops import MONTHS, Row
 from control_layer.contracts._tables.amounts import readings
 from control_layer.contracts._tables.entries import BLANK, Entry, is_a_total
@@ -89,8 +90,11 @@ def _refuse_a_whole_with_its_parts(by_line: Mapping[int, list[Charge]]) -> None:
             parts[entry.line] = parts.get(entry.line, 0) + first.row.amount
             if parts[entry.line] == whole.row.amount > 0:
                 raise InputFileError(
-                    f"{entry.where}: it is the sum of the rows numbered under it, and both would "
-                    "be billed. Remove one of them, or number them apart."
+                    Message(
+                        "{where}: it is the sum of the rows numbered under it, and both would be "
+                        "billed. Remove one of them, or number them apart.",
+                        where=entry.where,
+                    )
                 )
 
 
@@ -185,9 +189,18 @@ def _check_amounts(entry: Entry, charges: list[Charge], rates: frozenset[Decimal
         ):
             row = charges[0].row
             raise InputFileError(
-                f"{entry.where}: '{shown(title)}' is {text[:40]}, and {row.quantity:f} × "
-                f"{row.unit_price:f} is {row.amount:f}. Mend the row or, if that column is "
-                f"something else, ignore it (--column {field}=)."
+                Message(
+                    "{where}: '{title}' is {text}, and {quantity:f} × {unit_price:f} is "
+                    "{amount:f}. Mend the row or, if that column is something else, ignore it "
+                    "(--column {field}=).",
+                    where=entry.where,
+                    title=shown(title),
+                    text=text[:40],
+                    quantity=row.quantity,
+                    unit_price=row.unit_price,
+                    amount=row.amount,
+                    field=field,
+                )
             )
 
 
@@ -246,8 +259,14 @@ def _check_total(
         ):
             nearest = next(_sums(next(scopes(), []), ()))[0]
             raise InputFileError(
-                f"{entry.where}: «{label[:60] or 'the total'}» is {stated:f}, and its rows add up "
-                f"to {nearest:f}. A row may be missing or wrong. Mend it, or remove the total."
+                Message(
+                    "{where}: «{label}» is {stated:f}, and its rows add up to {nearest:f}. A row "
+                    "may be missing or wrong. Mend it, or remove the total.",
+                    where=entry.where,
+                    label=label[:60] or Message("the total"),
+                    stated=stated,
+                    nearest=nearest,
+                )
             )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from decimal import Decimal
 
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 from control_layer.contracts._tables.amounts import readings
 from control_layer.contracts._tables.entries import Entry
 from control_layer.contracts._tables.headings import shown
@@ -46,13 +47,13 @@ class VatColumn:
         if self._holds_sums and not of_rates:
             return {}
         if _WITHOUT_VAT.fullmatch(words) and not of_rates and self._has_rates and self._has_bases:
-            raise ValueError("may mean either. Write «не облагается» or «сверху»")
+            raise ValueError(Message("may mean either. Write «не облагается» or «сверху»"))
         is_among_rates = of_rates or self._has_rates
         if VAT_EXEMPT.search(words) or (_WITHOUT_VAT.fullmatch(words) and is_among_rates):
             return {"vat_rate": "0"}
         rate, basis = _RATE.search(words), _basis(words)
         if not (rate or basis):
-            raise ValueError("is not a rate, nor included (включён) or excluded (сверху)")
+            raise ValueError(Message("is not a rate, nor included (включён) or excluded (сверху)"))
         return {"vat_rate": read_rate(rate[0]) if rate else None, "vat_basis": basis}
 
 
@@ -79,8 +80,12 @@ def rate_in_words(entries: list[Entry], name: str, *, of_many: bool = False) -> 
         is_partial = VAT.search(words) and VAT_EXEMPT.search(words) and not is_exempt
         if is_partial or (is_local and named - _GENERAL - rates) or _differ(rates):
             raise InputFileError(
-                f"{name}: it is not clear which rows have the VAT of «{line.strip('; ')[:80]}». "
-                "Give each contract's one rate in a column «Ставка НДС»."
+                Message(
+                    "{name}: it is not clear which rows have the VAT of «{line}». Give each "
+                    "contract's one rate in a column «Ставка НДС».",
+                    name=name,
+                    line=line.strip("; ")[:80],
+                )
             )
     return f"{max(rates).normalize():f}" if rates else None
 
