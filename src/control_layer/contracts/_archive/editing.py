@@ -32,7 +32,7 @@ _MAX_CHARS = 500
 
 def edit(database: Database, contract: str, name: str | None, given: Mapping[str, Any]) -> Contract:
     """All of it or none. `given` has only what is to change."""
-    values = {field: _checked(field, value) for field, value in given.items()}
+    values = {field: checked(field, value) for field, value in given.items()}
     old = queries.contract_name(contract)
     new = old if name is None else queries.contract_name(name)
     with database.write() as connection:
@@ -52,7 +52,7 @@ def edit(database: Database, contract: str, name: str | None, given: Mapping[str
         return queries.contract(connection, new)
 
 
-def _checked(field: str, value: object) -> str | None:
+def checked(field: str, value: object) -> str | None:
     if isinstance(value, datetime.date):
         return str(day_of(value))
     if not (text := " ".join(unicodedata.normalize("NFC", str(value)).split())):

@@ -68,9 +68,11 @@ def _chosen(
     if contract is not None:
         return [ContractTransaction(connection, queries.known_contract(connection, contract))]
     if not (names := queries.names_of(connection, customer)) and customer is not None:
-        raise NotFoundError(
-            Message(
-                "No contract has a customer or tax id like {customer!r}.", customer=customer[:100]
-            )
-        )
+        raise NotFoundError(no_such_customer(customer))
     return each_of(connection, names)
+
+
+def no_such_customer(customer: str) -> str:
+    return Message(
+        "No contract has a customer or tax id like {customer!r}.", customer=customer[:100]
+    )

@@ -5,12 +5,14 @@ from functools import partial
 
 from fastapi import Request, Response, UploadFile
 
+from control_layer._language.messages import Message
 from control_layer._server import background_jobs
 from control_layer._server.api.archive import with_uploads
 from control_layer._server.http.dependencies import Editor, Wiring
 from control_layer._server.http.files import with_upload
-from control_layer._server.pages.contracts.preview import Choices, options_of
-from control_layer._server.pages.rendering import Text, Ticked, page_router, redirect, render, url
+from control_layer._server.pages.contracts.preview import TableForm
+from control_layer._server.pages.rendering import Ticked, page_router, redirect, render, url
+from control_layer.contracts import ImportedContract
 
 router = page_router("/archive")
 
@@ -43,28 +45,27 @@ def show_ingest(request: Request, app: Wiring, key: Editor, id: str) -> Response
 
 @router.post("/register")
 async def import_register(
-    request: Request,
-    app: Wiring,
-    key: Editor,
-    file: UploadFile,
-    choices: Choices,
-    date: Text = "",
-    currency: Text = "",
-    vat_basis: Text = "",
-    dry_run: Ticked = False,
+    request: Request, app: Wiring, key: Editor, form: TableForm, dry_run: Ticked = False
 ) -> Response:
-    take = partial(
-        app.ledger.import_register,
-        date=date or None,
-        currency=currency.strip() or None,
-        vat_basis=vat_basis or None,
-        options=options_of(choices),
-        dry_run=dry_run,
-        by=key.name,
-    )
-    made = await with_upload(file, take)
-    if dry_run or any(it.reasons for it in made):
-        return render(request, "contracts/register.html", made=made, dry_run=dry_run)
+    def take(sent: tuple[str, bytes]) -> tuple[list[ImportedContract], list[str]]:
+        made = app.ledger.import_register(sent, dry_run=dry_run, by=key.name, **form.arguments)
+        return made, form.preview(app, sent, register=True).reasons
+
+    made, remarks = await with_upload(form.file, take)
     counts = Counter(it.status for it in made)
-    said = f"Contracts imported: {counts['applied']}. Already here: {counts['duplicate']}."
+    said = Message(
+        "Contracts imported: {new:,}. Already here: {known:,}.",
+        new=counts["applied"],
+        known=counts["duplicate"],
+    )
+    if dry_run or remarks or any(it.reasons for it in made):
+        said = Message("Nothing is stored yet.") if dry_run else said
+        return render(
+            request,
+            "contracts/register.html",
+            said=said,
+            made=made,
+            remarks=remarks,
+            dry_run=dry_run,
+        )
     return redirect(request, "/contracts", said)

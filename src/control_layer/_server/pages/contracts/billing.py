@@ -6,19 +6,27 @@ Each contract is worked out anew, so of very many only those on the page are, un
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
 
 from control_layer._app import App
 from control_layer._core.errors import ConfigurationError, NotFoundError
+from control_layer._language.messages import Message, translated
+from control_layer._language.typed import day_to_edit, month_to_edit
 from control_layer._server.http.dependencies import Editor, Wiring
+from control_layer._server.http.files import download
 from control_layer._server.http.paging import Page, Paging
 from control_layer._server.pages.contracts import change_cards
 from control_layer._server.pages.contracts.waiting import count_waiting
+from control_layer._server.pages.fields import TypedDay, TypedMonth
 from control_layer._server.pages.rendering import page_router, render
+from control_layer.contracts import ContractChanges, ContractStatement
 from control_layer.contracts._billing.charges import Period
+from control_layer.contracts._billing.methods import no_such_customer
 from control_layer.contracts._billing.statement import read_month
+from control_layer.contracts._tables.writing import Format
 from control_layer.contracts._values import months_later
 
 router = page_router("")
@@ -33,20 +41,22 @@ def show_statement(
     app: Wiring,
     key: Editor,
     paging: Paging,
-    month: str = "",
+    month: TypedMonth = None,
     contract: str = "",
     customer: str = "",
     only: Literal["", "waiting", "left_out"] = "",
     lines: bool = False,
     whole: bool = False,
 ) -> Response:
-    month, form = month or f"{date.today():%Y-%m}", _Form(request, app, contract, customer)
+    month, form = month or date.today().replace(day=1), _Form(request, app, contract, customer)
     try:
-        whose, period = form.whose(), read_month(month)
-        names = None if whole or only else form.too_many()
-        statement = None if names else app.ledger.statement(month, **whose)
-    except (ConfigurationError, NotFoundError) as error:
-        return form.render("statement", error, month=month)
+        period = read_month(month)
+    except ConfigurationError:
+        form.refuse("month", month_to_edit(month), Message("Write a month from 1900 to 2200."))
+    if form.misread:
+        return form.render("statement", month=month)
+    names = None if whole or only else form.too_many
+    statement = None if names else app.ledger.statement(month, **form.whose)
     entries, left_out = (statement.contracts, {*statement.left_out}) if statement else ([], set())
     undecided = [it for it in entries if it.waiting]
     shown = {
@@ -54,13 +64,15 @@ def show_statement(
         "waiting": undecided,
         "left_out": [it for it in entries if it.contract in left_out],
     }[only]
-    if names:
-        page = _of_each(paging.page(names), lambda it: app.ledger.statement(month, it).contracts)
-    else:
-        page = paging.page(shown)
+    # A contract with two currencies has two entries, and is still one contract.
+    by_name: dict[str, list[ContractStatement]] = {}
+    for entry in shown:
+        by_name.setdefault(entry.contract, []).append(entry)
+    listed = paging.page(names or list(by_name))
+    page = _of_each(listed, lambda it: by_name.get(it) or app.ledger.statement(month, it).contracts)
     return form.render(
         "statement",
-        month=f"{period.first:%Y-%m}",
+        month=month,
         period=period,
         previous=months_later(period.first, -1),
         following=months_later(period.first, 1),
@@ -69,10 +81,21 @@ def show_statement(
         undecided=len({it.contract for it in undecided}),
         left_out=len(left_out),
         only=only,
-        count=len(names or shown),
+        count=len(names or by_name),
+        on_page=len(listed.items),
         page=page,
         with_lines=lines or bool(form.contract),
     )
+
+
+@router.get("/statement/export")
+def export_statement(
+    app: Wiring, key: Editor, month: str, format: Format, contract: str = "", customer: str = ""
+) -> Response:
+    """Unlike the API's, it is in the reader's language."""
+    table = app.ledger.export_statement(month, format, contract or None, customer=customer or None)
+    name = Message("statement {month}", month=f"{read_month(month).first:%Y-%m}")
+    return download(table, f"{translated(name)}.{format}")
 
 
 @router.get("/changes")
@@ -81,23 +104,22 @@ def show_changes(
     app: Wiring,
     key: Editor,
     paging: Paging,
-    start: Annotated[str, Query(alias="from")] = "",
-    end: Annotated[str, Query(alias="to")] = "",
+    start: Annotated[TypedDay, Query(alias="from")] = None,
+    end: Annotated[TypedDay, Query(alias="to")] = None,
     contract: str = "",
     customer: str = "",
     whole: bool = False,
 ) -> Response:
     month, form = Period.month_of(date.today()), _Form(request, app, contract, customer)
-    start, end = start or str(months_later(month.first, -1)), end or str(month.last)
-    try:
-        whose, names = form.whose(), None if whole else form.too_many()
-        changes = app.ledger.changes(start, end, **{"contract": names[0]} if names else whose)
-    except (ConfigurationError, NotFoundError) as error:
-        return form.render("changes", error, start=start, end=end)
-    if names:
+    start, end = start or months_later(month.first, -1), end or month.last
+    if start > end and not form.misread.keys() & {"from", "to"}:
+        form.refuse("to", day_to_edit(end), Message("Write a day that is not before the first."))
+    if form.misread:
+        return form.render("changes", start=start, end=end)
+    if names := None if whole else form.too_many:
         page = _of_each(paging.page(names), lambda it: app.ledger.changes(start, end, it).contracts)
     else:
-        page = paging.page(changes.contracts)
+        page = paging.page(app.ledger.changes(start, end, **form.whose).contracts)
     # A discount has only the id of its row.
     named = {
         entry.contract
@@ -106,15 +128,26 @@ def show_changes(
     }
     return form.render(
         "changes",
-        start=changes.start,
-        end=changes.end,
+        start=start,
+        end=end,
         too_many=len(names or ()),
         page=page,
         titles={name: app.ledger.provenance(name).titles() for name in named},
+        days_of=partial(_days_of, start, end),
         subject=change_cards.subject,
         sides=change_cards.of_sides,
         month_runs=change_cards.month_runs,
     )
+
+
+def _days_of(start: date, end: date, entry: ContractChanges) -> tuple[date, date]:
+    """Of its two figures. A new currency or VAT basis ends one entry, and opens another."""
+    anew = [it for it in entry.changes if it.cause == "REPRICING"]
+    if anew and anew[0].effect > 0:
+        start = anew[0].date
+    if anew and anew[-1].effect < 0:
+        end = anew[-1].date
+    return start, end
 
 
 def _of_each(names: Page[str], entries_of: Callable[[str], Sequence[Any]]) -> Page[Any]:
@@ -122,33 +155,41 @@ def _of_each(names: Page[str], entries_of: Callable[[str], Sequence[Any]]) -> Pa
 
 
 class _Form:
-    """Whose figures a page shows. A mistake is shown at the form, under the head that fits."""
+    """Whose figures a page shows. With a mistake it shows none, and says why at the field."""
 
     def __init__(self, request: Request, app: App, contract: str, customer: str) -> None:
-        self._request, self._app = request, app
-        self._typed = {"contract": contract.strip(), "customer": customer.strip()}
+        self._request, self._app, self._status = request, app, 200
+        contract, customer = contract.strip(), customer.strip()
+        self._typed = {"contract": contract, "customer": customer}
+        self.whose = {name: text for name, text in self._typed.items() if text}
+        self.misread = dict(request.scope["state"].get("misread", {}))
         self.contract: str | None = None
         """Once it is known to exist."""
-
-    def whose(self) -> dict[str, str]:
-        given = {name: text for name, text in self._typed.items() if text}
-        if given.keys() == {"contract"}:
-            self.contract = self._app.ledger.contract(given["contract"]).name
-        return given
-
-    def too_many(self) -> list[str] | None:
+        self.too_many: list[str] | None = None
         """The chosen contracts, if they are too many to work out at once."""
-        if self._typed["contract"]:
-            return None
-        names = self._app.ledger.contract_names(self._typed["customer"] or None)
-        return names if len(names) > _AT_ONCE else None
+        if contract and customer:
+            self.refuse("contract", contract, Message("Give a contract or a customer, not both."))
+        elif contract:
+            try:
+                self.contract = app.ledger.contract(contract).name
+            except (ConfigurationError, NotFoundError) as error:
+                self._status = 404
+                self.refuse("contract", contract, str(error))
+        else:
+            names = app.ledger.contract_names(customer or None)
+            self.too_many = names if len(names) > _AT_ONCE else None
+            if customer and not names:
+                self.refuse("customer", customer, no_such_customer(customer))
 
-    def render(self, page: str, problem: Exception | None = None, /, **context: Any) -> Response:
+    def refuse(self, field: str, typed: str, why: str) -> None:
+        self.misread[field] = typed, why
+
+    def render(self, page: str, /, **context: Any) -> Response:
         return render(
             self._request,
             f"contracts/{page}.html",
-            400 if problem else 200,
-            problem=str(problem or ""),
+            self._status,
+            misread=self.misread,
             typed=self._typed,
             contract=self.contract,
             waiting=count_waiting(self._app, self.contract),

@@ -1,20 +1,25 @@
 """A file comes into the ledger: a document for the model to read, or a table."""
 
 from functools import partial
+from typing import Annotated
 
-from fastapi import Request, Response, UploadFile
+from fastapi import Form, Request, Response, UploadFile
 
 from control_layer._jobs.queue import Job
+from control_layer._language.messages import Message, joined
 from control_layer._server import background_jobs
 from control_layer._server.http.dependencies import Editor, Wiring
 from control_layer._server.http.files import with_upload
-from control_layer._server.pages.contracts import preview
+from control_layer._server.pages.contracts import details, preview
+from control_layer._server.pages.fields import TypedDay
 from control_layer._server.pages.jobs import watch
-from control_layer._server.pages.rendering import Text, page_router, redirect, url
+from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
+from control_layer.contracts import Outcome
 from control_layer.contracts._records import UNDECIDED
 
 router = page_router("")
 router.include_router(preview.router)
+router.include_router(details.router)
 
 
 @router.post("/upload")
@@ -24,14 +29,14 @@ async def upload_document(
     key: Editor,
     file: UploadFile,
     contract: Text = "",
-    date: Text = "",
+    date: Annotated[TypedDay, Form()] = None,
     encoding: Text = "",
 ) -> Response:
     submit = partial(
         background_jobs.submit_document,
         app,
         contract,
-        date=date or None,
+        date=date,
         encoding=encoding.strip() or None,
         by=key.name,
     )
@@ -55,32 +60,28 @@ def read_again(request: Request, app: Wiring, key: Editor, id: str) -> Response:
 
 @router.post("/import")
 async def import_table(
-    request: Request,
-    app: Wiring,
-    key: Editor,
-    file: UploadFile,
-    choices: preview.Choices,
-    contract: Text = "",
-    date: Text = "",
-    currency: Text = "",
-    vat_basis: Text = "",
+    request: Request, app: Wiring, key: Editor, form: preview.TableForm, contract: Text = ""
 ) -> Response:
-    take = partial(
-        app.ledger.import_specification,
-        contract,
-        date=date or None,
-        currency=currency.strip() or None,
-        vat_basis=vat_basis or None,
-        options=preview.options_of(choices),
-        by=key.name,
-    )
-    outcome = await with_upload(file, take)
-    said = " ".join(["Imported."] * (outcome.status == "applied") + outcome.reasons)
-    return redirect(request, url("contracts", "specification", contract=outcome.contract), said)
+    def take(sent: tuple[str, bytes]) -> tuple[Outcome, list[str]]:
+        outcome = app.ledger.import_specification(contract, sent, by=key.name, **form.arguments)
+        # An outcome names only what bears on the sums. The page names all that was left out.
+        left_out = form.preview(app, sent, register=False).reasons
+        return outcome, list(dict.fromkeys([*outcome.reasons, *left_out]))
+
+    outcome, remarks = await with_upload(form.file, take)
+    shown = url("contracts", "specification", contract=outcome.contract)
+    if outcome.status != "applied":
+        return redirect(
+            request, shown, joined([Message("Nothing was imported."), *outcome.reasons[:1]], " ")
+        )
+    if remarks:
+        return render(request, "contracts/imported.html", shown=shown, remarks=remarks)
+    return redirect(request, shown, Message("Imported."))
 
 
 def follow(request: Request, job: Job) -> Response:
     document = url("contracts", "documents", job.arguments["document_id"])
     if job.arguments["_seen_before"]:
-        return redirect(request, document, "This contract has that text already. Here it is.")
+        said = Message("This contract has that text already. Here it is.")
+        return redirect(request, document, said)
     return watch(request, job, document)
