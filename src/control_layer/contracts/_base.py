@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from control_layer._core.errors import ConfigurationError
 from control_layer._documents.for_calls import name_and_bytes
+from control_layer._language.messages import Message
 from control_layer._store.database import Database
 from control_layer.contracts._billing.indexation import ask_what_is_due
 from control_layer.contracts._intake.flow import Intake, Sent
@@ -39,7 +40,7 @@ def day_of(given: Day) -> datetime.date | None:
     try:
         return read_day(given)
     except ValueError as error:
-        raise ConfigurationError(f"{error}.") from None
+        raise ConfigurationError(Message("{error}.", error=error)) from None
 
 
 def sent_to(
@@ -51,7 +52,7 @@ def sent_to(
 
 def terms_of(currency: str | None, vat_basis: str | None) -> Terms:
     if currency is not None and not re.fullmatch("[A-Za-z]{3}", currency):
-        raise ConfigurationError("A currency is a code of three letters, such as RUB.")
+        raise ConfigurationError(Message("A currency is a code of three letters, such as RUB."))
     if vat_basis not in (None, "included", "excluded"):
-        raise ConfigurationError("The VAT basis is 'included' or 'excluded'.")
+        raise ConfigurationError(Message("The VAT basis is 'included' or 'excluded'."))
     return Terms(currency and currency.upper(), vat_basis)

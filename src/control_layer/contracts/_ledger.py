@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from control_layer import ControlLayerConfig
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._language.messages import Message
 from control_layer._store.tables.contracts import calls
 from control_layer.contracts import _review
 from control_layer.contracts._archive import identity
@@ -242,7 +243,9 @@ class Ledger(BillingMethods, ArchiveMethods):
         """An applied document, with any correction, as a case for its `role`."""
         document = self.document(document_id)
         if document.status != "applied" or document.role is None or document.proposal is None:
-            raise ConflictError("Only an applied document, and no import, can be a golden case.")
+            raise ConflictError(
+                Message("Only an applied document, and no import, can be a golden case.")
+            )
         with self._database.read() as connection:
             before = queries.spec_before(connection, document.id)
         variables = variables_of(before, self.text(document.id), document.date)

@@ -4,27 +4,23 @@ Codes are stored, so a member is never renamed, and keeps its parameters. Change
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
 from enum import Enum, unique
-from typing import Any
+from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
 
-from control_layer._core.records import Record
+from control_layer._core.records import Hidden, Record
+from control_layer._language.messages import Message, in_every_language, joined, restored
+from control_layer.contracts._words import BILLING, FAILURE, STATUS, VAT_BASIS, figure
+from control_layer.contracts._words import label as label
 
-LABELS = {
-    "unit_price": "unit price",
-    "effective_date": "date",
-    "source_quote": "quote",
-    "date_quote": "quote for the date",
-    "target_id": "service",
-    "vat_basis": "VAT basis",
-    "vat_rate": "VAT rate",
-    "target_name": "service",
-    "starts_on": "first day",
-    "ends_on": "last day",
-    "until": "last day",
-}
+_DAYS = ("day", "end", "latest", "read", "heading", "ends_on")
+_FIGURES = ("total", "quantity", "unit_price", "vat_rate")
+_OF_THE_FIELD = ("first", "second", "stated", "known", "then", "now")
+_CODES = {"failure": FAILURE, "billing": BILLING, "vat_basis": VAT_BASIS, "taken": VAT_BASIS}
 
 
 @dataclass(frozen=True)
@@ -34,13 +30,30 @@ class Reason(Record):
     code: str
     params: dict[str, Any]
     second_reading: bool = False
+    wording: Hidden[dict[str, Any]] = field(default_factory=dict, compare=False, repr=False)
+    """The parameters that are our own words, which `params` has only in English."""
 
     def __hash__(self) -> int:
         return hash((self.code, str(sorted(self.params.items()))))
 
     def __str__(self) -> str:
-        said = Why[self.code].value.format_map({k: _shown(k, v) for k, v in self.params.items()})
-        return f"Second reading: {said}" if self.second_reading else said
+        shown = {name: self._shown(name, it) for name, it in self.params.items()}
+        said = Message(Why[self.code].value, **shown | self.wording)
+        return Message("Second reading: {reason}", reason=said) if self.second_reading else said
+
+    def _shown(self, name: str, value: Any) -> object:
+        if name == "status" and self.code == Why.duplicate.name:
+            return STATUS[value]
+        return _shown(self.params.get("field", name) if name in _OF_THE_FIELD else name, value)
+
+    def to_store(self) -> dict[str, Any]:
+        wording = {name: in_every_language(it) for name, it in self.wording.items()}
+        return self.to_dict() | ({"wording": wording} if wording else {})
+
+    @classmethod
+    def from_store(cls, stored: dict[str, Any]) -> Self:
+        wording = {name: restored(it) for name, it in stored.get("wording", {}).items()}
+        return cls(stored["code"], stored["params"], stored.get("second_reading", False), wording)
 
     @property
     def is_of_a_check(self) -> bool:
@@ -56,16 +69,23 @@ def worded(reasons: Iterable[Reason]) -> list[str]:
     return list(map(str, reasons))
 
 
-def label(name: str) -> str:
-    return LABELS.get(name, name.replace("_", " "))
-
-
-def _shown(name: str, value: Any) -> str:
+def _shown(kind: str, value: Any) -> object:
+    """Of JSON data, in which a date, a figure and a code are all text."""
     if isinstance(value, list):
-        return ", ".join(_shown(name, item) for item in value)
-    if name in ("field", "failure"):
-        return label(value)
-    return f"«{value}»" if name == "services" else str(value)
+        return joined(_shown(kind, item) for item in value)
+    if value is None:
+        return Message("not stated")
+    if kind in _DAYS:
+        return date.fromisoformat(value)
+    if kind in _FIGURES:
+        return figure(Decimal(value))
+    if kind == "services":
+        return Message("«{name}»", name=value)
+    return label(value) if kind == "field" else _CODES.get(kind, {}).get(value, value)
+
+
+def _has_messages(value: object) -> bool:
+    return any(isinstance(it, Message) for it in (value if isinstance(value, list) else [value]))
 
 
 @unique
@@ -74,224 +94,283 @@ class Why(Enum):
 
     def __call__(self, **params: Any) -> Reason:
         # As JSON data, so that a reason equals itself after it is stored.
-        return Reason(self.name, to_jsonable_python(params))
+        wording = {name: _shown(name, it) for name, it in params.items() if _has_messages(it)}
+        return Reason(self.name, to_jsonable_python(params), wording=wording)
 
-    sentence = "{text}"
+    sentence = Message("{text}")
 
     # The call
-    bad_reply = "The model gave no proposal ({failure})."
-    no_reply = "The model gave no proposal ({failure}). {cause}"
-    too_long = (
+    bad_reply = Message("The model gave no proposal ({failure}).")
+    no_reply = Message("The model gave no proposal ({failure}). {cause}")
+    too_long = Message(
         "A document is never cut. It must fit the model's window beside the prompt and the "
-        "prompt's max_output_tokens, which by default take about 30,000 tokens: too many for "
-        "the embedded model."
+        "answer, which by default take about 30,000 tokens: too many for the embedded model. "
+        "Ask for a model with a larger window, or enter the changes by hand."
     )
-    guard_flagged = "The guard flagged a possible prompt injection: {flags}."
-    wavered = "Asked to mend the form of its reply, the model also changed a figure or a date."
-    low_confidence = "Change {change} has a low confidence: {confidence}, and {needed} is needed."
-    readings_differ = "The two readings differ on {services}."
-    readings_differ_widely = "The two readings differ on {services} and {more} more."
-    readings_differ_on_terms = "The two readings differ on the {field}: {first} or {second}."
-    review_all = "Every document is reviewed here (review_all)."
+    guard_flagged = Message(
+        "The guard flagged a possible prompt injection: orders to the model in the text."
+    )
+    wavered = Message(
+        "Asked to mend the form of its reply, the model also changed a figure or a date."
+    )
+    low_confidence = Message(
+        "Change {change} has a low confidence: {confidence}, and {needed} is needed."
+    )
+    readings_differ = Message("The two readings differ on {services}.")
+    readings_differ_widely = Message("The two readings differ on {services} and {more} more.")
+    readings_differ_on_terms = Message(
+        "The two readings differ on the {field}: {first} or {second}."
+    )
+    review_all = Message("Every document is reviewed here.")
 
     # The form of a proposal
-    quote_not_found = "Change {change}, {field}: this is not in the document."
-    fact_not_found = "The quote for the {field} is not in the document."
-    empty_restatement = "It restates the specification, and lists no service."
-    change_in_restatement = "Change {change}: a restatement lists every row, and changes none."
-    unknown_candidate = "Change {change}, candidates: one of these ids is not in the specification."
-    unknown_row = "Change {change}, service: this id is not in the specification."
-    name_changed = "Change {change}, name: an UPDATE never changes a name."
-    no_quantity = "Change {change}, quantity: a quantity is above zero."
-    negative_price = "Change {change}, unit price: a price is not negative."
-    distant_year = "Change {change}, date: the year is too far from the present."
-    repeated_change = "Change {change}: this repeats change {other}."
-    row_already_ended = "Change {change}: change {other} has already deleted that row."
-    changes_out_of_order = "Change {change}: change {other} changes that row later."
-    field_set_twice = "Change {change}: change {other} sets the {field} of that row on that date."
-    row_over = "Change {change}: that row has ended by then."
-    unknown_new_row = "Change {change}: the document adds no single service of that name."
-    ends_before_it_begins = "Change {change}: its last day is before its first."
-    sum_off_other_billing = (
+    quote_not_found = Message("Change {change}, {field}: this is not in the document.")
+    fact_not_found = Message("The quote for the {field} is not in the document.")
+    empty_restatement = Message("It restates the specification, and lists no service.")
+    change_in_restatement = Message(
+        "Change {change}: a restatement lists every row, and changes none."
+    )
+    unknown_candidate = Message(
+        "Change {change}, candidates: one of these services is not in the specification."
+    )
+    unknown_row = Message("Change {change}, service: it is not in the specification.")
+    name_changed = Message("Change {change}, name: to rename a service, give it a new name.")
+    no_quantity = Message("Change {change}, quantity: a quantity is above zero.")
+    negative_price = Message("Change {change}, unit price: a price is not negative.")
+    distant_year = Message("Change {change}, date: the year is too far from the present.")
+    repeated_change = Message("Change {change}: this repeats change {other}.")
+    row_already_ended = Message("Change {change}: change {other} has already ended that service.")
+    changes_out_of_order = Message("Change {change}: change {other} changes that row later.")
+    field_set_twice = Message(
+        "Change {change}: change {other} sets the {field} of that row on that date."
+    )
+    row_over = Message("Change {change}: that row has ended by then.")
+    unknown_new_row = Message("Change {change}: the document adds no single service of that name.")
+    ends_before_it_begins = Message("Change {change}: its last day is before its first.")
+    sum_off_other_billing = Message(
         "Change {change}: a sum is taken only off a monthly charge. Change the price."
     )
-    stated_twice = "Change {change}: change {other} states the same for that day."
+    stated_twice = Message("Change {change}: change {other} states the same for that day.")
 
     # The verifier
-    end_left_out = "Change {change}: it has no last day, and its words seem to give one."
-    renewal_in_doubt = "Change {change}: its words leave in doubt whether the term renews itself."
-    no_discount_named = "Change {change}: its words speak of no discount."
-    free_for_a_time = "Change {change}: it ends the row, and its words only make it free."
-    one_row_named = "Change {change}: it covers the whole contract, and its words name {row}."
-    not_quoted = "Change {change}: its {field} is not in the quoted words."
-    not_as_quoted = "Change {change}: its {field} is not the one in the quoted words."
-    not_in_document = "Change {change}: its {field} is not in the document."
-    not_derived = "Change {change}: its {field} is not in the quoted words, nor one step from them."
-    result_as_step = "Change {change}: its {field} does not take «{words}» as a result."
-    step_as_result = "Change {change}: its {field} does not take «{words}» as a difference."
-    other_start = (
+    end_left_out = Message("Change {change}: it has no last day, and its words seem to give one.")
+    renewal_in_doubt = Message(
+        "Change {change}: its words leave in doubt whether the term renews itself."
+    )
+    no_discount_named = Message("Change {change}: its words speak of no discount.")
+    free_for_a_time = Message("Change {change}: it ends the row, and its words only make it free.")
+    one_row_named = Message(
+        "Change {change}: it covers the whole contract, and its words name {row}."
+    )
+    not_quoted = Message("Change {change}: its {field} is not in the quoted words.")
+    not_as_quoted = Message("Change {change}: its {field} is not the one in the quoted words.")
+    not_in_document = Message("Change {change}: its {field} is not in the document.")
+    not_derived = Message(
+        "Change {change}: its {field} is not in the quoted words, nor one step from them."
+    )
+    result_as_step = Message("Change {change}: its {field} does not take «{words}» as a result.")
+    step_as_result = Message(
+        "Change {change}: its {field} does not take «{words}» as a difference."
+    )
+    other_start = Message(
         "Change {change}: its {field} starts from another value than the row has, so an "
         "amendment may be missing."
     )
-    number_unused = "Change {change}: its {field} leaves «{words}» of the quoted words unused."
-    digits_differ = (
+    number_unused = Message(
+        "Change {change}: its {field} leaves «{words}» of the quoted words unused."
+    )
+    digits_differ = Message(
         "Change {change}: its {field} is written one way in digits and another in words."
     )
-    other_period = "Change {change}: its {field} is given for another period than it is billed for."
-    months_as_quantity = "Change {change}: its {field} is a count of months, billed every month."
-    amount_as_price = "Change {change}: its {field} is the amount of the whole quoted row."
-    cells_do_not_fit = (
+    other_period = Message(
+        "Change {change}: its {field} is given for another period than it is billed for."
+    )
+    months_as_quantity = Message(
+        "Change {change}: its {field} is a count of months, billed every month."
+    )
+    amount_as_price = Message("Change {change}: its {field} is the amount of the whole quoted row.")
+    cells_do_not_fit = Message(
         "Change {change}: its {field} and quantity do not fit the cells of the quoted row."
     )
-    partial_ending = "Change {change}: it ends the row, and leaves «{words}» unused."
-    date_of_arrival = (
+    partial_ending = Message("Change {change}: it ends the row, and leaves «{words}» unused.")
+    date_of_arrival = Message(
         "Change {change}: its date rests only on the day on which the document came. "
         "Send it again with its date."
     )
-    date_not_worked_out = "Change {change}: its date cannot be worked out by code."
-    date_not_found = "Change {change}: its date cannot be had from the document."
-    row_not_named = "Change {change}: its service is not named in the quoted words."
-    rival_row = (
+    date_not_worked_out = Message("Change {change}: its date cannot be worked out by code.")
+    date_not_found = Message("Change {change}: its date cannot be had from the document.")
+    row_not_named = Message("Change {change}: its service is not named in the quoted words.")
+    rival_row = Message(
         "Change {change}: its service is {row}, and the quoted words fit {rival} as well or better."
     )
-    other_currency = "The prices are taken as {taken}, and their words say {named}."
-    other_vat_basis = "The prices are taken with VAT {taken}, and the text says otherwise."
-    fact_not_as_quoted = "The reported {field} is not that of its quote."
-    total_not_met = "The rows do not add up to the stated total of {total}."
-    more_doubts = "And {count} more such doubts."
+    other_currency = Message("The prices are taken as {taken}, and their words say {named}.")
+    other_vat_basis = Message("The prices are taken with VAT {taken}, and the text says otherwise.")
+    fact_not_as_quoted = Message("The reported {field} is not that of its quote.")
+    total_not_met = Message("The rows do not add up to the stated total of {total}.")
+    more_doubts = Message("And {count} more such doubts.")
 
     # The document and its contract
-    nothing_added = "It is the contract's first document, and it adds no service."
-    unread_picture = "No change was found in its text, and it has a picture that was not read."
-    terms_conflict = "The document's {field} is {stated}, and the contract's is {known}."
-    not_converted = "The prices are not converted."
-    possible_copy = "It may be another copy of the document {document}, which is applied."
-    duplicate = "This document came as {file} and is {status}."
-    duplicate_names = "The restated specification has duplicate names."
-    most_rows_dropped = (
+    nothing_added = Message("It is the contract's first document, and it adds no service.")
+    unread_picture = Message(
+        "No change was found in its text, and it has a picture that was not read."
+    )
+    terms_conflict = Message("The document's {field} is {stated}, and the contract's is {known}.")
+    not_converted = Message("The prices are not converted.")
+    possible_copy = Message("It may be another copy of the document {document}, which is applied.")
+    duplicate = Message("This document came as {file} and is {status}.")
+    duplicate_names = Message("The restated specification has duplicate names.")
+    most_rows_dropped = Message(
         "The restatement drops {dropped} of {rows} rows, and the document states no total that "
         "confirms it."
     )
-    several_starts = "The restated rows start on different dates; those left out end on the first."
-    charged_anew = (
+    several_starts = Message(
+        "The restated rows start on different dates; those left out end on the first."
+    )
+    charged_anew = Message(
         "The restatement leaves out «{dropped}» and adds «{added}». If they are one service, "
         "it would be charged twice."
     )
-    question_in_restatement = (
+    question_in_restatement = Message(
         "The restatement leaves out rows, and one may be what a question is about."
     )
-    unseen_rows = "On {day} it may bear on {rows} too, which the model was not shown."
-    change_lost = "When it was applied before, it changed «{service}», and now it does not."
-    nothing_to_amend = "It is an amendment, and this contract has no specification to amend."
-    filed_twice = "The same text is applied under «{contract}», so it would be billed twice."
-    number_taken = (
+    unseen_rows = Message("On {day} it may bear on {rows} too, which the model was not shown.")
+    change_lost = Message(
+        "When it was applied before, it changed «{service}», and now it does not."
+    )
+    nothing_to_amend = Message(
+        "It is an amendment, and this contract has no specification to amend."
+    )
+    filed_twice = Message(
+        "The same text is applied under «{contract}», so it would be billed twice."
+    )
+    number_taken = Message(
         "An amendment numbered {number} is already applied, as {document}. "
         "If this is another version of it, undo that one first."
     )
-    other_contract = "It names the contract {named}, and this one is {known}."
-    backdated = (
+    other_contract = Message("It names the contract {named}, and this one is {known}.")
+    backdated = Message(
         "It changes «{service}» as of {day}, before that row's latest change ({latest}). "
         "What it sets would hold after that date too."
     )
-    before_restatement = (
+    before_restatement = Message(
         "It changes «{service}» as of {day}, before the latest restatement ({latest}). "
         "What it sets would hold after that date too."
     )
-    after_the_term = "It changes «{service}» as of {day}, and the contract's term ends on {end}."
-    term_lapsed = "The term ended on {end} and is renewed from {day}, so nothing is billed between."
-    discount_replaced = "Its discount would replace the {earlier}, and not add to it."
-    discount_outlives_restatement = "The {discount} would also be taken off the restated prices."
+    after_the_term = Message(
+        "It changes «{service}» as of {day}, and the contract's term ends on {end}."
+    )
+    term_lapsed = Message(
+        "The term ended on {end} and is renewed from {day}, so nothing is billed between."
+    )
+    discount_replaced = Message("Its discount would replace the {earlier}, and not add to it.")
+    discount_outlives_restatement = Message(
+        "The {discount} would also be taken off the restated prices."
+    )
 
     # What was not read
-    page_not_read = "Page {pages} is a scan that was not read: {cause}."
-    page_recognised = (
+    page_not_read = Message("Page {pages} is a scan that was not read: {cause}.")
+    page_recognised = Message(
         "Page {pages} is a scan, and its text was recognised. Check each figure and date "
         "against the image."
     )
-    figures_missing = (
+    figures_missing = Message(
         "The file has figures that are not in the text that was read ({details}). "
         "Check them in the original."
     )
-    struck_through = (
+    struck_through = Message(
         "Some text is struck through, and was left out ({details}). Check that it does not apply."
     )
-    part_not_read = (
+    part_not_read = Message(
         "A part of the file was not read ({details}). Check in the original that it changes "
         "no service."
     )
-    nothing_read = (
+    nothing_read = Message(
         "No text was read, so no model was asked. Mend the cause and read it again, or enter "
         "its changes by hand."
     )
 
     # An import
-    sheet_left_out = "The sheet «{sheet}» is left out."
-    column_left_out = "The column «{column}» is left out."
-    row_left_out = "Row {line} is no service, and is left out: {words}"
-    words_left_out = "These words are outside the table: {words}"
-    row_is_off = "Row {line}, «{service}», is left out: its status is «{status}»."
-    struck_cell = "A cell is struck through, and is left out: {cell}"
-    value_assumed = "There is no column for the {field}, so each is «{value}»."
-    fee_per_unit = "«{column}» is taken as the price of one unit, and multiplied by the quantity."
+    sheet_left_out = Message("The sheet «{sheet}» is left out.")
+    column_left_out = Message("The column «{column}» is left out.")
+    row_left_out = Message("Row {line} is no service, and is left out: {words}")
+    words_left_out = Message("These words are outside the table: {words}")
+    row_is_off = Message("Row {line}, «{service}», is left out: its status is «{status}».")
+    struck_cell = Message("A cell is struck through, and is left out: {cell}")
+    value_assumed = Message("There is no column for the {field}, so each is «{value}».")
+    fee_per_unit = Message(
+        "«{column}» is taken as the price of one unit, and multiplied by the quantity."
+    )
 
     # What has changed since it was read
-    kept_moving = "Other documents kept changing the specification while this one was read."
-    stale_restatement = (
+    kept_moving = Message(
+        "Other documents kept changing the specification while this one was read."
+    )
+    stale_restatement = Message(
         "It restates the specification, which has changed since the document was read."
     )
-    stale_row = "{row} was not a row when the document was read."
-    stale_value = "The {field} of {row} was {then} when the document was read, and is now {now}."
+    stale_row = Message("{row} was not a row when the document was read.")
+    stale_value = Message(
+        "The {field} of {row} was {then} when the document was read, and is now {now}."
+    )
 
     # Its turn
-    waits = "It waits until the earlier document {document} is decided."
-    misnumbered = "Its number and its date put it on different sides of {document}."
-    signing_day_differs = "It is read as signed on {read}, and placed by its heading's {heading}."
-    displaces_decisions = (
+    waits = Message("It waits until the earlier document {document} is decided.")
+    misnumbered = Message("Its number and its date put it on different sides of {document}.")
+    signing_day_differs = Message(
+        "It is read as signed on {read}, and placed by its heading's {heading}."
+    )
+    displaces_decisions = Message(
         "It comes before {documents}, which would be taken back. A person's approvals or "
         "answers since then would have to be given anew."
     )
-    would_displace = "Approving it takes back the later {files}, to be decided again."
-    displaced = "It comes before {documents}. Those are taken back, to be read or approved again."
-    read_again = (
+    would_displace = Message("Approving it takes back the later {files}, to be decided again.")
+    displaced = Message(
+        "It comes before {documents}. Those are taken back, to be read or approved again."
+    )
+    read_again = Message(
         "It is read again, since the earlier document {document} has changed what it rests on."
     )
-    approval_taken_back = (
+    approval_taken_back = Message(
         "It was approved, and is taken back, since the earlier document {document} has changed "
         "what it rests on. These are the approved changes."
     )
-    skipped_amendment = (
+    skipped_amendment = Message(
         "Amendment {number} had not come before this one. If it exists, send it; if not, "
         "dismiss the question."
     )
 
     # A statement
-    indexation_due = "Prices are due for indexation on {day}. Give the new ones, or dismiss this."
-    indexation_ahead = "Prices are due for indexation on {day}, which is not counted."
-    currency_unknown = "No document names the currency. State it with `contract edit --currency`."
-    vat_basis_unknown = (
-        "No document says whether prices include VAT. State it with `contract edit --vat`."
+    indexation_due = Message(
+        "Prices are due for indexation on {day}. Give the new ones, or dismiss this."
     )
-    vat_rate_unknown = "The VAT rate is not known. State it with `contract edit --vat-rate`."
-    anniversary_unknown = (
+    indexation_ahead = Message("Prices are due for indexation on {day}, which is not counted.")
+    currency_unknown = Message(
+        "No document names the currency. State it in the contract's details."
+    )
+    vat_basis_unknown = Message(
+        "No document says whether prices include VAT. State it in the contract's details."
+    )
+    vat_rate_unknown = Message("The VAT rate is not known. State it in the contract's details.")
+    anniversary_unknown = Message(
         "«{service}» was imported with no date, so it is not known when it falls due. "
-        "State the contract's date with `contract edit --date`."
+        "State the contract's date in its details."
     )
-    imported_late = (
+    imported_late = Message(
         "«{service}» was imported long after the contract was signed, and is taken to have been "
         "charged since then. If it began later, import it with its first day."
     )
-    charged_from_import = (
+    charged_from_import = Message(
         "«{service}» is charged as if it began on the day of its import. If the contract is older, "
-        "state its date with `contract edit --date`."
+        "state its date in its details."
     )
-    prepaid_changed = (
+    prepaid_changed = Message(
         "«{service}» changes or ends on {day}, within a period that is charged in advance. "
         "Nothing is added or given back for the rest of it."
     )
-    discount_cut = "The {discount} is more than the monthly charge, and is cut to it."
-    term_ended = "The contract's term ended on {day}."
+    discount_cut = Message("The {discount} is more than the monthly charge, and is cut to it.")
+    term_ended = Message("The contract's term ended on {day}.")
 
     # A measurement
-    not_as_labelled = "«{service}»: the label has {label}, and the ledger {ledger}."
-    terms_not_as_labelled = "The label's prices are {label}, and the ledger's {ledger}."
-    question_missed = "The label has a question, and none was raised."
+    not_as_labelled = Message("«{service}»: the label has {label}, and the ledger {ledger}.")
+    terms_not_as_labelled = Message("The label's prices are {label}, and the ledger's {ledger}.")
+    question_missed = Message("The label has a question, and none was raised.")

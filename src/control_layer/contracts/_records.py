@@ -10,10 +10,12 @@ from pydantic import computed_field
 
 from control_layer._core.decimals import EXACT
 from control_layer._core.records import Moment, Record
+from control_layer._language.messages import Message, joined
 from control_layer.contracts._ops import Mode, Op, Proposal, Row
 from control_layer.contracts._reasons import Reason, worded
 from control_layer.contracts._spec import Change, Provision, total
 from control_layer.contracts._values import Quantity
+from control_layer.contracts._words import BILLING, figure
 
 DocumentStatus = Literal["pending", "applied", "held", "failed", "rejected", "undone", "resent"]
 QuestionStatus = Literal["open", "resolved", "dismissed", "withdrawn"]
@@ -172,13 +174,21 @@ class Step(Record):
     provision: Provision | None = None
 
     def __str__(self) -> str:
+        day, row = self.effective_date, self.row
         if self.provision:
-            return f"{self.provision}, from {self.effective_date}"
-        if self.row is None:
-            return f"ends on {self.effective_date}"
-        shown = "{quantity} {unit} × {unit_price} {billing}".format_map(self.row.to_dict())
-        until = f" until {self.row.ends_on}" if self.row.ends_on else ""
-        return f"{shown} from {self.effective_date}{until}"
+            return Message("{provision}, from {day}", provision=self.provision, day=day)
+        if row is None:
+            return Message("ends on {day}", day=day)
+        written = row.to_dict()
+        said = Message(
+            "{quantity} {unit} × {price} {billing} from {day}",
+            quantity=figure(Decimal(written["quantity"])),
+            unit=row.unit,
+            price=figure(Decimal(written["unit_price"])),
+            billing=BILLING[row.billing],
+            day=day,
+        )
+        return joined([said, Message("until {day}", day=row.ends_on)], " ") if row.ends_on else said
 
 
 @dataclass(frozen=True, kw_only=True)

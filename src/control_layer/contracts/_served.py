@@ -52,6 +52,11 @@ class ServedLedger(Ledger):
         with self._database.read() as connection:
             return queries.names_of(connection, customer)
 
+    def count_waiting(self, contract: str | None) -> dict[str, int]:
+        """Of `documents` and of `questions`."""
+        with self._up_to_date() as connection:
+            return queries.count_waiting(connection, contract)
+
     def provenance(self, contract: str, met_by: Document | None = None) -> Provenance:
         """`met_by` a waiting document, the contract lacks what was signed after that one."""
         with self._up_to_date() as connection:

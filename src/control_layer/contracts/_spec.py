@@ -12,13 +12,21 @@ from typing import Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import PlainSerializer, computed_field
 
-from control_layer._core.decimals import EXACT
+from control_layer._core.decimals import EXACT, decimal_text
 from control_layer._core.records import Hidden, Record
+from control_layer._language.messages import Message, joined, pgettext
 from control_layer.contracts._ops import Op, Proposal, ProvisionKind, Row, Terms
 from control_layer.contracts._values import DAY, Day, Parsed, Percent, Price, money
+from control_layer.contracts._words import figure
 
 _HEADING = re.compile(r"\s*(?:(?:currency|provision): .*\n)+")
 _ALIKE = str.maketrans("«»“”„ё–—‑", '"""""е---')
+_PROVISIONS = {
+    "DISCOUNT": pgettext("a provision", "discount"),
+    "TERM": pgettext("a provision", "term"),
+    "INDEXATION": pgettext("a provision", "indexation"),
+    "VAT": Message("VAT"),
+}
 
 
 def _dated(day: date) -> date | None:
@@ -45,16 +53,22 @@ class Provision(Parsed):
         return None if self.renews else self.until
 
     def __str__(self) -> str:
-        shown = self.to_dict()
-        size = f"{shown['percent']}%" if shown["percent"] else shown["amount"]
-        parts = [
-            "VAT" if self.kind == "VAT" else self.kind.lower(),
-            size and f"of {size}{' a month' * (self.amount is not None)}",
-            self.row_id and f"on {self.row_id}",
-            f"until {self.until}" if self.until else "with no end" * (self.kind == "TERM"),
-            "and renewed by itself" * self.renews,
-        ]
-        return " ".join(filter(None, parts))
+        parts = [_PROVISIONS[self.kind]]
+        if self.amount is not None:
+            amount = figure(Decimal(self.to_dict()["amount"]))
+            parts.append(Message("of {amount} a month", amount=amount))
+        elif self.percent is not None:
+            percent = figure(Decimal(decimal_text(self.percent)))
+            parts.append(Message("of {percent}%", percent=percent))
+        if self.row_id:
+            parts.append(pgettext("a discount", "on {row}", row=self.row_id))
+        if self.until:
+            parts.append(Message("until {day}", day=self.until))
+        elif self.kind == "TERM":
+            parts.append(Message("with no end"))
+        if self.renews:
+            parts.append(Message("and renewed by itself"))
+        return joined(parts, " ")
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,14 @@ from control_layer import Problem
 from control_layer._core.decimals import EXACT, decimal_text
 from control_layer._core.records import Record, adapter_of
 from control_layer._core.values import UNSTORABLE
+from control_layer._language.messages import Message
 
 DAY = timedelta(days=1)
 
 _T = TypeVar("_T")
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{2}\.[0-9]{2}\.[0-9]{4}")
 _FAULTS = {
-    "missing": "is required",
+    "missing": Message("is required"),
     "extra_forbidden": "is not a field of a row",
     "dataclass_type": "is an object",
     "tuple_type": "is a list",
@@ -51,7 +52,7 @@ class Parsed(Record):
 
 
 def _problem(fault: ErrorDetails) -> Problem:
-    said = _FAULTS.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+    said = _FAULTS.get(fault["type"]) or str(fault.get("ctx", {}).get("error", fault["msg"]))
     return Problem(said, tuple(it if isinstance(it, int) else it[:40] for it in fault["loc"]))
 
 
@@ -64,7 +65,9 @@ def read_day(written: object) -> date:
     with suppress(ValueError):
         if _DAY.fullmatch(day := str(written).strip()):
             return date.fromisoformat("-".join(reversed(day.split("."))))
-    raise ValueError(f"{str(written)[:40]!r} is not a date. Write YYYY-MM-DD or DD.MM.YYYY")
+    raise ValueError(
+        Message("{text!r} is not a date. Write YYYY-MM-DD or DD.MM.YYYY", text=str(written)[:40])
+    )
 
 
 def months_later(day: date, count: int) -> date:
@@ -86,7 +89,7 @@ def any_case(words: Sequence[str]) -> BeforeValidator:
 
 def _text(value: Any) -> str:
     if not isinstance(value, str) or not value.strip() or UNSTORABLE.search(value):
-        raise ValueError("is required, as plain text")
+        raise ValueError(Message("is required, as plain text"))
     return value
 
 
@@ -94,7 +97,9 @@ def _line(text: str) -> str:
     """However it was typed or pasted, so that it finds its row and fits a table."""
     line = unicodedata.normalize("NFC", " ".join(text.split()))
     if not line.isprintable() and any(unicodedata.category(it) == "Cc" for it in line):
-        raise ValueError(f"{line[:40]!r} holds a control character. Type it again")
+        raise ValueError(
+            Message("{text!r} holds a control character. Type it again", text=line[:40])
+        )
     return line
 
 
@@ -138,5 +143,5 @@ def read_rate(text: str) -> str:
     found = re.fullmatch(r"([0-9]{1,2}(?:[.,][0-9]{1,3})?) ?(%?)", text)
     rate = Decimal(found[1].replace(",", ".")) if found else None
     if not found or rate is None or (0 < rate < 1 and not found[2]):
-        raise ValueError("is not a percentage below 100, such as 22")
+        raise ValueError(Message("is not a percentage below 100, such as 22"))
     return f"{rate.normalize():f}"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from difflib import SequenceMatcher
 
+from control_layer._language.messages import Message
 from control_layer.contracts._ops import Op, Proposal, Row
 from control_layer.contracts._records import Difference, Step
 from control_layer.contracts._spec import Change, name_key, of_rows
@@ -19,6 +20,12 @@ from control_layer.contracts._verify import locate_quote
 # Past any id in use, since new rows are paired by what they are.
 _NEW = 10**8
 _MAX_PAIRS = 40_000
+_PROVISIONS = {
+    "DISCOUNT": Message("Discount"),
+    "TERM": Message("Term"),
+    "INDEXATION": Message("Indexation"),
+    "VAT": Message("VAT"),
+}
 
 
 @dataclass(eq=False)
@@ -79,8 +86,7 @@ def _of_provisions(timeline: Timeline, *plans: list[Change]) -> Iterator[Differe
             )
             one = (ours or theirs)[0]
             listed = one.row_id if timeline.of(one.row_id or "") else None
-            name = "VAT" if one.op == "VAT" else one.op.capitalize()
-            yield Difference(service=name, row_id=listed, first=first, second=second)
+            yield Difference(service=_PROVISIONS[one.op], row_id=listed, first=first, second=second)
 
 
 def _effect(change: Change) -> Hashable:

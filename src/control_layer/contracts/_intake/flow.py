@@ -11,6 +11,7 @@ from control_layer._core.errors import ConflictError
 from control_layer._documents.marks import is_unread, marks_in, without_marks
 from control_layer._documents.reader import read_document
 from control_layer._jobs.stopping import commit
+from control_layer._language.messages import Message
 from control_layer._settings import Settings
 from control_layer._store.columns import now
 from control_layer._store.database import Database
@@ -34,6 +35,7 @@ from control_layer.contracts._tables.importing import Services, read_specificati
 from control_layer.contracts._tables.sheets import Findings
 from control_layer.contracts._terms import repriced_from
 from control_layer.contracts._text.money import may_be
+from control_layer.contracts._words import VAT_BASIS
 
 _READINGS = 5
 _SOONEST, _LATEST = timedelta(seconds=5), timedelta(minutes=5)
@@ -193,8 +195,11 @@ class Intake:
             return replace(_seen_before(twin), dry_run=dry_run)
         if tx.applied:
             raise ConflictError(
-                f"{tx.contract} already has a specification, and an import is an opening "
-                "state. Import it under a new name, or undo the contract's documents."
+                Message(
+                    "{contract} already has a specification, and an import is an opening "
+                    "state. Import it under a new name, or undo the contract's documents.",
+                    contract=tx.contract,
+                )
             )
         ops = tuple(_adding(row, starts.get(row.id), sent.day) for row in rows)
         vat = {"vat_rate": {"value": rate, "source_quote": sent.filename}} if rate else {}
@@ -320,7 +325,14 @@ def _keep(tx: ContractTransaction, document: Document, readings: Readings) -> No
 def _of_the_table(given: Terms, stated: Terms, filename: str) -> Terms:
     for ours, theirs in zip(given, stated, strict=True):
         if ours and theirs and not may_be({theirs}, ours):
-            raise ConflictError(f"The prices in {filename} say {theirs}, and {ours} was given.")
+            raise ConflictError(
+                Message(
+                    "The prices in {file} say {theirs}, and {ours} was given.",
+                    file=filename,
+                    theirs=VAT_BASIS.get(theirs, theirs),
+                    ours=VAT_BASIS.get(ours, ours),
+                )
+            )
     return given.over(stated)
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, get_args
 import sqlalchemy as sa
 
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._language.messages import Message
 from control_layer._store.columns import now
 from control_layer._store.lookup import one_by_id
 from control_layer._store.tables.contracts import (
@@ -59,7 +60,7 @@ def contract_name(given: str) -> str:
     name = " ".join(unicodedata.normalize("NFC", given).split())
     if not (0 < len(name) <= _MAX_NAME_CHARS and name.isprintable()):
         raise ConfigurationError(
-            f"A contract's name is 1 to {_MAX_NAME_CHARS} printable characters."
+            Message("A contract's name is 1 to {most} printable characters.", most=_MAX_NAME_CHARS)
         )
     return name
 
@@ -72,9 +73,13 @@ def known_contract(connection: sa.Connection, given: str) -> str:
     if not contract_exists(connection, name := contract_name(given)):
         twin = namesake(connection, name)
         advice = (
-            f"Is it «{twin}»? Copy that name." if twin else "Look it up in the list of contracts."
+            Message("Is it «{twin}»? Copy that name.", twin=twin)
+            if twin
+            else Message("Look it up in the list of contracts.")
         )
-        raise NotFoundError(f"There is no contract {name!r}. {advice}")
+        raise NotFoundError(
+            Message("There is no contract {name!r}. {advice}", name=name, advice=advice)
+        )
     return name
 
 
@@ -82,8 +87,11 @@ def refuse_namesake(connection: sa.Connection, name: str) -> None:
     """A slip of the Shift key, a dash or the keyboard's layout must not start a second contract."""
     if not contract_exists(connection, name) and (twin := namesake(connection, name)):
         raise ConflictError(
-            f"There is a contract «{twin}». Copy its name, or, to start a new one, "
-            "give a name that differs by more than case, punctuation and letters that look alike."
+            Message(
+                "There is a contract «{twin}». Copy its name, or, to start a new one, give a "
+                "name that differs by more than case, punctuation and letters that look alike.",
+                twin=twin,
+            )
         )
 
 
@@ -232,6 +240,14 @@ def list_documents(
     return [_document(row) for row in connection.execute(page)]
 
 
+def count_waiting(connection: sa.Connection, contract: str | None) -> dict[str, int]:
+    def count(table: sa.Table, *statuses: str) -> int:
+        query = sa.select(sa.func.count()).where(table.c.status.in_(statuses))
+        return connection.scalar(_narrowed(connection, query, table, contract, None)) or 0
+
+    return {"documents": count(documents, *UNDECIDED), "questions": count(questions, "open")}
+
+
 def due(connection: sa.Connection, contract: str | None = None) -> list[tuple[Document, datetime]]:
     """Those whose turn has come, and those to try again after an outage, each with its time."""
     query = sa.select(documents.c.id, documents.c.due_at).where(documents.c.due_at <= now())
@@ -344,12 +360,16 @@ def _document(row: sa.Row[Any]) -> Document:
 
 def _reasons(stored: list[Any]) -> list[Reason]:
     # 0.1.0 stored sentences.
-    return [Why.sentence(text=it) if isinstance(it, str) else Reason(**it) for it in stored]
+    return [
+        Why.sentence(text=it) if isinstance(it, str) else Reason.from_store(it) for it in stored
+    ]
 
 
 def _question(row: sa.Row[Any]) -> Question:
     stored = row._asdict()
-    stored["reason_code"] = row.reason_code and Reason(**row.reason_code)
+    if row.reason_code:
+        code = Reason.from_store(row.reason_code)
+        stored |= {"reason_code": code, "reason": str(code)}
     return Question(**stored)
 
 

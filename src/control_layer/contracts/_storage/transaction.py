@@ -27,6 +27,7 @@ from control_layer.contracts._reasons import Reason, Why
 from control_layer.contracts._records import UNDECIDED, Document, Event, Specification
 from control_layer.contracts._spec import Change, name_key, of_rows, spec_text, total
 from control_layer.contracts._storage import history, queries
+from control_layer.contracts._text.quotes import as_written
 from control_layer.contracts._timeline import DatedTerms, Timeline
 from control_layer.contracts._verify import locate_quote
 
@@ -206,10 +207,10 @@ class ContractTransaction:
         }
         self.save(document, placed | (stated if terms_from else Terms())._asdict())
         self.append(document, changes, document.decided_by, stated)
+        text = queries.text_of(self.connection, document.id)
         for op in proposal.ops:
             if op.op == "UNRESOLVED":
-                self.ask(document.id, op.source_quote, op.reason, op.candidates)
-        text = queries.text_of(self.connection, document.id)
+                self.ask(document.id, as_written(op.source_quote, text), op.reason, op.candidates)
         readings = proposal, document.second_proposal
         own = partial(identity.of_a_document, text, document.role, readings)
         identity.fill(self.connection, self.contract, own)
@@ -389,7 +390,7 @@ def _renumbered(change: Change, row_id: str | None) -> Change:
 def _columns(document: Document) -> dict[str, Any]:
     proposals = {"proposal": document.proposal, "second_proposal": document.second_proposal}
     columns = vars(document) | {name: it and it.to_dict() for name, it in proposals.items()}
-    return columns | {"reason_codes": [it.to_dict() for it in document.reason_codes]}
+    return columns | {"reason_codes": [it.to_store() for it in document.reason_codes]}
 
 
 def _restating_clause(text: str) -> str:

@@ -62,3 +62,9 @@ def locate_quote(quote: str, document_text: str, skip: int = 0) -> Span | None:
     """The start and end, in the original text, of the quote's first place after `skip` others."""
     index = quote_index(document_text)
     return next(islice(index.find(quote), skip, None), None) if skip else index.first(quote)
+
+
+def as_written(quote: str, document_text: str) -> str:
+    """The document's own words. A model may quote a table's row with no sign of its cells."""
+    span = locate_quote(quote, document_text)
+    return document_text[slice(*span)] if span else quote

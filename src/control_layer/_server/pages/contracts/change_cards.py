@@ -7,7 +7,8 @@ from datetime import date
 from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
-from control_layer._core.decimals import decimal_text
+from control_layer._language import formats
+from control_layer._language.messages import Message, translated
 from control_layer._server.pages.formats import price
 from control_layer.contracts import (
     Change,
@@ -21,23 +22,27 @@ from control_layer.contracts import (
     Row,
 )
 from control_layer.contracts._ops import FIELDS, OPTIONAL_FIELDS, ProvisionKind
-from control_layer.contracts._reasons import label
 from control_layer.contracts._values import months_later
 from control_layer.contracts._verify import locate_quote
+from control_layer.contracts._words import BILLING, label
 
 _FIGURES = (*FIELDS[1:], "amount")
 _SUBJECTS = {
-    "DISCOUNT": "All recurring services",
-    "TERM": "The contract's term",
-    "INDEXATION": "Yearly indexation",
-    "VAT": "The VAT rate",
+    "DISCOUNT": Message("All recurring services"),
+    "TERM": Message("The contract's term"),
+    "INDEXATION": Message("Yearly indexation"),
+    "VAT": Message("The VAT rate"),
 }
 
 
 class Line(NamedTuple):
-    label: str
+    name: str
     before: str
     after: str
+
+    @property
+    def label(self) -> str:
+        return label(self.name)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +132,7 @@ def of_sides(before: Row | None, after: Row | None) -> list[Line]:
 
 def subject(provision: Provision, titles: Mapping[str, str]) -> str:
     if provision.row_id:
-        return titles.get(provision.row_id, f"The service {provision.row_id}")
+        return titles.get(provision.row_id, Message("The service {id}", id=provision.row_id))
     return _SUBJECTS[provision.kind]
 
 
@@ -169,9 +174,7 @@ def _of_change(change: Change, titles: Mapping[str, str]) -> Card:
         row_id=(change.row_id or "") if change.before or change.provision else "",
         lines=_lines(before, after, _FIGURES),
         # The title has a new row's name and site.
-        notes=[
-            it for it in notes if it.label == label("ends_on") or (before and it.before != it.after)
-        ],
+        notes=[it for it in notes if it.name == "ends_on" or (before and it.before != it.after)],
         provision=change.provision,
         day=change.day,
     )
@@ -182,14 +185,14 @@ def _of_change(change: Change, titles: Mapping[str, str]) -> Card:
             card, quote=change.source_quote, span=span, confidence=change.confidence, event=change
         )
     if change.source is None:
-        return replace(card, remark="The restated specification leaves it out.")
+        return replace(card, remark=Message("The restated specification leaves it out."))
     return replace(card, quote=change.source.source_quote, confidence=change.source.confidence)
 
 
 def _of_op(op: Op, titles: Mapping[str, str]) -> Card:
     """It records nothing: a question, a value that is so already, or an op that was not applied."""
     meant = [titles.get(id, id) for id in filter(None, (op.target_id, *op.candidates))]
-    service = " or ".join(meant) or op.target_name or op.fields.get("name")
+    service = " / ".join(meant) or op.target_name or op.fields.get("name")
     kind = cast(ProvisionKind, op.op)
     provision = Provision(kind, op.target_id, op.percent, op.amount, op.until, bool(op.renews))
     values = op.fields | {"new_name": op.new_name}
@@ -203,7 +206,7 @@ def _of_op(op: Op, titles: Mapping[str, str]) -> Card:
         provision=provision if op.is_provision else None,
         day=op.effective_date,
         confidence=op.confidence,
-        remark=op.reason or "Records nothing.",
+        remark=op.reason or Message("Records nothing."),
     )
 
 
@@ -213,7 +216,7 @@ def _values(row: Row | None) -> dict[str, Any]:
 
 
 def _lines(before: Mapping[str, Any], after: Mapping[str, Any], names: Iterable[str]) -> list[Line]:
-    lines = (Line(label(it), _text(it, before.get(it)), _text(it, after.get(it))) for it in names)
+    lines = (Line(it, _text(it, before.get(it)), _text(it, after.get(it))) for it in names)
     return [it for it in lines if it.before or it.after]
 
 
@@ -223,7 +226,7 @@ def _text(name: str, value: Any) -> str:
     if name in ("unit_price", "amount"):
         return price(value)
     if name == "billing":
-        return str(value).replace("_", "-")
+        return translated(BILLING[value])
     if name == "ends_on":
-        return f"{value.day} {value:%b %Y}"
-    return decimal_text(value) if name == "quantity" else str(value)
+        return formats.day(value)
+    return formats.exact(value) if name == "quantity" else str(value)

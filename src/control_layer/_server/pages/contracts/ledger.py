@@ -9,7 +9,6 @@ from functools import partial
 from typing import Literal
 
 from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from control_layer._server.api.contracts import newest_events
 from control_layer._server.http.dependencies import Editor, Wiring
@@ -18,7 +17,7 @@ from control_layer._server.http.paging import Paging
 from control_layer._server.pages.contracts import archive, change_cards, review, scans, uploads
 from control_layer._server.pages.contracts.waiting import count_waiting, waiting_documents
 from control_layer._server.pages.plots import Series, TimePlot
-from control_layer._server.pages.rendering import page_router, redirect, render, url
+from control_layer._server.pages.rendering import page_router, redirect, render
 from control_layer.contracts._base import day_of
 from control_layer.contracts._provenance import Charge
 from control_layer.contracts._tables.writing import Format
@@ -30,7 +29,6 @@ router.include_router(review.router)
 router.include_router(archive.router)
 router.include_router(scans.router)
 
-_EDITABLE = ("name", "number", "date", "customer", "tax_id", "currency", "vat_basis", "vat_rate")
 _LEAD = datetime.timedelta(days=30)
 
 
@@ -122,33 +120,6 @@ def list_documents(
     return render(
         request, "contracts/documents.html", contract=contract, page=page, waiting=waiting
     )
-
-
-@router.get("/details")
-def show_details(request: Request, app: Wiring, key: Editor, contract: str) -> Response:
-    found = app.ledger.contract(contract).to_dict()
-    return render(
-        request,
-        "contracts/details.html",
-        contract=found["name"],
-        shown={name: found[name] or "" for name in _EDITABLE},
-        specification=app.ledger.show(contract),
-        waiting=count_waiting(app, contract),
-    )
-
-
-@router.post("/details")
-async def edit_details(request: Request, app: Wiring, key: Editor, contract: str) -> Response:
-    """Only what was changed in the form is a person's word. The rest follows the documents."""
-    form = await request.form()
-    changed = {
-        name: str(form[name])
-        for name in _EDITABLE
-        if name in form and form[name] != form.get(f"was_{name}")
-    }
-    edited = await run_in_threadpool(partial(app.ledger.edit, contract, **changed))
-    said = "Saved." if changed else "Nothing was changed."
-    return redirect(request, url("contracts", "details", contract=edited.name), said)
 
 
 @router.post("/remove")

@@ -3,7 +3,6 @@
 import itertools
 
 from control_layer._app import App
-from control_layer._server.http.paging import PAGE_SIZE
 from control_layer.contracts import Document
 from control_layer.contracts._records import UNDECIDED
 
@@ -18,10 +17,5 @@ def waiting_documents(
     return sorted(found, key=lambda it: (it.received_at, it.id), reverse=True)[:limit]
 
 
-def count_waiting(app: App, contract: str | None = None) -> dict[str, str]:
-    """As text, which is empty for none."""
-    counts = {
-        "documents": len(waiting_documents(app, contract, PAGE_SIZE + 1)),
-        "questions": len(app.ledger.questions(contract, limit=PAGE_SIZE + 1)),
-    }
-    return {kind: f"{PAGE_SIZE}+" if n > PAGE_SIZE else str(n or "") for kind, n in counts.items()}
+def count_waiting(app: App, contract: str | None = None) -> dict[str, int]:
+    return app.ledger.count_waiting(contract)
