@@ -2,7 +2,8 @@
 
 `/v1/*`, `/healthz` and `/metrics` are plain Starlette routes. All else goes to FastAPI.
 
-For a route, `request.state` has `app`, `request_id` and, once it is authenticated, `key`.
+For a route, `request.state` has `app`, `request_id` and, once it is authenticated, `key`. For a
+page it also has `zone`.
 """
 
 import asyncio
@@ -17,15 +18,17 @@ from starlette.types import Receive, Scope, Send
 
 from control_layer._app import App
 from control_layer._jobs.worker import Worker
-from control_layer._language.choice import ENGLISH, speaking
+from control_layer._language.choice import speaking
 from control_layer._server import background_jobs, gateway, health
 from control_layer._server.fastapi_app import create_fastapi_app
 from control_layer._server.http.key_cache import KeyCache
 from control_layer._server.http.middleware import Middleware
 from control_layer._server.pages.language import language_of
+from control_layer._server.pages.zone import zone_of
 
 _WITHOUT_V1 = ("/chat/completions", "/models", "/responses", "/messages", "/embeddings")
 _PLAIN_PATHS = ("/v1/", "/healthz", "/metrics", *_WITHOUT_V1)
+_FOR_PROGRAMS = (*_PLAIN_PATHS, "/api/", "/openapi.json")
 # With the drain, within the 30 s that Kubernetes allows. A job that is cut short starts again.
 _JOB_PATIENCE_SECONDS = 3
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
@@ -49,14 +52,16 @@ class Application:
             return await self.plain(scope, receive, send)
         # With `app` in the scope, Starlette raises its 404 and 405 and leaves their form to us.
         scope["app"], scope["state"] = self, self._state.copy()
-        return await self._middleware(scope, receive, send)
+        if scope["path"].startswith(_FOR_PROGRAMS):
+            return await self._middleware(scope, receive, send)
+        request = HTTPConnection(scope)
+        scope["state"]["zone"] = zone_of(request)
+        with speaking(language_of(request)):
+            return await self._middleware(scope, receive, send)
 
     async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"].startswith(_PLAIN_PATHS):
-            return await self.plain(scope, receive, send)
-        is_for_programs = scope["path"].startswith("/api/")
-        with speaking(ENGLISH if is_for_programs else language_of(HTTPConnection(scope))):
-            return await self.web(scope, receive, send)
+        inner = self.plain if scope["path"].startswith(_PLAIN_PATHS) else self.web
+        await inner(scope, receive, send)
 
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:

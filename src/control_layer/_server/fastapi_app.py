@@ -11,6 +11,7 @@ from control_layer._core.errors import ControlLayerError
 from control_layer._server import api, pages
 from control_layer._server.http.errors import as_api_error
 from control_layer._server.pages.errors import error_response
+from control_layer._server.pages.refusals import in_plain_words
 
 _HANDLED = (HTTPException, RequestValidationError, ControlLayerError, Exception)
 
@@ -30,6 +31,9 @@ def create_fastapi_app() -> FastAPI:
 
 async def _respond(request: Request, error: Exception) -> Response:
     said = as_api_error(error)
+    if isinstance(error, RequestValidationError) and not request.url.path.startswith("/api/"):
+        fault = error.errors()[0]
+        said.message, said.param = in_plain_words(fault), next(iter(fault["loc"][1:]), None)
     if said.status_code == 405:
         said.headers = {"allow": ", ".join(_methods_at(request))}
     return await error_response(request, said)

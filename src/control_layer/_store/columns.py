@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.reply import write_json
 from control_layer._core.values import UNSTORABLE, load_json
+from control_layer._language.messages import Message
 
 Id = sa.String(36).with_variant(sa.Uuid(as_uuid=False), "postgresql")
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
@@ -25,7 +26,9 @@ class Text(sa.TypeDecorator[str]):
 
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
         if value is not None and UNSTORABLE.search(value):
-            raise ConfigurationError("Text with a NUL or a lone surrogate cannot be stored.")
+            raise ConfigurationError(
+                Message("Text with a NUL or a lone surrogate cannot be stored.")
+            )
         return value
 
 

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
 from control_layer._core.records import Moment, Record
+from control_layer._language.messages import Message, pgettext
 from control_layer._store.columns import now
 from control_layer._store.database import Database
 from control_layer._store.people import author
@@ -20,6 +21,11 @@ from control_layer._store.tables.keys import keys, sessions, signin_tokens
 KeyRole = Literal["caller", "editor", "admin"]
 ROLES = get_args(KeyRole)
 """Each may do all that those before it may."""
+ROLE_NAMES = {
+    "caller": pgettext("a key's role", "caller"),
+    "editor": pgettext("a key's role", "editor"),
+    "admin": pgettext("a key's role", "admin"),
+}
 
 SESSION_LIFE = timedelta(days=14)
 _TOKEN_LIFE = timedelta(hours=1)
@@ -70,7 +76,9 @@ class Keys:
             key_id = connection.scalar(sa.select(keys.c.id).where(keys.c.name == name, _LIVE))
             if key_id is None:
                 # The text is not repeated: it may be the secret itself.
-                raise NotFoundError("No key in use has that name. List the keys to see the names.")
+                raise NotFoundError(
+                    Message("No key in use has that name. List the keys to see the names.")
+                )
             found = keys.c.id == key_id
             connection.execute(
                 keys.update().where(found).values(revoked_at=now(), revoked_by=author(by))
@@ -109,8 +117,10 @@ class Keys:
         with self._database.write("keys") as connection:
             if not connection.scalar(sa.select(valid)):
                 raise NotFoundError(
-                    "This link has been used or has expired. Sign in with a key. "
-                    "To make one: control-layer key create NAME --role admin"
+                    Message(
+                        "This link has been used or has expired. Sign in with a key. "
+                        "To make one: control-layer key create NAME --role admin"
+                    )
                 )
             return _create(connection, name, "admin", "control-layer")
 
@@ -141,10 +151,12 @@ def _create(connection: sa.Connection, name: str, role: str, by: str) -> tuple[K
         raise ConfigurationError(f"A key's role is one of: {', '.join(ROLES)}.")
     if not _NAME.fullmatch(name):
         raise ConfigurationError(
-            "A key's name is up to 100 letters and digits, with any of '_.@- ' inside."
+            Message("A key's name is up to 100 letters and digits, with any of '_.@- ' inside.")
         )
     if connection.scalar(sa.select(sa.exists().where(keys.c.name == name, _LIVE))):
-        raise ConflictError(f"There is a key named {name!r}. Revoke it, or choose another name.")
+        raise ConflictError(
+            Message("There is a key named {name!r}. Revoke it, or choose another name.", name=name)
+        )
     secret = f"cl-{secrets.token_hex(32)}"
     row = {"id": str(uuid.uuid4()), "name": name, "role": role, "created_by": by}
     insert = keys.insert().values(**row, digest=digest(secret), created_at=now())

@@ -6,9 +6,10 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
+from control_layer._language.messages import Message
 from control_layer._server.http.errors import ApiError
 from control_layer._server.http.key_cache import KeyCache
-from control_layer._store.keys import SESSION_LIFE, Key, Keys, digest
+from control_layer._store.keys import ROLE_NAMES, SESSION_LIFE, Key, Keys, digest
 
 SESSION_COOKIE = "control_layer_session"
 CSRF_HEADER = "x-csrf-token"
@@ -22,7 +23,12 @@ async def authenticate(request: Request, role: str = "caller") -> Key:
     """The key behind a request, if it has at least this role. Otherwise 401 or 403."""
     key = await identify(request)
     if not key.may(role):
-        said = f"This needs the role {role}, and the key {key.name!r} has {key.role}."
+        said = Message(
+            "This needs the role {needed}, and the key {name!r} has {role}.",
+            needed=ROLE_NAMES[role],
+            name=key.name,
+            role=ROLE_NAMES[key.role],
+        )
         raise ApiError(403, "insufficient_role", said)
     if request.method not in _SAFE_METHODS and _authorization(request) is None:
         await _require_csrf_token(request)
@@ -43,7 +49,9 @@ async def key_for(request: Request, secret: str) -> Key:
     cache: KeyCache = request.scope["state"]["key_cache"]
     if key := await cache.find(secret.strip()):
         return key
-    raise ApiError(401, "invalid_api_key", "The key is wrong or revoked.", headers=_CHALLENGE)
+    raise ApiError(
+        401, "invalid_api_key", Message("The key is wrong or revoked."), headers=_CHALLENGE
+    )
 
 
 async def sign_in(request: Request, response: Response, key: Key) -> None:
@@ -52,7 +60,7 @@ async def sign_in(request: Request, response: Response, key: Key) -> None:
     if request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and (
         request.method not in _SAFE_METHODS
     ):
-        raise ApiError(403, "csrf_failed", "Sign in on this server's own page.")
+        raise ApiError(403, "csrf_failed", Message("Sign in on this server's own page."))
     response.set_cookie(
         SESSION_COOKIE,
         await run_in_threadpool(_keys(request).open_session, key),
@@ -90,8 +98,12 @@ async def _key_of(request: Request) -> Key:
     elif cookie := request.cookies.get(SESSION_COOKIE):
         if key := await run_in_threadpool(_keys(request).of_session, cookie):
             return key
-        raise ApiError(401, "signed_out", "The session has ended. Sign in.", headers=_CHALLENGE)
-    said = "Send a key as 'Authorization: Bearer KEY'. To make one: control-layer key create"
+        raise ApiError(
+            401, "signed_out", Message("The session has ended. Sign in."), headers=_CHALLENGE
+        )
+    said = Message(
+        "Send a key as 'Authorization: Bearer KEY'. To make one: control-layer key create"
+    )
     raise ApiError(401, "missing_api_key", said, headers=_CHALLENGE)
 
 
@@ -103,7 +115,9 @@ async def _require_csrf_token(request: Request) -> None:
     if not (
         isinstance(given, str) and hmac.compare_digest(digest(given), digest(csrf_token(request)))
     ):
-        raise ApiError(403, "csrf_failed", "The page is out of date. Reload it, and try again.")
+        raise ApiError(
+            403, "csrf_failed", Message("The page is out of date. Reload it, and try again.")
+        )
 
 
 def _keys(request: Request) -> Keys:

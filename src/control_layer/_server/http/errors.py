@@ -15,7 +15,7 @@ from starlette.responses import Response
 
 from control_layer._core.error_codes import codes_of
 from control_layer._core.errors import ControlLayerError, StorageError
-from control_layer._language.messages import Message
+from control_layer._language.messages import Message, translated
 from control_layer._logs import log
 from control_layer._server.http.responses import JsonResponse
 
@@ -37,8 +37,8 @@ _ANTHROPIC_TYPES = {
     504: "timeout_error",
 }
 _ROUTERS_REFUSALS = {
-    404: "There is nothing at this address. Check its spelling.",
-    405: "This address does not take that method. See the Allow header.",
+    404: Message("There is nothing at this address. Check its spelling."),
+    405: Message("This address does not take that method. See the Allow header."),
 }
 
 
@@ -63,7 +63,12 @@ class ApiError(HTTPException):
     def body(self) -> dict[str, Any]:
         usual = "server_error" if self.status_code >= 500 else "invalid_request_error"
         kind = _TYPES.get(self.status_code, usual)
-        error = {"message": self.message, "type": kind, "param": self.param, "code": self.code}
+        error = {
+            "message": translated(self.message),
+            "type": kind,
+            "param": self.param,
+            "code": self.code,
+        }
         return {"error": error | {"audit_id": self.audit_id} if self.audit_id else error}
 
     def anthropic_body(self) -> dict[str, Any]:
@@ -93,11 +98,13 @@ def as_api_error(error: BaseException) -> ApiError:
     if isinstance(error, RequestValidationError):
         return _invalid_request(error)
     if not isinstance(error, ControlLayerError):
-        return ApiError(500, "internal_error", "The server failed. Its log has this x-request-id.")
+        return ApiError(
+            500, "internal_error", Message("The server failed. Its log has this x-request-id.")
+        )
     codes, said = codes_of(error), str(error)
     if isinstance(error, StorageError):
         log.error("database_unavailable", reason=said)
-        said = "The database cannot be used now. Try again shortly."
+        said = Message("The database cannot be used now. Try again shortly.")
     headers = retry_after(codes.retry_seconds) if codes.retry_seconds else None
     return ApiError(codes.status, codes.http, said, headers=headers)
 

@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from control_layer._jobs.worker import where_raised
+from control_layer._language import messages
 from control_layer._logs import log
 from control_layer._server import metrics
 from control_layer._server.http.errors import CLIENT_LEFT, ApiError, as_api_error, retry_after
@@ -34,12 +35,14 @@ class Middleware:
         try:
             most = self._settings.server.max_concurrent_requests
             if self._in_flight > most and scope["path"] not in ("/healthz", "/metrics"):
-                said = f"The server is at its limit of {most:,} requests. Try again shortly."
+                said = messages.Message(
+                    "The server is at its limit of {most:,} requests. Try again shortly.", most=most
+                )
                 raise ApiError(503, "overloaded", said, headers=retry_after(1))
             exchange.require_fitting(exchange.declared_bytes)
             await self._inner(scope, exchange.receive, exchange.send)
         except asyncio.CancelledError:
-            said = "The server is shutting down. Send the request again."
+            said = messages.Message("The server is shutting down. Send the request again.")
             await exchange.fail(ApiError(503, "shutting_down", said, headers=retry_after(1)))
         except Exception as error:
             await exchange.fail(error)
@@ -73,7 +76,8 @@ class _HttpExchange:
 
     def require_fitting(self, size: int) -> None:
         if size > self._limit:
-            raise ApiError(413, "too_large", f"The request is larger than {self._limit:,} bytes.")
+            said = messages.Message("The request is larger than {most:,} bytes.", most=self._limit)
+            raise ApiError(413, "too_large", said)
 
     async def receive(self) -> Message:
         if not self._more_body:
@@ -82,7 +86,8 @@ class _HttpExchange:
             async with asyncio.timeout(_BODY_PAUSE_SECONDS):
                 message = await self._receive()
         except TimeoutError:
-            raise ApiError(408, "body_timeout", "The rest of the body did not come.") from None
+            said = messages.Message("The rest of the body did not come.")
+            raise ApiError(408, "body_timeout", said) from None
         self._more_body = message.get("more_body", False)
         self._received_at = time.monotonic()
         self._received_bytes += len(message.get("body", b""))

@@ -9,6 +9,7 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Depends, Query
 
 from control_layer._core.errors import ConfigurationError, NotFoundError
+from control_layer._language.messages import Message
 from control_layer._server.http.errors import ApiError
 
 T = TypeVar("T")
@@ -79,5 +80,7 @@ Paging = Annotated[_Paging, Depends()]
 
 
 def _bad_cursor() -> ApiError:
-    said = "That cursor is not of this list, or its item is gone. Start again with no cursor."
+    said = Message(
+        "That cursor is not of this list, or its item is gone. Start again with no cursor."
+    )
     return ApiError(400, "invalid_request", said, param="cursor")

@@ -1,12 +1,13 @@
 """What every page's route uses: its router, `render` and `redirect`.
 
-`site.js` sends each POST form itself. So a route only raises: the message is shown in the form,
-and what was typed stays. A form with `data-target="ID"` gets a rendered fragment into that element.
+`forms.js` sends each POST form itself. So a route only raises: the message is shown in the form,
+and what was typed stays. An error with a `param`, as `refusals.at_field` gives, is shown at that
+field. A form with `data-target="ID"` gets a rendered fragment into that element.
 """
 
 from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import quote, unquote, urlencode
 
 from fastapi import APIRouter, Form, Request, Response
@@ -22,6 +23,8 @@ from control_layer._server.http.dependencies import GuardedRoute
 from control_layer._server.http.responses import JsonResponse
 from control_layer._server.pages.assets import asset
 from control_layer._server.pages.formats import FILTERS
+from control_layer._server.pages.zone import day_and_time, in_zone, zone_name
+from control_layer._store.keys import ROLE_NAMES
 
 _NOTICE_COOKIE = "control_layer_notice"
 _MAX_NOTICE_CHARS = 400
@@ -73,42 +76,56 @@ def page_router(prefix: str) -> APIRouter:
 
 def url(*path: object, **query: object) -> str:
     """`url("prompts", role, page=2)`, with each part quoted. Empty values are left out."""
-    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    filled = {name: value for name, value in query.items() if value not in (None, "", [""])}
+    given = urlencode(filled, doseq=True)
     return "/" + "/".join(quote(str(part), safe="") for part in path) + (given and f"?{given}")
 
 
 def render(request: Request, template: str, /, status: int = 200, **context: Any) -> Response:
-    notice = "" if _is_scripted(request) else unquote(request.cookies.get(_NOTICE_COOKIE, ""))
+    kept = "" if _is_scripted(request) else request.cookies.get(_NOTICE_COOKIE, "")
+    tone, _, notice = unquote(kept).partition(":")
 
     def here(**changes: object) -> str:
         """This page's address, with other values in its query."""
-        return url(*request.url.path.split("/")[1:], **{**request.query_params, **changes})
+        query = {name: request.query_params.getlist(name) for name in request.query_params}
+        path = request.scope["raw_path"].decode(errors="replace").split("/")[1:]
+        return url(*map(unquote, path), **(query | changes))
 
     shared = {
         "key": request.scope["state"].get("key"),
         "csrf_token": csrf_token(request),
         "navigation": request.app.state.navigation,
+        "section_names": request.app.state.section_names,
+        "zone": request.state.zone,
         "section": request.url.path.split("/")[1],
         "models": request.state.app.model_names,
         "here": here,
         "flash": notice,
+        "flash_tone": tone,
         "language": current(),
         "misread": request.scope["state"].get("misread", {}),
     }
     html = _TEMPLATES.get_template(template).render(shared | context)
     response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
-    if notice:
+    if _is_scripted(request):
+        response.headers["x-fragment"] = "1"
+    if kept:
         response.delete_cookie(_NOTICE_COOKIE)
     return response
 
 
-def redirect(request: Request, to: str, notice: str = "") -> Response:
+def redirect(
+    request: Request, to: str, notice: str = "", tone: Literal["good", "warn"] = "good"
+) -> Response:
     """The answer to a form that worked. The next page shows the notice, once."""
     response = (
         JsonResponse({"location": to}) if _is_scripted(request) else RedirectResponse(to, 303)
     )
     if notice:
-        said = quote(translated(notice)[:_MAX_NOTICE_CHARS], safe="", errors="replace")
+        text = translated(notice)
+        if len(text) > _MAX_NOTICE_CHARS:
+            text = f"{text[:_MAX_NOTICE_CHARS]}…"
+        said = quote(f"{tone}:{text}", safe="", errors="replace")
         response.set_cookie(_NOTICE_COOKIE, said, max_age=60, httponly=True, samesite="lax")
     return response
 
@@ -131,6 +148,6 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters.update(FILTERS)
+_TEMPLATES.filters.update(FILTERS, zone_name=zone_name, in_zone=in_zone, day_and_time=day_and_time)
 _TEMPLATES.globals.update(asset=asset, url=url, languages=LANGUAGES, joined=joined)
-_TEMPLATES.globals.update(_=Message, ngettext=ngettext, pgettext=pgettext)
+_TEMPLATES.globals.update(_=Message, ngettext=ngettext, pgettext=pgettext, key_roles=ROLE_NAMES)

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Form, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from control_layer._language.messages import Message
 from control_layer._server.http import access
 from control_layer._server.http.dependencies import Caller, Wiring
 from control_layer._server.http.errors import ApiError
@@ -22,7 +23,7 @@ _VISIT_COOKIE = "control_layer_visit"
 def _require_our_form(request: Request, csrf_token: Annotated[str, Form()] = "") -> None:
     visit = request.cookies.get(_VISIT_COOKIE)
     if not (visit and hmac.compare_digest(digest(csrf_token), digest(digest(visit)))):
-        said = "The page is out of date, or cookies are off. Reload it, and try again."
+        said = Message("The page is out of date, or cookies are off. Reload it, and try again.")
         raise ApiError(403, "csrf_failed", said)
 
 
@@ -57,6 +58,6 @@ async def admit_first_admin(request: Request, app: Wiring, token: Text, name: Te
 
 @router.post("/signout")
 async def sign_out(request: Request, key: Caller) -> Response:
-    response = redirect(request, "/signin", "You are signed out.")
+    response = redirect(request, "/signin", Message("You are signed out."))
     await access.sign_out(request, response)
     return response

@@ -1,94 +1,10 @@
-// What every page has: forms that keep their text when they fail, dialogs, tabs and job bars.
+// What every page has: its forms, dialogs, tabs, job bars and time zone.
+
+import { unsavedFields } from "./forms.js";
+import { word } from "./words.js";
 
 const JOB_POLL_MS = 700;
-const WHEN = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
-
-function showLocalTimes(root) {
-  for (const time of root.querySelectorAll("time[datetime*=T]")) {
-    time.textContent = WHEN.format(new Date(time.dateTime));
-  }
-}
-
-function showProblem(form, response, message) {
-  const notice = document.createElement("div");
-  notice.className = "notice bad form-problem";
-  notice.role = "alert";
-  notice.textContent = message;
-  if (response?.status === 401 && !form.matches("[action^='/signin']")) {
-    const link = { href: "/signin", target: "_blank", textContent: "Sign in in a new tab" };
-    notice.textContent = "The session has ended. ";
-    notice.append(Object.assign(document.createElement("a"), link), ", then try again here.");
-  }
-  (form.querySelector("[data-problems]") ?? form).prepend(notice);
-  notice.scrollIntoView({ block: "nearest" });
-}
-
-// The token changes when its owner signs in again in another tab.
-async function renewToken() {
-  const page = await (await fetch("/prompts")).text();
-  const field = "[name=csrf_token]";
-  const fresh = new DOMParser().parseFromString(page, "text/html").querySelector(field);
-  if (fresh) for (const stale of document.querySelectorAll(field)) stale.value = fresh.value;
-}
-
-// Once a form is accepted, a second click must not send it again while the next page loads.
-let leaving = false;
-addEventListener("pageshow", () => (leaving = false));
-
-async function send(form, button, mayRenew = true) {
-  const action = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  const headers = { "x-requested-with": "fetch" };
-  const response = await fetch(action, { method: "POST", body: new FormData(form, button), headers });
-  const isFragment = response.headers.get("content-type").startsWith("text/html");
-  const target = document.getElementById(button?.dataset.target ?? form.dataset.target);
-  if (!response.ok && !(isFragment && target)) {
-    const { error } = await response.json();
-    if (error.code !== "csrf_failed" || !mayRenew) return showProblem(form, response, error.message);
-    await renewToken();
-    return send(form, button, false);
-  }
-  if (isFragment) {
-    target.innerHTML = await response.text();
-    return showLocalTimes(target);
-  }
-  leaving = true;
-  const next = new URL((await response.json()).location, location);
-  form.dispatchEvent(new Event("accepted"));
-  const samePage = next.pathname + next.search === location.pathname + location.search;
-  if (!samePage) return location.assign(next);
-  history.replaceState(null, "", next);
-  location.reload();
-}
-
-// The next person at this browser must not find them. False if their author wants to keep them.
-function discardDrafts() {
-  const drafts = Object.keys(localStorage).filter((key) => key.startsWith("draft/"));
-  if (drafts.length && !confirm(`Signing out discards the unsaved drafts in this browser (${drafts.length}).`)) return false;
-  for (const key of drafts) localStorage.removeItem(key);
-  // Other tabs hear of this, and stop keeping theirs.
-  localStorage.setItem("signed-out", Date.now());
-  dispatchEvent(new StorageEvent("storage", { key: "signed-out" }));
-  return true;
-}
-
-document.addEventListener("submit", async (event) => {
-  const { target: form, submitter: button } = event;
-  if (form.getAttribute("method") !== "post") return;
-  event.preventDefault();
-  const busy = button ?? form;
-  if (leaving || busy.ariaBusy) return;
-  if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
-  if (form.querySelector("[data-signs-out]") && !discardDrafts()) return;
-  form.querySelector(".form-problem")?.remove();
-  busy.ariaBusy = "true";
-  try {
-    await send(form, button);
-  } catch {
-    showProblem(form, null, "The server did not answer. What you typed is still here: try again.");
-  } finally {
-    busy.ariaBusy = null;
-  }
-});
+const YEAR_SECONDS = 365 * 24 * 3600;
 
 function selectTab(chosen) {
   for (const tab of chosen.parentElement.querySelectorAll("[role=tab]")) {
@@ -105,7 +21,7 @@ const CLICKS = {
   "[data-copies]": (button) => {
     getSelection().selectAllChildren(document.getElementById(button.dataset.copies));
     // navigator.clipboard is missing on plain http.
-    if (document.execCommand("copy")) button.textContent = "Copied";
+    if (document.execCommand("copy")) button.textContent = word("copied");
   },
   "[data-theme-switch]": () => {
     const { dataset } = document.documentElement;
@@ -132,19 +48,44 @@ document.addEventListener("keydown", ({ target, key }) => {
 async function watchJob(box) {
   const [step, bar] = [box.querySelector("[data-step]"), box.querySelector("progress")];
   try {
-    const response = await fetch(`/api/jobs/${box.dataset.job}`);
-    if (response.status === 401) return location.reload();
+    const response = await fetch(`/jobs/${box.dataset.job}/progress`);
     const job = await response.json();
-    if (job.finished_at && !document.querySelector("dialog[open]")) return location.reload();
-    const counted = job.total > 1 ? `: ${job.done} of ${job.total}` : "";
-    const waiting = { queued: "Waiting for its turn", cancelling: "Stopping" }[job.status];
-    step.textContent = waiting ?? (job.step || "Starting") + counted;
-    if (counted) bar.value = job.done / job.total;
+    const isBusy = unsavedFields().length || document.querySelector("dialog[open], [aria-busy]");
+    const isOver = job.finished || [401, 404].includes(response.status);
+    if (isOver && !isBusy) return location.reload();
+    step.textContent = job.finished ? word("jobFinished") : (job.error?.message ?? job.text);
+    if (job.finished) bar.value = 1;
+    else if (job.total > 1) bar.value = job.done / job.total;
   } catch {
-    step.textContent = "The server does not answer. Trying again.";
+    step.textContent = word("tryingAgain");
   }
   setTimeout(watchJob, JOB_POLL_MS, box);
 }
 
-showLocalTimes(document);
+// The sign-in page has set it already, unless the person has travelled since.
+function keepZone() {
+  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+  const cookie = `control_layer_zone=${timeZone}`;
+  const isKept = () => document.cookie.split("; ").includes(cookie);
+  if (isKept()) return;
+  document.cookie = `${cookie}; path=/; max-age=${YEAR_SECONDS}; samesite=lax`;
+  const shown = document.querySelector("[data-zone]");
+  if (isKept() && shown.dataset.zone !== timeZone && shown.checkVisibility()) location.reload();
+}
+
+// What scrolls must be reached by the keyboard too.
+const scrollers = new ResizeObserver((entries) => {
+  for (const { target: box } of entries) {
+    const scrolls = box.scrollWidth > box.clientWidth || box.scrollHeight > box.clientHeight;
+    if (scrolls && getComputedStyle(box).overflowX === "auto" && !box.hasAttribute("tabindex")) box.tabIndex = 0;
+  }
+});
+
+function watchScrollers() {
+  for (const box of document.querySelectorAll(".card, pre, .scrolls")) scrollers.observe(box);
+}
+
+new MutationObserver(watchScrollers).observe(document.body, { childList: true, subtree: true });
+watchScrollers();
+keepZone();
 document.querySelectorAll("[data-job]").forEach(watchJob);
