@@ -1,9 +1,12 @@
 """The form of one line of the audit log. Stored logs must stay readable, so fields only grow."""
 
+from contextvars import ContextVar
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 AUDIT_FORMAT = 1
 AuditEvent: TypeAlias = Literal["attempt", "fallback", "block", "cancelled", "stream"]
+REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
+"""Of the HTTP request that the server is answering."""
 
 
 class AuditRecord(TypedDict):
@@ -29,6 +32,9 @@ class AuditRecord(TypedDict):
     input_tokens: int
     output_tokens: int
     cost: str | None
+    """In US dollars."""
+    other_costs: NotRequired[dict[str, str]]
+    """By currency, where the model's price is in another."""
     repairs: list[str]
     flags: list[str]
     truncated: bool
@@ -48,6 +54,8 @@ class AuditRecord(TypedDict):
     finish_reason: NotRequired[str | None]
     role: NotRequired[str | None]
     """The prompt's role, if it came from the registry."""
+    request_id: NotRequired[str]
+    """The `x-request-id` of the request to the server that made the call."""
     paired_with: NotRequired[str]
     """In a confirmed call, the `audit_id` of the other reading."""
     reason: NotRequired[str]

@@ -2,6 +2,8 @@
 
 from enum import Enum, StrEnum, auto
 
+from control_layer._language.messages import Message
+
 
 class FailureMode(StrEnum):
     NONE = "none"
@@ -15,6 +17,28 @@ class FailureMode(StrEnum):
     REFUSAL = "refusal"
     PROVIDER_ERROR = "provider_error"
     DISAGREEMENT = "disagreement"
+
+
+_IN_WORDS: dict[str, Message] = {
+    FailureMode.NONE: Message("No failure"),
+    FailureMode.SCHEMA_VIOLATION: Message("Reply in the wrong form"),
+    FailureMode.CONSTRAINT_VIOLATION: Message("Reply failed a check"),
+    FailureMode.PROMPT_INJECTION: Message("Input stopped by the guard"),
+    FailureMode.TOKEN_OVERFLOW: Message("Too long for the model"),
+    FailureMode.TIMEOUT: Message("No reply in time"),
+    FailureMode.CIRCUIT_OPEN: Message("Model paused after failures"),
+    FailureMode.RATE_LIMITED: Message("Too many requests"),
+    FailureMode.REFUSAL: Message("Model refused"),
+    FailureMode.PROVIDER_ERROR: Message("Model's server failed"),
+    FailureMode.DISAGREEMENT: Message("Two readings differ"),
+    "cancelled": Message("Call interrupted"),
+    "unknown": Message("Cause not recorded"),
+}
+
+
+def failure_words(mode: str) -> str:
+    """For a person. A mode that a user's own audit line made up stays as it is."""
+    return _IN_WORDS.get(mode, mode)
 
 
 NEVER_RETRIED = frozenset(

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from control_layer._core.config import ModelSettings
+from control_layer._core.costs import Price
 from control_layer._core.exchange import ModelReply, ModelRequest
 
 DEFAULT_ENCODING = "o200k_base"
@@ -14,6 +15,8 @@ class Model(ABC):
     provider = "custom"
     may_block_loop = False
     """True where the caller's own async code runs in `complete`."""
+    price: Price | None = None
+    """That of its alias."""
 
     def __init__(self, name: str, settings: ModelSettings | None) -> None:
         self.name = name

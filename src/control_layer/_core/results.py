@@ -7,6 +7,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, cast
 
 from pydantic import PlainSerializer, computed_field
 
+from control_layer._core.costs import DOLLAR, OtherCosts, Price, added
 from control_layer._core.errors import ControlLayerError
 from control_layer._core.failures import Block, FailureMode, Fault
 from control_layer._core.records import ALL_FIELDS_ARE_WRITTEN, Dollars, Hidden, adapter_of
@@ -93,10 +94,20 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: Dollars | None = None
+    other_costs: OtherCosts = field(default_factory=dict, hash=False)
+    """By currency, of models whose price is not in dollars. `cost` does not include them."""
 
     @property
     def total_tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+    def at(self, price: Price | None) -> "Usage":
+        """In place of any list price. With no count of tokens, the cost is not known."""
+        if price is None or not self.total_tokens:
+            return self
+        tokens = self.input_tokens, self.output_tokens
+        costs = {price.currency: price.of(*tokens)}
+        return Usage(*tokens, costs.pop(DOLLAR, None), costs)
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost, other.cost) if cost is not None]
@@ -104,6 +115,7 @@ class Usage:
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             sum(costs, Decimal(0)) if costs else None,
+            added(self.other_costs, other.other_costs),
         )
 
 

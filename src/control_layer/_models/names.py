@@ -30,6 +30,12 @@ def model_for(wanted: ModelLike, aliases: Mapping[str, Alias]) -> Model:
     if callable(wanted):
         return FunctionModel(wanted)
     alias = aliases.get(wanted) or Alias(model=str(wanted))
+    model = _model_of(alias)
+    model.price = alias.price
+    return model
+
+
+def _model_of(alias: Alias) -> Model:
     provider, _, name = alias.model.partition(":")
     settings = None if alias.settings == ModelSettings() else alias.settings
     if provider == "local":
@@ -50,7 +56,9 @@ def embeddings_for(wanted: str, aliases: Mapping[str, Alias]) -> HttpModel:
     provider, _, name = alias.model.partition(":")
     if provider not in _EMBEDDINGS:
         raise ConfigurationError("Name an alias of an embedding model: openai:NAME or ollama:NAME.")
-    return _EMBEDDINGS[provider](name, base_url=alias.base_url, api_key=api_key_of(alias))
+    model = _EMBEDDINGS[provider](name, base_url=alias.base_url, api_key=api_key_of(alias))
+    model.price = alias.price
+    return model
 
 
 def api_key_of(alias: Alias) -> str | None:

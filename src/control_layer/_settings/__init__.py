@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from control_layer._core.config import ControlLayerConfig, ModelSettings
+from control_layer._core.costs import Price
 from control_layer._core.errors import ConfigurationError, faults_of
 from control_layer._settings.audit import AuditSettings
 from control_layer._settings.semantic import SemanticSettings
@@ -36,6 +37,7 @@ class Alias(BaseModel):
     """The name of the variable that holds the key, so that the file can go into git."""
     fallbacks: list[str] = []
     settings: ModelSettings = ModelSettings()
+    price: Price | None = None
 
 
 _VatRates = dict[str, dict[date, Decimal]]

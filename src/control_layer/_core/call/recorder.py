@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from control_layer._core.audit_record import AUDIT_FORMAT, AuditEvent, AuditRecord
+from control_layer._core.audit_record import AUDIT_FORMAT, REQUEST_ID, AuditEvent, AuditRecord
 from control_layer._core.call.attachments import Reader
 from control_layer._core.call.question import Call, Route
 from control_layer._core.exchange import ModelReply, ModelRequest
@@ -46,6 +46,7 @@ class CallRecorder:
         self._runtime = runtime
         self._keep_content = keep_content
         self.audit_id = runtime.new_id()
+        self._request_id = REQUEST_ID.get()
         self._started = self._step_started = runtime.clock()
         self._held: AuditRecord | None = None
         self._trace: list[Attempt] = []
@@ -67,7 +68,7 @@ class CallRecorder:
     def announce(self) -> ControlPacket[Any]:
         """The call so far. A line is written first, so that the id finds one even after a kill."""
         self.flush()
-        self._held = self._line("stream", _STREAMING, None, None, 0.0)
+        self._held = self._line("stream", _STREAMING, None, None, _NO_USAGE, 0.0)
         self.flush()
         return self.packet(_STREAMING, RetryStrategy.NONE)
 
@@ -132,10 +133,11 @@ class CallRecorder:
         request, self._request = self._request, None
         messages = request.messages if request else ()
         latency_ms = self._milliseconds_since(self._step_started) if request else 0.0
-        usage, text = (reply.usage, reply.text) if reply else (_NO_USAGE, None)
+        usage = reply.usage.at(self._route.model.price) if reply else _NO_USAGE
+        text = reply.text if reply else None
         self._usage = self._usage + usage if self._trace else usage
         self._trace.append(Attempt(self._route.name, tuple(messages), text, verdict, latency_ms))
-        self._held = self._line(event, verdict, request, reply, latency_ms)
+        self._held = self._line(event, verdict, request, reply, usage, latency_ms)
 
     def _line(
         self,
@@ -143,9 +145,10 @@ class CallRecorder:
         verdict: ValidationResult,
         request: ModelRequest | None,
         reply: ModelReply | None,
+        usage: Usage,
         latency_ms: float,
     ) -> AuditRecord:
-        usage, reason = reply.usage if reply else _NO_USAGE, verdict.summary or verdict.message
+        reason = verdict.summary or verdict.message
         line: AuditRecord = {
             "audit_id": self.audit_id,
             "format": AUDIT_FORMAT,
@@ -174,6 +177,10 @@ class CallRecorder:
             "truncated": self._truncated,
             "final": False,
         }
+        if usage.other_costs:
+            line["other_costs"] = {code: f"{it:f}" for code, it in usage.other_costs.items()}
+        if self._request_id:
+            line["request_id"] = self._request_id
         if self.paired_with:
             line["paired_with"] = self.paired_with
         if self._keep_content:

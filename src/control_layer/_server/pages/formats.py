@@ -5,10 +5,13 @@ from decimal import Decimal
 
 from markupsafe import Markup
 
+from control_layer._core.costs import DOLLAR, Spender, by_currency
+from control_layer._core.failures import failure_words
 from control_layer._core.prompt.template import split
 from control_layer._core.values import pretty
 from control_layer._core.words.forms import counted
 from control_layer._language import formats
+from control_layer._language.choice import ENGLISH, current
 from control_layer._language.messages import Message, translated
 from control_layer._language.typed import day_to_edit, month_to_edit
 from control_layer.prompts import Version
@@ -38,10 +41,23 @@ def duration(milliseconds: float | None) -> str:
 
 
 def dollars(cost: float | Decimal | str | None) -> str:
-    if cost is None:
-        return _UNKNOWN
-    amount = Decimal(cost)
-    return f"${amount:.4f}".removesuffix("00") if 0 < amount < 1 else f"${amount:,.2f}"
+    return _UNKNOWN if cost is None else amount(cost, DOLLAR)
+
+
+def spent(spender: Spender, whole: bool = False) -> str:
+    """`$1.51 + 40.00 RUB`, of a `Usage` or of figures. Amounts that are `whole` add up."""
+    amounts = by_currency(spender).items()
+    return " + ".join(amount(cost, currency, whole) for currency, cost in amounts) or _UNKNOWN
+
+
+def amount(cost: float | Decimal | str, currency: str, whole: bool = False) -> str:
+    """Rounded, but never to nothing: under 1, it keeps three digits that count."""
+    value = Decimal(str(cost))
+    if not whole:
+        value = Decimal(f"{value:.{max(4, 2 - value.adjusted()) if abs(value) < 1 else 2}f}")
+    if currency == DOLLAR and current() == ENGLISH:
+        return f"{'-' * (value < 0)}${formats.exact(abs(value), 2)}"
+    return formats.money(value, currency)
 
 
 def named(version: Version) -> str:
@@ -61,6 +77,6 @@ FILTERS: dict[str, Callable[..., str]] = {
     for show in (
         *(number, price, percent, duration, dollars, counted, named, pretty, placeholders),
         *(formats.exact, formats.money, formats.day, formats.month),
-        *(day_to_edit, month_to_edit, translated),
+        *(day_to_edit, month_to_edit, translated, spent, failure_words),
     )
 }
