@@ -57,6 +57,7 @@ class ApiError(HTTPException):
     ) -> None:
         super().__init__(status, message, headers)
         self.code, self.message, self.param, self.audit_id = code, message, param, audit_id
+        self.request_id: str | None = None
         self.details: dict[str, str] = {}
         """Only Anthropic's form has them."""
 
@@ -69,7 +70,8 @@ class ApiError(HTTPException):
             "param": self.param,
             "code": self.code,
         }
-        return {"error": error | {"audit_id": self.audit_id} if self.audit_id else error}
+        ids = {"audit_id": self.audit_id, "request_id": self.request_id}
+        return {"error": error | {name: value for name, value in ids.items() if value}}
 
     def anthropic_body(self) -> dict[str, Any]:
         error = self.body()["error"]

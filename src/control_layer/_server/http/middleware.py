@@ -9,6 +9,7 @@ from contextlib import suppress
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from control_layer._core.audit_record import REQUEST_ID
 from control_layer._jobs.worker import where_raised
 from control_layer._language import messages
 from control_layer._logs import log
@@ -60,6 +61,7 @@ class _HttpExchange:
         is_usable = _REQUEST_ID.fullmatch(given)
         self._id = given.decode() if is_usable else f"{random.getrandbits(96):024x}"
         scope["state"]["request_id"] = self._id
+        REQUEST_ID.set(self._id)
         self._is_anthropic = scope["path"].startswith("/v1/messages")
         is_upload = headers.get(b"content-type", b"").startswith(b"multipart/form-data")
         # The gateway reads JSON whatever the content type says.
@@ -138,6 +140,8 @@ class _HttpExchange:
         told = as_api_error(error)
         if told.code == "internal_error":
             log.error("request_failed", request_id=self._id, **where_raised(error))
+        if self._scope["path"].startswith("/v1/"):
+            told.request_id = self._id
         if self._status is None:
             response = told.response()
             if self._is_anthropic:
