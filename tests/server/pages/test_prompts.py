@@ -61,7 +61,7 @@ def test_typed_text_outlives_refusals_outages_navigation_and_the_session(page, s
     screenshot(page, "editor-refused")
 
     click(page, desk.role, "link")
-    click(page, "unsaved changes", "link")
+    page.get_by_label("Unsaved drafts").get_by_role("link").click()
     expect(page.get_by_text("Your unsaved changes are back")).to_be_visible()
     expect(prompt_of(page)).to_have_value(with_packs())
     click(page, "Schema", "tab")
