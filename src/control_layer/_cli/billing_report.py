@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 
 def statement(found: Statement, *, with_lines: bool) -> None:
+    from control_layer.contracts._billing.statement import MENDED_BY_AN_EDIT
+
     if not found.contracts:
         return print_note(Message("Nothing is owed for {month}.", month=month(found.month)))
     for entry in found.contracts:
@@ -50,6 +52,9 @@ def statement(found: Statement, *, with_lines: bool) -> None:
             print_table(header, map(_line, entry.lines))
         print_text(_sums(entry))
         bullets([*_waits(entry.waiting), *entry.remarks])
+        codes = (it.code for it in entry.remark_codes)
+        if options := ", ".join(dict.fromkeys(filter(None, map(MENDED_BY_AN_EDIT.get, codes)))):
+            bullets([Message("See: control-layer contract edit {options}", options=options)])
         print_text("")
     for total in found.totals if found.contracts[1:] else ():
         print_text(

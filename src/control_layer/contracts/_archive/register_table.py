@@ -38,6 +38,7 @@ from control_layer.contracts._tables.words import word
 from control_layer.contracts._tables.writing import plain_csv
 from control_layer.contracts._text.money import bases_in, currencies_in, may_be
 from control_layer.contracts._text.words import fold
+from control_layer.contracts._words import VAT_BASIS
 
 MAX_ROWS, MAX_CONTRACTS = 50_000, 2_000
 
@@ -254,8 +255,8 @@ def _listed(group: _Group, charges: list[Charge], vat: VatColumn) -> Listed:
                         where=entry.where,
                         name=group.name,
                         field=label(name),
-                        value=word(value),
-                        known=word(known),
+                        value=VAT_BASIS.get(value, value),
+                        known=VAT_BASIS.get(known, known),
                     )
                 )
     where = group.entries[0].where

@@ -22,6 +22,15 @@ from control_layer.contracts._reasons import Reason, Why
 from control_layer.contracts._storage.transaction import ContractTransaction
 from control_layer.contracts._values import DAY
 
+MENDED_BY_AN_EDIT = {
+    Why.currency_unknown.name: "--currency",
+    Why.vat_basis_unknown.name: "--vat",
+    Why.vat_rate_unknown.name: "--vat-rate",
+    Why.anniversary_unknown.name: "--date",
+    Why.charged_from_import.name: "--date",
+}
+"""The remarks that a contract's details can answer, with the option of `contract edit` for each."""
+
 _SUMS = ("net", "vat", "gross")
 _MONTH = re.compile(
     r"(?P<year>[0-9]{4})-(?P<month>[0-9]{1,2})|(?P<mm>[0-9]{1,2})\.(?P<yyyy>[0-9]{4})"

@@ -25,7 +25,7 @@ from control_layer._server.pages.rendering import page_router, render
 from control_layer.contracts import ContractChanges, ContractStatement
 from control_layer.contracts._billing.charges import Period
 from control_layer.contracts._billing.methods import no_such_customer
-from control_layer.contracts._billing.statement import read_month
+from control_layer.contracts._billing.statement import MENDED_BY_AN_EDIT, read_month
 from control_layer.contracts._tables.writing import Format
 from control_layer.contracts._values import months_later
 
@@ -81,6 +81,7 @@ def show_statement(
         undecided=len({it.contract for it in undecided}),
         left_out=len(left_out),
         only=only,
+        mended_in_details=MENDED_BY_AN_EDIT,
         count=len(names or by_name),
         on_page=len(listed.items),
         page=page,
@@ -94,7 +95,7 @@ def export_statement(
 ) -> Response:
     """Unlike the API's, it is in the reader's language."""
     table = app.ledger.export_statement(month, format, contract or None, customer=customer or None)
-    name = Message("statement {month}", month=f"{read_month(month).first:%Y-%m}")
+    name = Message("statement {month}", month=read_month(month).first.isoformat()[:7])
     return download(table, f"{translated(name)}.{format}")
 
 

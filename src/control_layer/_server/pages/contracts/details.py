@@ -6,13 +6,12 @@ from functools import partial
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from control_layer._core.errors import ConfigurationError
 from control_layer._language.formats import exact
 from control_layer._language.messages import Message
 from control_layer._language.typed import day_to_edit, read_day
 from control_layer._server.http.dependencies import Editor, Wiring
-from control_layer._server.http.errors import ApiError
 from control_layer._server.pages.contracts.waiting import count_waiting
+from control_layer._server.pages.refusals import at_field
 from control_layer._server.pages.rendering import page_router, redirect, render, url
 from control_layer.contracts._archive.editing import checked
 
@@ -53,9 +52,7 @@ async def edit_details(request: Request, app: Wiring, key: Editor, contract: str
 
 
 def _read(field: str, typed: str) -> str:
-    try:
+    with at_field(field):
         text = str(read_day(typed)) if field == "date" and typed.strip() else typed
         checked(field, text)
-    except (ConfigurationError, ValueError) as error:
-        raise ApiError(400, "invalid_request", str(error), param=field) from None
     return text

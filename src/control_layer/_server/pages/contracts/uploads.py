@@ -71,9 +71,8 @@ async def import_table(
     outcome, remarks = await with_upload(form.file, take)
     shown = url("contracts", "specification", contract=outcome.contract)
     if outcome.status != "applied":
-        return redirect(
-            request, shown, joined([Message("Nothing was imported."), *outcome.reasons[:1]], " ")
-        )
+        said = joined([Message("Nothing was imported."), *outcome.reasons[:1]], " ")
+        return redirect(request, shown, said, tone="warn")
     if remarks:
         return render(request, "contracts/imported.html", shown=shown, remarks=remarks)
     return redirect(request, shown, Message("Imported."))
