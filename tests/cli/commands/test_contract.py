@@ -138,3 +138,25 @@ def test_the_demo_is_labelled_and_leaves_a_ledger():
     ledger.reject(misread.id)
     again = control_layer("demo", "contracts", "--json").json
     assert (again["scripted"], again["documents"]) == (True, [])
+
+
+def test_the_ledger_follows_the_locale_but_not_in_json(desk):
+    russian = {"LANGUAGE": "", "LC_ALL": "", "LC_MESSAGES": "ru_RU.UTF-8", "LANG": "en_US.UTF-8"}
+    desk.held(FIRST.unsure)
+    shown = contract("show", "c", "--as-of", "28.02.2026", env=russian)
+    assert "c на 28.02.2026" in shown.stdout
+    assert "Итого в месяц: 233 600,00 ₽" in shown.stdout.replace("\N{NO-BREAK SPACE}", " ")
+    assert "1 документ в очереди и 0 открытых вопросов" in shown.stderr
+    billed = contract("statement", "02.2026", "--output", "итог.csv", env=russian)
+    assert "февраль 2026" in billed.stdout
+    assert Path("итог.csv").read_text("utf-8-sig").startswith("Месяц;Договор;")
+
+    Path("empty.txt").touch()
+    refused, listed = (
+        ("apply", "c", "empty.txt"),
+        russian | {"LC_ALL": "C.UTF-8", "LANGUAGE": "de:ru"},
+    )
+    assert contract(*refused, status=1, env=listed).stderr == "Ошибка: Файл empty.txt пуст.\n"
+    as_json = contract(*refused, "--json", status=1, env=russian).json
+    assert as_json["error"]["message"] == "empty.txt is empty."
+    assert "is empty" in contract(*refused, status=1, env=listed | {"LC_ALL": "C"}).stderr
