@@ -1,19 +1,20 @@
 """Where each figure of a contract comes from, and how its monthly charge moves."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from control_layer.contracts import _review
 from control_layer.contracts._billing.changes import monthly_charges
 from control_layer.contracts._billing.indexation import due_days
-from control_layer.contracts._billing.past_months import of_planned
 from control_layer.contracts._ops import Row, Terms
-from control_layer.contracts._records import Event, PastMonth
+from control_layer.contracts._records import Event
+from control_layer.contracts._review import Plan
 from control_layer.contracts._spec import Change
 from control_layer.contracts._storage.transaction import ContractTransaction
-from control_layer.contracts._timeline import Timeline
+from control_layer.contracts._timeline import DatedTerms, Timeline
+from control_layer.contracts._values import DAY
 
 
 class Charge(NamedTuple):
@@ -27,9 +28,17 @@ class Charge(NamedTuple):
 class Shift(NamedTuple):
     """The monthly total on one day, without some changes and with them."""
 
-    day: date
-    before: Decimal
-    after: Decimal
+    before: Charge
+    after: Charge
+
+
+class Coming(NamedTuple):
+    """A change on a later day, and the event that it comes of."""
+
+    op: str
+    """Or `EXPIRY`, when a row, a discount or the term runs out."""
+    change: Change
+    event: Change
 
 
 class Provenance:
@@ -61,23 +70,47 @@ class Provenance:
                 found.append(Charge(day, amount, terms))
         return found
 
-    def monthly_total(self) -> Decimal:
-        """After all events."""
-        return self.tx.specification(None).monthly_total
+    def charge(self, day: date) -> Charge:
+        return _charge(self.tx.timeline, self.tx.terms, day)
 
-    def shifts(self, planned: Sequence[Change]) -> Iterator[Shift]:
-        """Each day from which these changes make another difference than on the day before."""
-        before, after = self.tx.timeline, self.tx.timeline.with_(planned)
-        first = min((it.start for it in planned), default=date.max)
-        difference = Decimal(0)
-        for day in sorted(it for it in after.all_days() if it >= first):
-            shift = Shift(day, _charge(before, day), _charge(after, day))
-            if shift.after - shift.before != difference:
-                difference = shift.after - shift.before
-                yield shift
+    def to_come(self, day: date) -> dict[Charge, list[Coming]]:
+        """By each later day on which anything changes, with the monthly total from then on."""
+        by_day: dict[date, list[Coming]] = {}
+        for it in (*self._rows_after(day), *self._provisions_after(day)):
+            by_day.setdefault(it.change.effective_date, []).append(it)
+        return {self.charge(it): by_day[it] for it in sorted(by_day)}
 
-    def past_months(self, planned: Sequence[Change]) -> list[PastMonth]:
-        return of_planned(self.tx, planned)
+    def _rows_after(self, day: date) -> Iterator[Coming]:
+        timeline = self.tx.timeline
+        for row_id in timeline.ids:
+            for later in (it for it in timeline.days(row_id) if it > day):
+                change = Change(
+                    timeline.row(row_id, later - DAY), timeline.row(row_id, later), later
+                )
+                if change.before != change.after:
+                    made = timeline.of(row_id)
+                    dated = [it for it in made if it.effective_date == later]
+                    event = (dated or [it for it in made if it.expiry == later])[-1]
+                    yield Coming(change.op if dated else "EXPIRY", change, event)
+
+    def _provisions_after(self, day: date) -> Iterator[Coming]:
+        provisions = self.tx.timeline.provisions
+        for it in provisions.standing_from(day):
+            if it.start > day:
+                yield Coming(it.op, replace(it, effective_date=it.start), it)
+            if it.expiry and it.expiry > day:
+                last = (
+                    provisions.ended_by(it.expiry)
+                    if it.op == "TERM"
+                    else provisions.discount(it.row_id, it.expiry - DAY)
+                )
+                if last and last.change is it:
+                    yield Coming("EXPIRY", replace(it, effective_date=it.expiry), it)
+
+    def states(self, row_id: str) -> list[tuple[date, Row | None]]:
+        """What a row is from each day on, in order."""
+        timeline = self.tx.timeline
+        return [(it, timeline.row(row_id, it)) for it in sorted(timeline.days(row_id))]
 
     def indexation_percent(self, day: date) -> Decimal | None:
         """That of the clause which falls due on this day, if it names one."""
@@ -92,11 +125,31 @@ class Provenance:
             latest = max(it.effective_date for it in priced)
             yield row, latest if latest >= day else None
 
-    def plan(self, proposal: Mapping[str, Any]) -> list[Change]:
-        """What a person's ops would record. Unsound ones are refused, as an approval does."""
-        return _review.sound_changes(self.tx, _review.parsed(proposal))
+
+def shifts(plan: Plan) -> Iterator[Shift]:
+    """Each day from which its changes make another difference than on the day before.
+
+    If they never make one, the first day of theirs.
+    """
+    tx = plan.tx
+    timeline = tx.timeline.with_(plan.changes)
+    terms = tx.terms.with_(plan.terms_from, plan.terms) if plan.terms_from else tx.terms
+    first = min((it.start for it in plan.changes), default=date.today())
+
+    def on(day: date) -> Shift:
+        return Shift(_charge(tx.timeline, tx.terms, day), _charge(timeline, terms, day))
+
+    last, moved = (Decimal(0), False), False
+    for shift in map(on, sorted(it for it in timeline.all_days() if it >= first)):
+        before, after = shift
+        is_converted = before.terms.currency not in (None, after.terms.currency)
+        if (difference := (after.amount - before.amount, is_converted)) != last:
+            last, moved = difference, True
+            yield shift
+    if not moved:
+        yield on(first)
 
 
-def _charge(timeline: Timeline, day: date) -> Decimal:
-    is_over = timeline.provisions.ended_by(day)
-    return timeline.monthly_total(day, [] if is_over else timeline.rows(day))
+def _charge(timeline: Timeline, terms: DatedTerms, day: date) -> Charge:
+    rows = [] if timeline.provisions.ended_by(day) else timeline.rows(day)
+    return Charge(day, timeline.monthly_total(day, rows), terms(day))

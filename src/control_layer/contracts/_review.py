@@ -3,35 +3,55 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from control_layer import Problem
 from control_layer._core.errors import ConfigurationError, ConflictError
+from control_layer._language.messages import Message, joined
 from control_layer._store.columns import now
 from control_layer._store.people import author
 from control_layer._store.tables.contracts import contracts, questions
 from control_layer.contracts._billing.past_months import of_applied, of_planned
-from control_layer.contracts._intake import holds
+from control_layer.contracts._intake import doubts, holds
 from control_layer.contracts._intake.turns import Turn, resting_on
 from control_layer.contracts._intake.verdict import disagreement, verified
 from control_layer.contracts._ops import FIELDS, OPTIONAL_FIELDS, Proposal, Terms
-from control_layer.contracts._reasons import Reason, Why, label, worded
-from control_layer.contracts._records import Document, Outcome, Question, outcome_of
-from control_layer.contracts._spec import Change, parse_spec
+from control_layer.contracts._reasons import Reason, Why, worded
+from control_layer.contracts._records import UNDECIDED, Document, Outcome, Question, outcome_of
+from control_layer.contracts._spec import Change
 from control_layer.contracts._storage import queries
 from control_layer.contracts._storage.transaction import ContractTransaction
 from control_layer.contracts._terms import conflicts, left_unpriced, repriced_from
 from control_layer.contracts._values import MalformedError
 from control_layer.contracts._verify import check_structure
+from control_layer.contracts._words import STATUS, VAT_BASIS, label
 
 Side = Literal["first", "second"]
 
 _VALUES = ("fields", "new_name", "percent", "amount", "until", "renews", "target_name")
 _MAX_NOTE_CHARS = 10_000
+_NOT_TO_APPROVE = Message(
+    "The document {id} is {status}; only one that is held or failed can be approved."
+)
+_NOT_TO_REJECT = Message(
+    "The document {id} is {status}; only one that is held or failed or pending can be rejected."
+)
+_NOT_TO_UNDO = Message("The document {id} is {status}; only one that is applied can be undone.")
 
 
 class DoubtError(ConflictError):
     """A refusal that `force` overrules."""
+
+    doubts: Sequence[Reason] = ()
+
+
+class Plan(NamedTuple):
+    """Changes to a contract, whose `terms` become the contract's from `terms_from`, if ever."""
+
+    tx: ContractTransaction
+    changes: Sequence[Change]
+    terms: Terms
+    terms_from: date | None
 
 
 @dataclass(frozen=True)
@@ -45,7 +65,9 @@ class Decision:
 
     def columns(self, status: str) -> dict[str, Any]:
         if len(self.note) > _MAX_NOTE_CHARS:
-            raise ConfigurationError(f"A note holds at most {_MAX_NOTE_CHARS:,} characters.")
+            raise ConfigurationError(
+                Message("A note holds at most {most:,} characters.", most=_MAX_NOTE_CHARS)
+            )
         by = author(self.by)
         return {"status": status, "decided_at": now(), "decided_by": by, "note": self.note}
 
@@ -57,34 +79,30 @@ def turn_of(whole: ContractTransaction, document: Document) -> Turn:
 def preview(whole: ContractTransaction, document: Document) -> Outcome:
     """A waiting proposal against the rows that it would meet; any other with its events."""
     proposal = document.proposal
-    if document.status not in ("held", "failed") or proposal is None:
+    if document.status not in UNDECIDED:
         outcome = outcome_of(document, [e for e in whole.events if e.document_id == document.id])
         return replace(outcome, past_months=of_applied(whole, document.id))
     turn = turn_of(whole, document)
+    reasons, changes = doubts.standing(turn, document)
+    outcome = replace(outcome_of(document, changes), reason_codes=reasons)
+    if document.status == "pending" or proposal is None:
+        return outcome
     tx, text = turn.tx, queries.text_of(whole.connection, document.id)
-    if flaws := check_structure(proposal, tx.timeline.open_to(proposal)):
-        changes, doubts = [], [it.reason for it in flaws]
-    else:
-        changes = tx.plan(proposal, document.id)
-        doubts = _doubts_now(turn, document, proposal, changes)
-        if later := [it.filename for it in turn.displaces(changes)]:
-            doubts.append(Why.would_displace(files=later))
-    # A check that failed on an earlier specification says nothing of this one.
-    moved = parse_spec(queries.spec_before(tx.connection, document.id)) != tx.rows
-    standing = [it for it in document.reason_codes if not (moved and it.is_of_a_check)]
-    arisen = (it for it in doubts if not it.is_among(standing))
-    reasons = list(dict.fromkeys(filter(None, [turn.awaited, *standing, *arisen])))
-    differences = disagreement(tx, document, text)
-    past = []
-    if changes and not differences:
-        stated = verified(tx, document, proposal, text).terms
-        past = of_planned(tx, changes, stated, repriced_from(tx, proposal))
-    return replace(
-        outcome_of(document, changes),
-        reason_codes=reasons,
-        differences=differences,
-        past_months=past,
-    )
+    if (differences := disagreement(tx, document, text)) or not changes:
+        return replace(outcome, differences=differences)
+    stated = verified(tx, document, proposal, text).terms
+    past = of_planned(tx, changes, stated, repriced_from(tx, proposal))
+    return replace(outcome, past_months=past, **stated._asdict())
+
+
+def rehearse(whole: ContractTransaction, document: Document, correction: Any, terms: Terms) -> Plan:
+    """What approving a correction would do or, once the document is applied, an answer."""
+    if document.status not in UNDECIDED:
+        return Plan(whole, sound_changes(whole, parsed(correction)), Terms(), None)
+    tx, proposal = turn_of(whole, document).tx, _corrected(document, correction)
+    changes = sound_changes(tx, proposal, document.id)
+    corrected = replace(document, proposal=proposal)
+    return Plan(tx, changes, *_terms_of(tx, corrected, terms, Decision(None, "", force=True)))
 
 
 def approve(
@@ -95,33 +113,35 @@ def approve(
     terms: Terms,
     decision: Decision,
 ) -> Outcome:
-    _require(document, ("held", "failed"), "approved")
+    _require(document, ("held", "failed"), _NOT_TO_APPROVE)
     if decision.expect and not (document.audit_id or "").startswith(decision.expect):
-        raise ConflictError("The document has been read again since. Review it again.")
+        raise ConflictError(Message("The document has been read again since. Review it again."))
     turn = turn_of(whole, document)
     if turn.awaited:
         raise ConflictError(str(turn.awaited))
     tx, text = turn.tx, queries.text_of(whole.connection, document.id)
     if take is None and correction is None and disagreement(tx, document, text):
-        raise ConflictError("The two readings differ. Take the first or the second (--take).")
+        raise ConflictError(
+            Message("The two readings differ. Take the first or the second (--take).")
+        )
     document = taking(document, take)
     proposal = document.proposal if correction is None else _corrected(document, correction)
     if proposal is None:
         raise ConflictError(
-            "The model gave no proposal for this document. Send it again, or give its changes."
+            Message(
+                "The model gave no proposal for this document. Send it again, or give its changes."
+            )
         )
     changes = sound_changes(tx, proposal, document.id)
     corrected = proposal != document.proposal
     approved = replace(
         document, proposal=proposal, corrected=corrected or document.corrected, role=tx.role
     )
-    if document.decided_by:  # It was approved before, and taken back.
-        terms = terms.over(queries.terms_of(tx.connection, document.id))
     terms, terms_from = _terms_of(tx, approved, terms, decision)
-    doubts = (_doubts_of_correction if corrected else _doubts_now)(
+    found = (doubts.of_correction if corrected else doubts.of_proposal)(
         turn, document, proposal, changes
     )
-    _refuse((it for it in doubts if not it.is_among(document.reason_codes)), decision)
+    _refuse((it for it in found if not it.is_among(document.reason_codes)), decision)
     approved = replace(approved, **decision.columns("applied"))
     remarks = turn.make_way(changes, approved.decided_by)
     tx.enter(approved, changes, terms, terms_from)
@@ -139,7 +159,7 @@ def taking(document: Document, take: Side | None) -> Document:
     if take != "second":
         return document
     if document.second_proposal is None:
-        raise ConflictError("This document has only one reading.")
+        raise ConflictError(Message("This document has only one reading."))
     swapped: dict[str, Any] = {}
     for name in ("proposal", "prompt_version", "model", "audit_id"):
         first, second = getattr(document, name), getattr(document, f"second_{name}")
@@ -152,15 +172,21 @@ def _terms_of(
 ) -> tuple[Terms, date | None]:
     """Those of the document's prices, and the day on which they become the contract's, if any."""
     assert document.proposal is not None
+    if document.decided_by:  # It was approved before, and taken back.
+        chosen = chosen.over(queries.terms_of(tx.connection, document.id))
     text = queries.text_of(tx.connection, document.id)
     stated = verified(tx, document, document.proposal, text).terms
     terms, start = chosen.over(stated), repriced_from(tx, document.proposal)
     if start is None and (conflict := next(conflicts(tx, document.proposal, terms), None)):
-        option = "--currency" if conflict.field == "currency" else "--vat"
         raise ConflictError(
-            f"{conflict.reason} One total cannot mix the two. From the same day, price anew or end "
-            f"{', '.join(left_unpriced(tx, document.proposal)[:10])}; or convert these prices, "
-            f"and state {conflict.ours} ({option})."
+            Message(
+                "{conflict} One total cannot mix the two. From the same day, price anew or end "
+                "{rows}; or convert these prices, and state the {field} as {ours}.",
+                conflict=conflict.reason,
+                rows=joined(left_unpriced(tx, document.proposal)[:10]),
+                field=label(conflict.field),
+                ours=VAT_BASIS.get(conflict.ours, conflict.ours),
+            )
         )
     relabelled = [
         it.reason
@@ -175,14 +201,14 @@ def _terms_of(
 
 
 def reject(tx: ContractTransaction, document: Document, decision: Decision) -> Outcome:
-    _require(document, ("held", "failed", "pending"), "rejected")
+    _require(document, UNDECIDED, _NOT_TO_REJECT)
     rejected = replace(document, **decision.columns("rejected"))
     tx.save(rejected)
     return replace(outcome_of(rejected, []), reason_codes=[])
 
 
 def undo(tx: ContractTransaction, document: Document, decision: Decision) -> Outcome:
-    _require(document, ("applied",), "undone")
+    _require(document, ("applied",), _NOT_TO_UNDO)
     changes = _take_back(tx, document.id, decision)
     undone = replace(document, **decision.columns("undone"))
     tx.save(undone)
@@ -195,7 +221,7 @@ def undo_answer(tx: ContractTransaction, question: Question, decision: Decision)
     document = queries.document(tx.connection, question.document_id)
     has_events = any(event.question_id == question.id for event in tx.events)
     if not (has_events or (question.status == "dismissed" and document.status == "applied")):
-        raise ConflictError(f"The question {question.id[:8]} has no answer to undo.")
+        raise ConflictError(Message("The question {id} has no answer to undo.", id=question.id[:8]))
     changes = _take_back(tx, question.id, decision)
     reopened = decision.columns("open") | {"decided_at": None, "decided_by": None}
     tx.connection.execute(questions.update().filter_by(id=question.id).values(reopened))
@@ -205,10 +231,16 @@ def undo_answer(tx: ContractTransaction, question: Question, decision: Decision)
 def _take_back(tx: ContractTransaction, made_by: str, decision: Decision) -> list[Change]:
     if later := resting_on(tx, [made_by]):
         files = {it.id: it.filename for it in tx.applied}
-        listed = ", ".join(f"{it[:8]} ({files.get(it, 'an answer')})" for it in later)
+        listed = joined(
+            Message("{id} ({name})", id=it[:8], name=files.get(it, Message("an answer")))
+            for it in later
+        )
         raise ConflictError(
-            "Later documents or answers changed or restated the same rows. Undo these first, "
-            f"in this order: {listed}."
+            Message(
+                "Later documents or answers changed or restated the same rows. Undo these first, "
+                "in this order: {listed}.",
+                listed=listed,
+            )
         )
     return tx.as_met([made_by]).take_back(author(decision.by))
 
@@ -217,7 +249,10 @@ def remove(tx: ContractTransaction) -> None:
     """Its history stays in the database, and comes back if the name is used again."""
     if tx.applied or tx.record.waiting:
         raise ConflictError(
-            f"{tx.contract} has documents that are applied or waiting. Undo or reject them first."
+            Message(
+                "{contract} has documents that are applied or waiting. Undo or reject them first.",
+                contract=tx.contract,
+            )
         )
     tx.connection.execute(contracts.update().filter_by(name=tx.contract).values(removed_at=now()))
 
@@ -236,7 +271,9 @@ def resolve(
     proposal = parsed({"mode": "patch", "ops": quoted})
     changes = sound_changes(tx, proposal)
     if not changes or any(op.op == "UNRESOLVED" for op in proposal.ops):
-        raise ConfigurationError("This answer changes nothing. Mend it, or dismiss the question.")
+        raise ConfigurationError(
+            Message("This answer changes nothing. Mend it, or dismiss the question.")
+        )
     document, by = queries.document(tx.connection, question.document_id), author(decision.by)
     remarks = []
     if question.reason_code and question.reason_code.code == Why.indexation_due.name:
@@ -269,15 +306,18 @@ def _close(tx: ContractTransaction, question: Question, columns: dict[str, Any])
 
 def _require_open(question: Question) -> None:
     if question.status != "open":
-        raise ConflictError(f"The question {question.id[:8]} is already {question.status}.")
-
-
-def _require(document: Document, statuses: Sequence[str], done: str) -> None:
-    if document.status not in statuses:
         raise ConflictError(
-            f"The document {document.id[:8]} is {document.status}; only one that is "
-            f"{' or '.join(statuses)} can be {done}."
+            Message(
+                "The question {id} is already {status}.",
+                id=question.id[:8],
+                status=STATUS[question.status],
+            )
         )
+
+
+def _require(document: Document, statuses: Sequence[str], refusal: str) -> None:
+    if document.status not in statuses:
+        raise ConflictError(Message(refusal, id=document.id[:8], status=STATUS[document.status]))
 
 
 def parsed(data: Any) -> Proposal:
@@ -287,8 +327,8 @@ def parsed(data: Any) -> Proposal:
     except MalformedError as error:
         problems = list(error.problems)
     if problems:
-        said = "; ".join(map(_for_a_person, problems))
-        raise ConfigurationError(f"These changes cannot be read: {said}.")
+        said = joined(map(_for_a_person, problems), "; ")
+        raise ConfigurationError(Message("These changes cannot be read: {why}.", why=said))
     return proposal
 
 
@@ -306,9 +346,14 @@ def _passed_over(proposal: Proposal, written: Sequence[Any]) -> Iterator[Problem
 def _for_a_person(problem: Problem) -> str:
     match problem.path:
         case ("ops", int(index), *_, str(key)):
-            return f"change {index + 1}, {label(key)}: {problem.message}"
+            return Message(
+                "change {number}, {field}: {why}",
+                number=index + 1,
+                field=label(key),
+                why=problem.message,
+            )
         case ("ops", int(index)):
-            return f"change {index + 1}: {problem.message}"
+            return Message("change {number}: {why}", number=index + 1, why=problem.message)
     return str(problem)
 
 
@@ -325,35 +370,18 @@ def sound_changes(
     tx: ContractTransaction, proposal: Proposal, document_id: str | None = None
 ) -> list[Change]:
     if flaws := check_structure(proposal, tx.timeline.open_to(proposal)):
-        said = " ".join(worded(it.reason for it in flaws[:10]))
-        raise ConflictError(f"These changes cannot be applied. {said}")
+        said = joined(worded(it.reason for it in flaws[:10]), " ")
+        raise ConflictError(Message("These changes cannot be applied. {why}", why=said))
     return tx.plan(proposal, document_id)
 
 
-def _doubts_now(
-    turn: Turn, document: Document, proposal: Proposal, changes: Sequence[Change]
-) -> list[Reason]:
-    tx, text = turn.tx, queries.text_of(turn.tx.connection, document.id)
-    read_against = parse_spec(queries.spec_before(tx.connection, document.id))
-    checked = verified(tx, document, proposal, text)
-    is_stale = read_against != tx.rows and not document.corrected
-    return [
-        *holds.staleness(tx, proposal, read_against),
-        *([*checked.contradicted, *checked.untraced] if is_stale else ()),
-        *holds.of_the_document(turn, proposal, changes, checked, text),
-    ]
-
-
-def _doubts_of_correction(
-    turn: Turn, document: Document, proposal: Proposal, changes: Sequence[Change]
-) -> list[Reason]:
-    """A person's own values are not doubted, but the model's ops that they kept may be stale."""
-    tx, kept = turn.tx, tuple(op for op in proposal.ops if op.confidence is not None)
-    read_against = parse_spec(queries.spec_before(tx.connection, document.id))
-    stale = holds.staleness(tx, replace(proposal, ops=kept), read_against) if kept else ()
-    return [*stale, *holds.backdating(tx, changes), *holds.of_the_order(turn, changes)]
-
-
-def _refuse(doubts: Iterable[Reason], decision: Decision) -> None:
-    if not decision.force and (said := " ".join(worded(dict.fromkeys(doubts)))):
-        raise DoubtError(f"{said} Correct the changes or, if they are right, force them.")
+def _refuse(found: Iterable[Reason], decision: Decision) -> None:
+    if not decision.force and (reasons := list(dict.fromkeys(found))):
+        error = DoubtError(
+            Message(
+                "{doubts} Correct the changes or, if they are right, force them.",
+                doubts=joined(worded(reasons), " "),
+            )
+        )
+        error.doubts = reasons
+        raise error

@@ -1,7 +1,9 @@
 """The ledger as the server uses it: jobs read the documents, and pages trace the figures."""
 
 import datetime
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 from control_layer._store.tables.contracts import documents
 from control_layer.contracts._archive import ingesting
@@ -9,12 +11,16 @@ from control_layer.contracts._archive.files import sources_of
 from control_layer.contracts._archive.ingesting import Progress
 from control_layer.contracts._archive.records import IngestedFile
 from control_layer.contracts._base import File
+from control_layer.contracts._intake import doubts
 from control_layer.contracts._ledger import Ledger
+from control_layer.contracts._ops import Terms
 from control_layer.contracts._provenance import Provenance
-from control_layer.contracts._records import UNDECIDED, Document, Outcome
-from control_layer.contracts._review import turn_of
+from control_layer.contracts._records import UNDECIDED, Document, Outcome, Specification
+from control_layer.contracts._review import Plan, rehearse, turn_of
 from control_layer.contracts._storage import queries
-from control_layer.contracts._storage.transaction import ContractTransaction
+from control_layer.contracts._storage.transaction import ContractTransaction, each_of
+
+_MOST_PASSED_OVER = 50
 
 
 class ServedLedger(Ledger):
@@ -51,6 +57,45 @@ class ServedLedger(Ledger):
         """Of those that this customer's statement covers, or of all."""
         with self._database.read() as connection:
             return queries.names_of(connection, customer)
+
+    def show_each(self, names: Iterable[str], day: datetime.date) -> dict[str, Specification]:
+        with self._database.read() as connection:
+            return {tx.contract: tx.specification(day) for tx in each_of(connection, names)}
+
+    def queue(self, contract: str | None, *, limit: int, before: str | None) -> list[Document]:
+        """The undecided ones that came after `before`, oldest first, with today's reasons."""
+        with self._database.read() as connection:
+            found = queries.queued(connection, contract, UNDECIDED, limit, before)
+            stale = queries.unsettled(connection, [it.id for it in found])
+            stale |= {it.id for it in found if any(map(doubts.may_lapse, it.reason_codes))}
+            names = {it.contract for it in found if it.id in stale}
+            whole = {tx.contract: tx for tx in each_of(connection, names)}
+            return [
+                replace(it, reason_codes=doubts.standing(turn_of(whole[it.contract], it), it)[0])
+                if it.id in stale and it.contract in whole
+                else it
+                for it in found
+            ]
+
+    def next_to_decide(self, document_id: str, contract: str | None) -> Document | None:
+        """The first after this one in the queue whose turn has come, or else from its start."""
+        with self._database.read() as connection:
+            for after in (document_id, None):
+                for it in queries.queued(
+                    connection, contract, ("held", "failed"), _MOST_PASSED_OVER, after
+                ):
+                    tx = ContractTransaction(connection, it.contract)
+                    if it.id != document_id and not turn_of(tx, it).awaited:
+                        return it
+        return None
+
+    def plan(self, document: Document, correction: Mapping[str, Any], terms: Terms) -> Plan:
+        """What a person's ops would record. Unsound ones are refused, as an approval does."""
+        with self._database.read() as connection:
+            queries.take_snapshot(connection)
+            return rehearse(
+                ContractTransaction(connection, document.contract), document, correction, terms
+            )
 
     def count_waiting(self, contract: str | None) -> dict[str, int]:
         """Of `documents` and of `questions`."""

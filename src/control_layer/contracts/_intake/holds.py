@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
+from decimal import Decimal
 from difflib import SequenceMatcher
 
 from control_layer._documents.layout import PICTURE
-from control_layer._documents.marks import marks_in
+from control_layer._documents.marks import in_words, marks_in
+from control_layer._language.messages import joined
 from control_layer._settings import ContractSettings
 from control_layer.contracts._intake.heading import (
     amendment_number,
@@ -36,10 +38,13 @@ def of_the_marks(text: str) -> Iterator[Reason]:
         details = list(dict.fromkeys(it.detail for it in marks if it.kind == kind))
         if kind == "page not read":
             pages, causes = zip(*(it.partition(", ")[::2] for it in details), strict=True)
-            yield Why.page_not_read(pages=pages, cause="; ".join(dict.fromkeys(causes)))
+            yield Why.page_not_read(
+                pages=pages, cause=joined(map(in_words, dict.fromkeys(causes)), "; ")
+            )
         elif kind == "page recognised":
             yield Why.page_recognised(pages=details)
         else:
+            details = list(map(in_words, details)) if kind == "part not read" else details
             yield Why[kind.replace(" ", "_")](details=details[:5] + ["…"] * bool(details[5:]))
 
 
@@ -97,12 +102,15 @@ def _restating(
         yield Why.several_starts()
     if dropped and any(op.op == "UNRESOLVED" for op in proposal.ops):
         yield Why.question_in_restatement()
-    gone = {it.row.billing: it.row for it in changes if it.after is None}
+    gone = {_likeness(it.row): it.row for it in changes if it.after is None}
     for row in (it.row for it in changes if it.before is None):
-        old = None if row.billing in ("monthly", "usage") else gone.get(row.billing)
-        # One-time work of another sum is other work. A prepaid price may simply have risen.
-        if old and (row.billing != "one_time" or old.unit_price == row.unit_price):
+        if row.billing not in ("monthly", "usage") and (old := gone.get(_likeness(row))):
             yield Why.charged_anew(dropped=old.title, added=row.title)
+
+
+def _likeness(row: Row) -> tuple[str, Decimal | None]:
+    """One-time work of another sum is other work. A prepaid price may simply have risen."""
+    return row.billing, row.unit_price if row.billing == "one_time" else None
 
 
 def _of_provisions(

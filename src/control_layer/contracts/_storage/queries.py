@@ -240,6 +240,41 @@ def list_documents(
     return [_document(row) for row in connection.execute(page)]
 
 
+def queued(
+    connection: sa.Connection,
+    contract: str | None,
+    statuses: Sequence[str],
+    limit: int,
+    after: str | None,
+) -> list[Document]:
+    """Oldest first."""
+    order = documents.c["received_at", "id"]
+    ids = sa.select(documents.c.id).where(documents.c.status.in_(statuses))
+    ids = _narrowed(connection, ids, documents, contract, None)
+    if after:
+        edge = sa.select(*order).where(documents.c.id == document(connection, after).id)
+        ids = ids.where(sa.tuple_(*order) > edge.correlate(None).scalar_subquery())
+    # The page is chosen first, so that no other's proposal is read.
+    page = _DOCUMENT.where(documents.c.id.in_(ids.order_by(*order).limit(limit).correlate(None)))
+    return list(map(_document, connection.execute(page.order_by(*order))))
+
+
+def unsettled(connection: sa.Connection, ids: Sequence[str]) -> set[str]:
+    """Those whose contract has changed since they came, or has another document that waits."""
+    other = documents.alias()
+    changed = (
+        events.c.contract == documents.c.contract,
+        events.c.recorded_at > documents.c.received_at,
+    )
+    waits = (
+        other.c.contract == documents.c.contract,
+        other.c.status.in_(UNDECIDED),
+        other.c.id != documents.c.id,
+    )
+    either = sa.exists().where(*changed) | sa.exists().where(*waits)
+    return set(connection.scalars(sa.select(documents.c.id).where(documents.c.id.in_(ids), either)))
+
+
 def count_waiting(connection: sa.Connection, contract: str | None) -> dict[str, int]:
     def count(table: sa.Table, *statuses: str) -> int:
         query = sa.select(sa.func.count()).where(table.c.status.in_(statuses))

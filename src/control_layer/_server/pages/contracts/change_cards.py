@@ -1,10 +1,8 @@
 """Ops, events and questions as a person reads them: numbered cards, and quotes in the text."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
 from control_layer._language import formats
@@ -22,6 +20,7 @@ from control_layer.contracts import (
     Row,
 )
 from control_layer.contracts._ops import FIELDS, OPTIONAL_FIELDS, ProvisionKind
+from control_layer.contracts._text.quotes import as_written
 from control_layer.contracts._values import months_later
 from control_layer.contracts._verify import locate_quote
 from control_layer.contracts._words import BILLING, label
@@ -65,13 +64,6 @@ class Card:
     question: Question | None = None
 
 
-class Passage(NamedTuple):
-    text: str
-    cards: Sequence[int]
-    """The numbers of the cards that quote it."""
-    starts: Sequence[int]
-
-
 class MonthRun(NamedTuple):
     """Months in a row to which a document does the same."""
 
@@ -88,6 +80,7 @@ def of_proposal(outcome: Outcome, titles: Mapping[str, str], text: str) -> list[
     cards = [
         replace(
             _of_change(made[id(op)], titles) if id(op) in made else _of_op(op, titles),
+            quote=as_written(op.source_quote, text),
             span=locate_quote(op.source_quote, text),
             doubts=[
                 str(it)
@@ -121,13 +114,18 @@ def of_changes(changes: Sequence[Change], titles: Mapping[str, str] | None = Non
 def of_question(question: Question, titles: Mapping[str, str], text: str) -> Card:
     op = Op("UNRESOLVED", question.source_quote, reason=question.reason)
     card = _of_op(replace(op, candidates=tuple(question.candidates)), titles)
-    return replace(card, span=locate_quote(card.quote, text), question=question)
+    quote = as_written(card.quote, text)
+    return replace(card, quote=quote, span=locate_quote(quote, text), question=question)
 
 
 def of_sides(before: Row | None, after: Row | None) -> list[Line]:
     """The values that differ."""
     lines = _lines(_values(before), _values(after), (*FIELDS, *OPTIONAL_FIELDS))
     return [it for it in lines if it.before != it.after]
+
+
+def texts_of(row: Row) -> dict[str, str]:
+    return {it: _text(it, getattr(row, it)) for it in (*FIELDS[1:], "site")}
 
 
 def subject(provision: Provision, titles: Mapping[str, str]) -> str:
@@ -145,19 +143,6 @@ def month_runs(months: Iterable[PastMonth]) -> list[MonthRun]:
         else:
             runs.append(MonthRun(month, month, 1, it))
     return runs
-
-
-def passages(text: str, cards: Sequence[Card]) -> Iterator[Passage]:
-    """The whole text, cut wherever a quote starts or ends, since quotes may overlap."""
-    starts, ends = defaultdict(list), defaultdict(list)
-    for number, card in enumerate(cards, 1):
-        if card.span:
-            starts[card.span[0]].append(number)
-            ends[card.span[1]].append(number)
-    inside: set[int] = set()
-    for start, end in pairwise(sorted({0, len(text), *starts, *ends})):
-        inside = inside.union(starts[start]).difference(ends[start])
-        yield Passage(text[start:end], sorted(inside), starts[start])
 
 
 def _titles(changes: Iterable[Change], known: Mapping[str, str]) -> Mapping[str, str]:

@@ -7,7 +7,12 @@ from typing import NamedTuple
 
 from control_layer._app import App
 from control_layer._core.decimals import EXACT, decimal_text
-from control_layer._server.pages.contracts.change_form import price_places, read_percent
+from control_layer._language.messages import Message
+from control_layer._server.pages.contracts.change_form import (
+    number_to_edit,
+    price_places,
+    read_percent,
+)
 from control_layer.contracts import Question, Row
 from control_layer.contracts._ops import MONTHS
 from control_layer.contracts._provenance import Provenance
@@ -44,7 +49,7 @@ def offer(
     stated = provenance.indexation_percent(day)
     made = Offer(
         day=day,
-        percent=percent or (decimal_text(stated) if stated else ""),
+        percent=percent or (number_to_edit(Decimal(decimal_text(stated))) if stated else ""),
         has_rates=any(row.billing == "usage" for row, _ in rows),
         with_rates=with_rates,
         earlier=others[first] if (first := min(others, default=day)) < day else None,
@@ -54,7 +59,7 @@ def offer(
     try:
         rise = read_percent(percent)
     except ValueError as error:
-        return replace(made, problem=f"Nothing is filled in: {error}.")
+        return replace(made, problem=Message("Nothing is filled in: {error}.", error=error))
     prices = (
         NewPrice(row, "" if priced_on else _raised(row, rise), priced_on)
         for row, priced_on in rows
@@ -74,4 +79,4 @@ def _raised(row: Row, percent: Decimal) -> str:
         price = (row.unit_price * (1 + percent / 100)).quantize(Decimal(10) ** -price_places(row))
     whole, _, part = decimal_text(price).partition(".")
     # With three places it could be read as thousands.
-    return f"{whole}.{part.ljust(4 if len(part) == 3 else 2, '0')}"
+    return number_to_edit(Decimal(f"{whole}.{part.ljust(4 if len(part) == 3 else 2, '0')}"))

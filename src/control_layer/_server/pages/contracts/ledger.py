@@ -10,17 +10,21 @@ from typing import Literal
 
 from fastapi import Request, Response
 
+from control_layer._language import formats
+from control_layer._language.messages import Message, joined, translated
 from control_layer._server.api.contracts import newest_events
 from control_layer._server.http.dependencies import Editor, Wiring
 from control_layer._server.http.files import download
 from control_layer._server.http.paging import Paging
 from control_layer._server.pages.contracts import archive, change_cards, review, scans, uploads
-from control_layer._server.pages.contracts.waiting import count_waiting, waiting_documents
+from control_layer._server.pages.contracts.waiting import count_waiting
+from control_layer._server.pages.fields import TypedDay
 from control_layer._server.pages.plots import Series, TimePlot
 from control_layer._server.pages.rendering import page_router, redirect, render
 from control_layer.contracts._base import day_of
 from control_layer.contracts._provenance import Charge
 from control_layer.contracts._tables.writing import Format
+from control_layer.contracts._words import VAT_BASIS
 from control_layer.prompts._labels import labels
 
 router = page_router("/contracts")
@@ -43,7 +47,8 @@ def list_contracts(
         "contracts/list.html",
         page=page,
         search=search.strip(),
-        today={row.name: app.ledger.show(row.name, as_of=today) for row in page.items},
+        today=today,
+        specifications=app.ledger.show_each([it.name for it in page.items], today),
         waiting=count_waiting(app),
     )
 
@@ -55,7 +60,7 @@ def show_queue(
     return render(
         request,
         "contracts/queue.html",
-        page=paging.page(partial(waiting_documents, app, contract or None), "id"),
+        page=paging.page(partial(app.ledger.queue, contract or None), "id"),
         contract=contract,
         waiting=count_waiting(app),
     )
@@ -76,18 +81,22 @@ def list_questions(
 
 @router.get("/specification")
 def show_specification(
-    request: Request, app: Wiring, key: Editor, contract: str, as_of: str = ""
+    request: Request, app: Wiring, key: Editor, contract: str, as_of: TypedDay = None
 ) -> Response:
-    day, today = day_of(as_of or None), datetime.date.today()
+    today = datetime.date.today()
+    day = as_of or today
     provenance = app.ledger.provenance(contract)
     specification = provenance.tx.specification(day)
-    charges = provenance.charges()
+    charges, titles = provenance.charges(), provenance.titles()
     return render(
         request,
         "contracts/specification.html",
         contract=specification.contract,
         specification=specification,
-        sources=provenance.sources(day or datetime.date.max),
+        sources=provenance.sources(day),
+        to_come=provenance.to_come(day),
+        card_of=lambda change: change_cards.of_changes([change], titles)[0],
+        ended=provenance.tx.timeline.provisions.ended_by(day),
         charges=charges,
         plot=charges and _plot(charges, day, today),
         today=today,
@@ -125,7 +134,7 @@ def list_documents(
 @router.post("/remove")
 def remove_contract(request: Request, app: Wiring, key: Editor, contract: str) -> Response:
     app.ledger.remove(contract)
-    return redirect(request, "/contracts", "The contract is removed from the list.")
+    return redirect(request, "/contracts", Message("The contract is removed from the list."))
 
 
 @router.get("/export")
@@ -139,14 +148,13 @@ def export_contract(
 ) -> Response:
     day = day_of(as_of or None)
     if table == "history":
-        return download(app.ledger.export_history(contract, format), f"{contract} {table}.{format}")
+        name = translated(Message("{contract} history", contract=contract))
+        return download(app.ledger.export_history(contract, format), f"{name}.{format}")
     content = app.ledger.export(contract, format, as_of=day)
     return download(content, f"{contract} {day or datetime.date.today()}.{format}")
 
 
-def _plot(
-    charges: Sequence[Charge], chosen: datetime.date | None, today: datetime.date
-) -> TimePlot:
+def _plot(charges: Sequence[Charge], chosen: datetime.date, today: datetime.date) -> TimePlot:
     """One line for each currency and VAT basis, since their amounts do not compare."""
     dated = [charge.day for charge in charges if charge.day > datetime.date.min] or [today]
     opening = max(dated[0], datetime.date.min + _LEAD) - _LEAD
@@ -154,18 +162,17 @@ def _plot(
     days.append(max(today, min(dated[-1], datetime.date.max - _LEAD) + _LEAD))
     lines: dict[str, list[tuple[datetime.datetime, float | None]]] = {}
     for index, (_, amount, terms) in enumerate(charges):
-        name = ", ".join(
-            filter(None, (terms.currency, terms.vat_basis and f"VAT {terms.vat_basis}"))
-        )
-        points = lines.setdefault(name or "Monthly charge", [])
+        basis = terms.vat_basis and Message("VAT {basis}", basis=VAT_BASIS[terms.vat_basis])
+        name = joined(filter(None, (terms.currency, basis)))
+        points = lines.setdefault(name or Message("Monthly charge"), [])
         points.append((_midnight(days[index]), float(amount)))
         if index + 1 == len(charges) or charges[index + 1].terms != terms:
             end = _midnight(days[index + 1])
             points += [(end, float(amount)), (end, None)]
     return TimePlot(
         [Series(name, points, "steps") for name, points in lines.items()],
-        show=lambda amount: f"{amount:,.2f}".removesuffix(".00"),
-        marks=[(_midnight(chosen or today), f"As of {chosen}" if chosen else "Today")],
+        show=lambda amount: formats.localized(f"{amount:,.2f}".removesuffix(".00")),
+        marks=[(_midnight(chosen), Message("Today") if chosen == today else formats.day(chosen))],
     )
 
 

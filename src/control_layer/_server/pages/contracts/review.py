@@ -1,22 +1,41 @@
 """One document or question beside its text, and what a person decides about it."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import Form, Request, Response, UploadFile
 
 from control_layer._app import App
-from control_layer._core.errors import NotFoundError
+from control_layer._core.errors import ConflictError, NotFoundError
+from control_layer._jobs.queue import Job
+from control_layer._language.messages import Message, joined, ngettext
+from control_layer._language.typed import day_to_edit
 from control_layer._server import background_jobs
 from control_layer._server.http.dependencies import Editor, Wiring
-from control_layer._server.pages.contracts import billing, change_cards, change_form, indexation
+from control_layer._server.pages.contracts import (
+    billing,
+    change_cards,
+    change_form,
+    indexation,
+    paper,
+)
 from control_layer._server.pages.contracts.change_cards import Card
 from control_layer._server.pages.contracts.scans import scans_in
+from control_layer._server.pages.refusals import at_field
 from control_layer._server.pages.rendering import Text, Ticked, page_router, redirect, render, url
-from control_layer.contracts import Change, Document, Row
-from control_layer.contracts._provenance import Provenance
-from control_layer.contracts._review import DoubtError, Side
+from control_layer.contracts import Document, Row
+from control_layer.contracts._base import terms_of
+from control_layer.contracts._billing.past_months import of_planned
+from control_layer.contracts._ops import Terms
+from control_layer.contracts._provenance import Provenance, shifts
+from control_layer.contracts._reasons import Why, worded
+from control_layer.contracts._records import UNDECIDED
+from control_layer.contracts._review import DoubtError, Plan, Side
+from control_layer.contracts._terms import repriced_from
+from control_layer.contracts._text.quotes import as_written
+from control_layer.contracts._words import STATUS
 from control_layer.evals._golden import if_the_id_is_taken
 from control_layer.prompts._labels import labels
 
@@ -27,7 +46,10 @@ _MAX_SHIFTS = 12
 
 
 @router.get("/documents/{id}")
-def show_document(request: Request, app: Wiring, key: Editor, id: str) -> Response:
+def show_document(
+    request: Request, app: Wiring, key: Editor, id: str, only: bool = False, after: str = ""
+) -> Response:
+    """With `only`, the next one is of the same contract. `after` is the one just decided."""
     document, outcome, text = app.ledger.document(id), app.ledger.review(id), app.ledger.text(id)
     provenance = app.ledger.provenance(document.contract, document)
     titles = provenance.titles()
@@ -43,6 +65,13 @@ def show_document(request: Request, app: Wiring, key: Editor, id: str) -> Respon
     else:
         cards = change_cards.of_proposal(outcome, titles, text)
     jobs = app.jobs.recent(lane=background_jobs.contract_lane(document.contract))
+    job = next((job for job in jobs if job.arguments["document_id"] == document.id), None)
+    effect = None
+    if document.status == "held" and document.proposal:
+        terms = Terms(outcome.currency, outcome.vat_basis)
+        start = repriced_from(provenance.tx, document.proposal)
+        effect = _effect(Plan(provenance.tx, outcome.changes, terms, start))
+    waits = (it for it in outcome.reason_codes if it.code == Why.waits.name)
     return render(
         request,
         "contracts/review.html",
@@ -51,11 +80,29 @@ def show_document(request: Request, app: Wiring, key: Editor, id: str) -> Respon
         differences=outcome.differences,
         titles=titles,
         past_months=change_cards.month_runs(outcome.past_months),
-        effect=_effect(provenance, outcome.changes) if document.status == "held" else None,
+        effect=effect,
         versions=labels(app.registry, [document.prompt_version, document.second_prompt_version]),
-        job=next((job for job in jobs if job.arguments["document_id"] == document.id), None),
+        job=job,
+        not_read_again=_failures_of(app, job) if document.status == "held" and job else [],
+        awaited=next((it.params["document"][:8] for it in waits), None),
+        waiting=app.ledger.count_waiting(document.contract if only else None)["documents"],
+        only=only or None,
+        previous=app.ledger.document(after) if after else None,
+        as_written=partial(as_written, document_text=text),
         is_golden=_is_golden(app, document),
     )
+
+
+@router.get("/documents/{id}/next")
+def skip_document(
+    request: Request, app: Wiring, key: Editor, id: str, only: bool = False
+) -> Response:
+    document = app.ledger.document(id)
+    contract = document.contract if only else None
+    if following := app.ledger.next_to_decide(document.id, contract):
+        return redirect(request, _page_of(following.id, only=only or None))
+    said = Message("No other document can be decided now.")
+    return redirect(request, url("contracts", "queue", contract=contract), said)
 
 
 @router.get("/documents/{id}/replies")
@@ -71,10 +118,14 @@ def show_replies(request: Request, app: Wiring, key: Editor, id: str) -> Respons
 
 
 @router.get("/documents/{id}/correct")
-def show_correction(request: Request, app: Wiring, key: Editor, id: str) -> Response:
+def show_correction(
+    request: Request, app: Wiring, key: Editor, id: str, only: bool = False, draft: bool = False
+) -> Response:
+    """A `draft` can still be read once the document is decided."""
     document, outcome, text = app.ledger.document(id), app.ledger.review(id), app.ledger.text(id)
-    if document.status not in ("held", "failed"):
-        return redirect(request, _page_of(document.id), f"This document is {document.status}.")
+    closed = "" if document.status in ("held", "failed") else _not_open(document)
+    if closed and not draft:
+        return redirect(request, _page_of(document.id), closed, "warn")
     provenance = app.ledger.provenance(document.contract, document)
     rows = _open_rows(provenance, document)
     changes = [change_form.typed(op, index) for index, op in enumerate(outcome.ops)]
@@ -89,7 +140,9 @@ def show_correction(request: Request, app: Wiring, key: Editor, id: str) -> Resp
         ),
         reasons=outcome.reasons,
         mode=outcome.mode or "patch",
-        rows=rows,
+        closed=closed,
+        only=only or None,
+        rows=_with_states(provenance, rows),
         changes=[change.model_dump() for change in changes],
         blank=blank.model_dump(),
     )
@@ -104,16 +157,16 @@ def preview_correction(
     changes: UploadFile,
     mode: Text = "patch",
     currency: Text = "",
+    vat_basis: Text = "",
 ) -> Response:
-    document = app.ledger.document(id)
-    provenance = app.ledger.provenance(document.contract, document)
-    planned = provenance.plan(_correction(app, document, changes, mode, currency))
+    document, terms = app.ledger.document(id), _terms(currency, vat_basis)
+    plan = app.ledger.plan(document, _correction(app, document, changes, mode, currency), terms)
     return render(
         request,
         "contracts/preview.html",
-        cards=change_cards.of_changes(planned, provenance.titles()),
-        effect=_effect(provenance, planned),
-        past_months=change_cards.month_runs(provenance.past_months(planned)),
+        cards=change_cards.of_changes(plan.changes, Provenance(plan.tx).titles()),
+        effect=_effect(plan),
+        past_months=change_cards.month_runs(of_planned(*plan)),
     )
 
 
@@ -131,51 +184,62 @@ def approve_document(
     take: Annotated[Side | None, Form()] = None,
     note: Text = "",
     force: Ticked = False,
+    only: bool = False,
 ) -> Response:
-    document = app.ledger.document(id)
+    document, terms = _undecided(app, id), _terms(currency, vat_basis)
     correction = None if changes is None else _correction(app, document, changes, mode, currency)
     if correction and not correction["ops"] and not force:
-        said = "No change is entered, so the document would count as changing no service."
-        return _offer_to_force(request, said)
+        said = Message("No change is entered, so the document would count as changing no service.")
+        return _offer_to_force(request, [said])
     try:
         outcome = app.ledger.approve(
             document.id,
             correction,
             take=take,
             expect=expect or None,
-            currency=currency.strip() or None,
-            vat_basis=vat_basis or None,
+            currency=terms.currency,
+            vat_basis=terms.vat_basis,
             force=force,
             note=note,
             by=key.name,
         )
-    except DoubtError as doubts:
-        return _offer_to_force(request, str(doubts))
-    said = "The specification is updated." if outcome.changes else "No service has changed."
-    return redirect(request, _page_of(document.id), f"Approved. {said}")
+    except DoubtError as error:
+        return _offer_to_force(request, worded(error.doubts))
+    said = [
+        Message("Approved: {file}. The specification is updated.", file=document.filename)
+        if outcome.changes
+        else Message("Approved: {file}. No service has changed.", file=document.filename)
+    ]
+    if asked := sum(it.document_id == document.id for it in app.ledger.questions(outcome.contract)):
+        said.append(
+            ngettext("It leaves {count} open question.", "It leaves {count} open questions.", asked)
+        )
+    return _on_to_the_next(request, app, document, only, joined([*said, *outcome.reasons], " "))
 
 
 @router.post("/documents/{id}/reject")
 def reject_document(
-    request: Request, app: Wiring, key: Editor, id: str, note: Text = ""
+    request: Request, app: Wiring, key: Editor, id: str, note: Text = "", only: bool = False
 ) -> Response:
-    app.ledger.reject(id, note=note, by=key.name)
-    return redirect(request, _page_of(id), "Rejected. The specification is as it was.")
+    document = _undecided(app, id)
+    app.ledger.reject(document.id, note=note, by=key.name)
+    said = Message("Rejected: {file}. The specification is as it was.", file=document.filename)
+    return _on_to_the_next(request, app, document, only, said)
 
 
 @router.post("/documents/{id}/undo")
 def undo_document(request: Request, app: Wiring, key: Editor, id: str, note: Text = "") -> Response:
     app.ledger.undo(id, note=note, by=key.name)
-    return redirect(request, _page_of(id), "Undone. The history keeps both.")
+    return redirect(request, _page_of(id), Message("Undone. The history keeps both."))
 
 
 @router.post("/documents/{id}/golden")
 def add_to_golden_set(request: Request, app: Wiring, key: Editor, id: str) -> Response:
     role, case = app.case_from_document(id)
     assert role is not None
-    with if_the_id_is_taken("It was made from this document. Edit it in the golden set."):
+    with if_the_id_is_taken(Message("It was made from this document. Edit it in the golden set.")):
         app.golden.add(role, [case], by=key.name)
-    return redirect(request, _page_of(id), f"Added to the golden set of {role}.")
+    return redirect(request, _page_of(id), Message("Added to the golden set of {role}.", role=role))
 
 
 @router.get("/questions/{id}")
@@ -186,11 +250,14 @@ def show_question(
     id: str,
     percent: str | None = None,
     rates: bool = False,
+    draft: bool = False,
 ) -> Response:
     question = app.ledger.question(id)
+    closed = ""
     if question.status != "open":
-        said = f"This question is {question.status}."
-        return redirect(request, _page_of(question.document_id), said)
+        closed = Message("This question is {status}.", status=STATUS[question.status])
+    if closed and not draft:
+        return redirect(request, _page_of(question.document_id), closed, "warn")
     document, text = (
         app.ledger.document(question.document_id),
         app.ledger.text(question.document_id),
@@ -202,7 +269,7 @@ def show_question(
         op="UPDATE" if rows else "ADD",
         target_id=question.candidates[0] if len(question.candidates) == 1 else "",
         source_quote=question.source_quote,
-        effective_date=offer.day.isoformat() if offer else "",
+        effective_date=day_to_edit(offer.day) if offer else "",
     ).model_dump()
     return render(
         request,
@@ -213,7 +280,8 @@ def show_question(
         ),
         offer=offer,
         question=question,
-        rows=rows,
+        closed=closed,
+        rows=_with_states(provenance, rows),
         changes=[] if offer else [blank],
         blank=blank,
     )
@@ -232,9 +300,13 @@ def resolve_question(
     ops = _read_ops(app, app.ledger.document(app.ledger.question(id).document_id), changes)
     try:
         outcome = app.ledger.resolve(id, ops, force=force, note=note, by=key.name)
-    except DoubtError as doubts:
-        return _offer_to_force(request, str(doubts))
-    return redirect(request, _page_of(outcome.document_id), "The question is resolved.")
+    except DoubtError as error:
+        return _offer_to_force(request, worded(error.doubts))
+    return redirect(
+        request,
+        _page_of(outcome.document_id),
+        joined([Message("The question is resolved."), *outcome.reasons], " "),
+    )
 
 
 @router.post("/questions/{id}/dismiss")
@@ -242,13 +314,13 @@ def dismiss_question(
     request: Request, app: Wiring, key: Editor, id: str, note: Text = ""
 ) -> Response:
     outcome = app.ledger.dismiss(id, note=note, by=key.name)
-    return redirect(request, _page_of(outcome.document_id), "The question is dismissed.")
+    return redirect(request, _page_of(outcome.document_id), Message("The question is dismissed."))
 
 
 @router.post("/questions/{id}/undo")
 def undo_answer(request: Request, app: Wiring, key: Editor, id: str) -> Response:
     outcome = app.ledger.undo(app.ledger.question(id).id, by=key.name)
-    return redirect(request, _page_of(outcome.document_id), "The question is open again.")
+    return redirect(request, _page_of(outcome.document_id), Message("The question is open again."))
 
 
 def _open_rows(provenance: Provenance, document: Document) -> list[Row]:
@@ -257,8 +329,55 @@ def _open_rows(provenance: Provenance, document: Document) -> list[Row]:
     return provenance.tx.timeline.standing_from(day)
 
 
-def _page_of(document_id: str | None) -> str:
-    return url("contracts", "documents", document_id)
+def _page_of(document_id: str | None, **query: object) -> str:
+    return url("contracts", "documents", document_id, **query)
+
+
+def _with_states(provenance: Provenance, rows: Sequence[Row]) -> list[tuple[Row, list[Any]]]:
+    """For the form's hints, which are of the day that is typed."""
+    return [
+        (
+            row,
+            [(str(day), it and change_cards.texts_of(it)) for day, it in provenance.states(row.id)],
+        )
+        for row in rows
+    ]
+
+
+def _terms(currency: str, vat_basis: str) -> Terms:
+    with at_field("currency"):
+        return terms_of(currency.strip() or None, vat_basis or None)
+
+
+def _undecided(app: App, id: str) -> Document:
+    if (document := app.ledger.document(id)).status not in UNDECIDED:
+        raise ConflictError(Message("Nothing was done. {why}", why=_not_open(document)))
+    return document
+
+
+def _not_open(document: Document) -> str:
+    status, name = STATUS[document.status], document.decided_by
+    if name and document.status != "pending":
+        return Message("This document is already {status}, by {name}.", status=status, name=name)
+    return Message("This document is {status}.", status=status)
+
+
+def _on_to_the_next(
+    request: Request, app: App, decided: Document, only: bool, said: str
+) -> Response:
+    if following := app.ledger.next_to_decide(decided.id, decided.contract if only else None):
+        return redirect(request, _page_of(following.id, only=only or None, after=decided.id), said)
+    last = Message("No other document can be decided now.")
+    return redirect(request, _page_of(decided.id), joined([said, last], " "))
+
+
+def _failures_of(app: App, job: Job) -> list[str]:
+    """A held document whose new reading fails keeps the earlier one, so only its job can tell."""
+    result = app.jobs.get(job.id).result if job.status == "done" else None
+    if not result or result["status"] != "failed":
+        return []
+    failures = (it["params"].get("failure") for it in result["reason_codes"])
+    return worded(Why.bad_reply(failure=it) for it in dict.fromkeys(failures) if it)
 
 
 def _correction(
@@ -278,21 +397,16 @@ def _read_ops(
 
 
 def _beside_text(document: Document, text: str, cards: Sequence[Card]) -> dict[str, Any]:
-    passages = list(change_cards.passages(text, cards))
-    return {"document": document, "cards": cards, "passages": passages, "scans": scans_in(text)}
+    blocks = paper.blocks(text, [it.span for it in cards])
+    return {"document": document, "cards": cards, "blocks": blocks, "scans": scans_in(text)}
 
 
-def _effect(provenance: Provenance, changes: Sequence[Change]) -> dict[str, Any]:
-    shifts = list(islice(provenance.shifts(changes), _MAX_SHIFTS + 1))
-    return {
-        "total": provenance.monthly_total(),
-        "shifts": shifts[:_MAX_SHIFTS],
-        "has_more": len(shifts) > _MAX_SHIFTS,
-        "currency": provenance.tx.terms().currency,
-    }
+def _effect(plan: Plan) -> dict[str, Any]:
+    found = list(islice(shifts(plan), _MAX_SHIFTS + 1))
+    return {"shifts": found[:_MAX_SHIFTS], "has_more": len(found) > _MAX_SHIFTS}
 
 
-def _offer_to_force(request: Request, doubts: str) -> Response:
+def _offer_to_force(request: Request, doubts: Sequence[str]) -> Response:
     return render(request, "contracts/doubts.html", doubts=doubts)
 
 
