@@ -230,10 +230,9 @@ def undo_answer(tx: ContractTransaction, question: Question, decision: Decision)
 
 def _take_back(tx: ContractTransaction, made_by: str, decision: Decision) -> list[Change]:
     if later := resting_on(tx, [made_by]):
-        files = {it.id: it.filename for it in tx.applied}
+        files, answer = {it.id: it.filename for it in tx.applied}, Message("an answer")
         listed = joined(
-            Message("{id} ({name})", id=it[:8], name=files.get(it, Message("an answer")))
-            for it in later
+            Message("{id} ({name})", id=it[:8], name=files.get(it, answer)) for it in later
         )
         raise ConflictError(
             Message(
