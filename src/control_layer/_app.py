@@ -110,9 +110,9 @@ class App:
         """A reviewed document's role, and the case that it makes."""
         return self.ledger.document(document_id).role, self.ledger.golden_case(document_id)
 
-    def revoke_key(self, name: str, *, by: str | None) -> Key:
+    def revoke_key(self, name: str, *, by: str | None, even_the_last_admin: bool = False) -> Key:
         """Its promotions go with it: they alone would use its authority later."""
-        revoked = self.keys.revoke(name, by=by)
+        revoked = self.keys.revoke(name, by=by, even_the_last_admin=even_the_last_admin)
         self.jobs.cancel_those_of(revoked.name, "eval_promote", author(by))
         return revoked
 

@@ -22,6 +22,7 @@ from control_layer._language.choice import speaking
 from control_layer._server import background_jobs, gateway, health
 from control_layer._server.fastapi_app import create_fastapi_app
 from control_layer._server.http.key_cache import KeyCache
+from control_layer._server.http.key_use import KeyUse
 from control_layer._server.http.middleware import Middleware
 from control_layer._server.pages.language import language_of
 from control_layer._server.pages.zone import zone_of
@@ -37,7 +38,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 class Application:
     def __init__(self, app: App) -> None:
         self._app = app
-        self._state = {"app": app, "key_cache": KeyCache(app.keys)}
+        self._state = {"app": app, "key_cache": KeyCache(app.keys), "key_use": KeyUse(app.keys)}
         self._middleware = Middleware(self._dispatch, app.settings)
         self.web = create_fastapi_app()
         self.plain = Router(

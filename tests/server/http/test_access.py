@@ -31,6 +31,7 @@ FOR_ADMINS = {
     "POST /api/golden/{role}/from-call",
     "GET /api/keys",
     "POST /api/keys",
+    "POST /api/keys/{name}/limit",
     "DELETE /api/keys/{name}",
 }
 

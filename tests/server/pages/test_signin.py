@@ -52,7 +52,7 @@ def test_signing_in_leads_to_the_page_asked_for_and_signing_out_ends_it(page, se
     with refusal(page, 401):
         page.get_by_label("Key").fill("cl-wrong")
         page.keyboard.press("Enter")
-        expect(page.get_by_role("alert")).to_contain_text("wrong or revoked")
+        expect(page.get_by_role("alert")).to_contain_text("The key is wrong")
     page.get_by_label("Key").fill(f" {server.keys['editor']} ")
     page.keyboard.press("Enter")
     expect(page).to_have_url(f"{server.url}/evals?limit=5")

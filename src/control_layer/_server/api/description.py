@@ -15,7 +15,8 @@ from control_layer._server.http.dependencies import Caller, Requires
 from control_layer._server.http.responses import JsonResponse
 
 _ABOUT = (
-    "Send a key as `Authorization: Bearer KEY`. A list comes in pages: pass its `next_cursor` as "
+    "Send a key as `Authorization: Bearer KEY`. The `curl` lines here take it from the shell: "
+    "run `KEY=cl-…` first. A list comes in pages: pass its `next_cursor` as "
     "`cursor` until it is null. The routes under `/v1` follow OpenAI's and Anthropic's protocols, "
     "and are not described here."
 )

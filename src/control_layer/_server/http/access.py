@@ -9,6 +9,7 @@ from starlette.responses import Response
 from control_layer._language.messages import Message
 from control_layer._server.http.errors import ApiError
 from control_layer._server.http.key_cache import KeyCache
+from control_layer._server.http.key_use import KeyUse
 from control_layer._store.keys import ROLE_NAMES, SESSION_LIFE, Key, Keys, digest
 
 SESSION_COOKIE = "control_layer_session"
@@ -16,6 +17,8 @@ CSRF_HEADER = "x-csrf-token"
 CSRF_FIELD = "csrf_token"
 
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+# Not the pages, where an admin can always lift a limit.
+_LIMITED = ("/v1/", "/api/")
 _CHALLENGE = {"www-authenticate": "Bearer"}
 
 
@@ -36,22 +39,36 @@ async def authenticate(request: Request, role: str = "caller") -> Key:
 
 
 async def identify(request: Request) -> Key:
-    """The key behind a request, or 401. It reads no body, and so allows nothing by itself."""
+    """The key behind a request, or 401 or 429. It reads no body, and allows nothing by itself."""
     state = request.scope["state"]
-    if "key" not in state:
-        state["key"] = await _key_of(request)
-    key: Key = state["key"]
+    key: Key | None = state.get("key")
+    if key is None:
+        key = state["key"] = await _key_of(request)
+        use: KeyUse = state["key_use"]
+        use.note(key)
+        if key.requests_per_minute and request.scope["path"].startswith(_LIMITED):
+            await use.admit(key, key.requests_per_minute)
     return key
 
 
 async def key_for(request: Request, secret: str) -> Key:
     """The key that has this secret, or 401."""
     cache: KeyCache = request.scope["state"]["key_cache"]
-    if key := await cache.find(secret.strip()):
+    key = await cache.find(secret.strip())
+    if key and not key.revoked_at:
         return key
-    raise ApiError(
-        401, "invalid_api_key", Message("The key is wrong or revoked."), headers=_CHALLENGE
-    )
+    said = revoked(key) if key else Message("The key is wrong. Check that it is whole.")
+    raise ApiError(401, "invalid_api_key", said, headers=_CHALLENGE)
+
+
+async def key_of_session(request: Request) -> Key | None:
+    """It may have been revoked."""
+    cookie = request.cookies.get(SESSION_COOKIE)
+    return await run_in_threadpool(_keys(request).of_session, cookie) if cookie else None
+
+
+def revoked(key: Key) -> Message:
+    return Message("The key {name!r} was revoked. Ask an admin for a new one.", name=key.name)
 
 
 async def sign_in(request: Request, response: Response, key: Key) -> None:
@@ -95,12 +112,12 @@ async def _key_of(request: Request) -> Key:
         scheme, _, secret = header.partition(" ")
         if scheme.lower() == "bearer":
             return await key_for(request, secret)
-    elif cookie := request.cookies.get(SESSION_COOKIE):
-        if key := await run_in_threadpool(_keys(request).of_session, cookie):
+    elif request.cookies.get(SESSION_COOKIE):
+        key = await key_of_session(request)
+        if key and not key.revoked_at:
             return key
-        raise ApiError(
-            401, "signed_out", Message("The session has ended. Sign in."), headers=_CHALLENGE
-        )
+        said = revoked(key) if key else Message("The session has ended. Sign in.")
+        raise ApiError(401, "signed_out", said, headers=_CHALLENGE)
     said = Message(
         "Send a key as 'Authorization: Bearer KEY'. To make one: control-layer key create"
     )

@@ -28,6 +28,7 @@ class KeyCache:
         self._thread = ThreadPoolExecutor(1, "control-layer-keys")
 
     async def find(self, secret: str) -> Key | None:
+        """It may have been revoked."""
         hashed, asked_at = digest(secret), time.monotonic()
         key, age = self._known.get(hashed), asked_at - self._read_at
         if key and age < (_TRUSTED_IN_AN_OUTAGE_FOR if self._outage.is_on else _TRUSTED_FOR):

@@ -8,7 +8,7 @@ from types import ModuleType
 from fastapi import FastAPI
 
 from control_layer._language.messages import Message
-from control_layer._server.pages import assets, jobs, language, signin
+from control_layer._server.pages import assets, jobs, keys, language, signin
 from control_layer._server.pages.calls import routes as calls
 from control_layer._server.pages.contracts import ledger
 from control_layer._server.pages.evals import golden, runs
@@ -20,6 +20,7 @@ _SECTIONS: list[tuple[str, str, str, list[ModuleType]]] = [
     ("evals", Message("Evals"), "editor", [golden, runs]),
     ("contracts", Message("Contracts"), "editor", [ledger]),
     ("calls", Message("Calls"), "editor", [calls]),
+    ("keys", Message("Keys"), "admin", [keys]),
 ]
 
 

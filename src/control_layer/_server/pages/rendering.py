@@ -23,6 +23,7 @@ from control_layer._server.http.dependencies import GuardedRoute
 from control_layer._server.http.responses import JsonResponse
 from control_layer._server.pages.assets import asset
 from control_layer._server.pages.formats import FILTERS
+from control_layer._server.pages.submissions import OnceRoute
 from control_layer._server.pages.zone import day_and_time, in_zone, zone_name
 from control_layer._store.keys import ROLE_NAMES
 
@@ -43,7 +44,7 @@ Ticked = Annotated[bool, Form()]
 Number = Annotated[int, Form()]
 
 
-class _PageRoute(GuardedRoute):
+class _PageRoute(GuardedRoute, OnceRoute):
     """A filter that cannot be read is left out, and its field shows what was typed and why."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:

@@ -33,10 +33,14 @@ def home(request: Request, key: Caller) -> Response:
 
 
 @router.get("/signin")
-def sign_in_form(request: Request, token: str = "", next: str = "") -> Response:
+async def sign_in_form(request: Request, token: str = "", next: str = "") -> Response:
     """Opening the link spends nothing, so a chat's preview of it cannot."""
     visit = request.cookies.get(_VISIT_COOKIE) or secrets.token_urlsafe(32)
-    response = render(request, "signin.html", token=token, next=next, csrf_token=digest(visit))
+    held = await access.key_of_session(request)
+    why = access.revoked(held) if held and held.revoked_at else ""
+    response = render(
+        request, "signin.html", token=token, next=next, why=why, csrf_token=digest(visit)
+    )
     response.set_cookie(_VISIT_COOKIE, visit, path="/signin", httponly=True, samesite="lax")
     return response
 

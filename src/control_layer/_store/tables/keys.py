@@ -1,6 +1,6 @@
 import sqlalchemy as sa
 
-from control_layer._store.columns import Id, Moment, Text
+from control_layer._store.columns import Id, Json, Moment, Text
 from control_layer._store.tables import metadata
 
 keys = sa.Table(
@@ -14,6 +14,11 @@ keys = sa.Table(
     sa.Column("created_by", Text, nullable=False),
     sa.Column("revoked_at", Moment),
     sa.Column("revoked_by", Text),
+    sa.Column("requests_per_minute", sa.Integer),
+    sa.Column("limit_changes", sa.Integer, nullable=False, server_default="0"),
+    # When all the requests that were drawn of the limit will have come back.
+    sa.Column("refilled_at", Moment),
+    sa.Column("last_used_at", Moment),
     sa.Index(
         "access_keys_one_by_name",
         "name",
@@ -29,6 +34,16 @@ sessions = sa.Table(
     sa.Column("digest", Text, primary_key=True),
     sa.Column("key_id", Id, sa.ForeignKey("access_keys.id"), nullable=False),
     sa.Column("expires_at", Moment, nullable=False),
+)
+
+submissions = sa.Table(
+    "submissions",
+    metadata,
+    sa.Column("id", Text, primary_key=True),
+    sa.Column("digest", Text, nullable=False),
+    sa.Column("seen_at", Moment, nullable=False),
+    sa.Column("answer", Json),
+    sa.Index("submissions_by_time", "seen_at"),
 )
 
 signin_tokens = sa.Table(

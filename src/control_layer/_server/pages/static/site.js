@@ -37,6 +37,9 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
+// What the dialog made is not on the page yet.
+document.addEventListener("close", ({ target }) => target.querySelector("[data-reloads-on-close]") && location.reload(), true);
+
 document.addEventListener("keydown", ({ target, key }) => {
   const side = { ArrowLeft: "previousElementSibling", ArrowRight: "nextElementSibling" }[key];
   if (target.role === "tab" && target[side]?.role === "tab") {
