@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from control_layer._audit.steps import FALLBACK, PASSED, Step, is_final, read_moment, read_step
+from control_layer._core.costs import OtherCosts, added
 from control_layer._core.records import Dollars
 
 _PERCENTILES = (50, 90, 95, 99)
@@ -33,6 +34,7 @@ class Figures:
     input_tokens: int
     output_tokens: int
     cost: Dollars | None
+    other_costs: OtherCosts = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,6 +53,7 @@ class Counts:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: Decimal | None = None
+    other_costs: dict[str, Decimal] = field(default_factory=dict)
 
     def add_step(self, step: Step) -> None:
         self._spend(step)
@@ -79,6 +82,7 @@ class Counts:
             "input_tokens": self.input_tokens,
             "output_tokens": self.output_tokens,
             "cost": self.cost,
+            "other_costs": self.other_costs,
         }
 
     def _spend(self, other: "Step | Counts") -> None:
@@ -86,6 +90,8 @@ class Counts:
         self.output_tokens += other.output_tokens
         if other.cost is not None:
             self.cost = other.cost + (self.cost or 0)
+        if other.other_costs:
+            self.other_costs = added(self.other_costs, other.other_costs)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,14 @@
 """What a line means for the figures. Fields that are missing or of another type are left out."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
+from control_layer._core.costs import DOLLAR
+
+_CURRENCY = re.compile(f"(?!{DOLLAR})[A-Z]{{3}}")
 PASSED = "passed"
 FALLBACK = "fallback"
 
@@ -13,6 +17,7 @@ class Step(NamedTuple):
     input_tokens: int
     output_tokens: int
     cost: Decimal | None
+    other_costs: Mapping[str, Decimal]
     failure: str | None
     outcome: str | None
     """If it ends a call: `passed`, `fallback` (passed by one), `cancelled` or a failure mode."""
@@ -29,6 +34,7 @@ def read_step(record: Mapping[str, Any]) -> Step:
         int(read_amount(record.get("input_tokens")) or 0),
         int(read_amount(record.get("output_tokens")) or 0),
         _money(record.get("cost")),
+        _other_costs(record.get("other_costs")),
         _failure_name(record) if passed is False else None,
         outcome,
         latency,
@@ -75,6 +81,13 @@ def _failure_name(record: Mapping[str, Any]) -> str:
 
 def read_amount(value: object) -> float | None:
     return value if isinstance(value, int | float) and 0 <= value < 1e15 else None
+
+
+def _other_costs(value: object) -> dict[str, Decimal]:
+    if not isinstance(value, dict):
+        return {}
+    amounts = ((code, _money(amount)) for code, amount in value.items())
+    return {code: it for code, it in amounts if it is not None and _CURRENCY.fullmatch(code)}
 
 
 def _money(value: object) -> Decimal | None:

@@ -7,7 +7,6 @@ from typing import Annotated, Protocol
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, WithJsonSchema
 
 DOLLAR = "USD"
-CURRENCY_CODE = "^[A-Za-z]{3}$"
 
 OtherCosts = Annotated[
     dict[str, Annotated[Decimal, WithJsonSchema({"type": "number"})]],
@@ -23,7 +22,7 @@ class Price(BaseModel):
 
     input: _Rate
     output: _Rate
-    currency: Annotated[str, StringConstraints(pattern=CURRENCY_CODE, to_upper=True)]
+    currency: Annotated[str, StringConstraints(pattern="^[A-Za-z]{3}$", to_upper=True)]
 
     def of(self, input_tokens: int, output_tokens: int) -> Decimal:
         return (self.input * input_tokens + self.output * output_tokens) / 1_000_000

@@ -68,10 +68,11 @@ class _Shared(Collector):
         failures = _counter("failed_steps", "Those that a retry made good too.", "model", "mode")
         tokens = _counter("tokens", "As the provider reported them.", "model", "direction")
         cost = _counter("cost_dollars", "Where the price is known.", "model")
+        other = _counter("other_cost", "Where it is not in dollars.", "model", "currency")
         latency = _gauge("call_seconds", "Over the last five minutes.", "model", "quantile")
-        log, aliases = self._app.calls, self._app.settings.models.values()
+        log = self._app.calls
         log.catch_up()
-        for model in {*log.models(), *(name for alias in aliases for name in alias.fallbacks)}:
+        for model in log.models():
             ever = log.summary(Selection(model=model))
             for outcome, count in ever.outcomes.items():
                 calls.add_metric([model, outcome], count)
@@ -81,12 +82,14 @@ class _Shared(Collector):
             tokens.add_metric([model, "output"], ever.output_tokens)
             if ever.cost is not None:
                 cost.add_metric([model], float(ever.cost))
+            for currency, amount in ever.other_costs.items():
+                other.add_metric([model, currency], float(amount))
             late = log.summary(Selection(since=datetime.now(UTC) - _LATENCY_WINDOW, model=model))
             took = late.latency_ms
             for share, ms in (("0.5", took.p50), ("0.9", took.p90), ("0.99", took.p99)):
                 if ms is not None:
                     latency.add_metric([model, share], ms / 1000)
-        return [calls, failures, tokens, cost, latency]
+        return [calls, failures, tokens, cost, other, latency]
 
     def _jobs(self) -> Metric:
         jobs = _gauge("jobs", "Unfinished evals and documents.", "status")

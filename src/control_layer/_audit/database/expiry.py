@@ -1,4 +1,4 @@
-"""Deletes the rows and files that are past `keep_days`. Totals hold no user or text, and stay."""
+"""Deletes the rows and files that are past `keep_days`. Totals that name no user stay."""
 
 import threading
 from dataclasses import dataclass
@@ -6,13 +6,19 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from control_layer._audit.database.columns import milliseconds
+from control_layer._audit.database.columns import MINUTE_MS, milliseconds
 from control_layer._audit.database.ingest import prefer_indexes, read_entry
+from control_layer._audit.database.totals import PERIOD_MINUTES
 from control_layer._audit.files.log_files import LogFiles
 from control_layer._audit.files.rotation import RotatingWriter
 from control_layer._settings.audit import AuditSettings
 from control_layer._store.database import Database
-from control_layer._store.tables.audit import audit_calls, audit_records
+from control_layer._store.tables.audit import (
+    audit_calls,
+    audit_records,
+    audit_user_totals,
+    audit_users,
+)
 
 _BATCH = 1000
 _PAUSE_SECONDS = 0.05
@@ -40,11 +46,19 @@ def _expire_rows(database: Database, keep_days: float, stopping: threading.Event
             prefer_indexes(connection)
             numbers = _of_ended_calls(connection, before) or _oldest(connection, before, now)
             if not numbers:
+                _forget_users(connection, before)
                 return
             for table in (audit_calls, audit_records):
                 connection.execute(table.delete().where(table.c.number.in_(numbers)))
         if stopping.wait(_PAUSE_SECONDS):
             return
+
+
+def _forget_users(connection: sa.Connection, before: int) -> None:
+    periods = audit_user_totals.c
+    old = periods.minutes.in_(PERIOD_MINUTES.values()), periods.start_minute <= before // MINUTE_MS
+    connection.execute(audit_user_totals.delete().where(*old))
+    connection.execute(audit_users.delete().where(audit_users.c.last_ms < before))
 
 
 def _of_ended_calls(connection: sa.Connection, before: int) -> list[int]:

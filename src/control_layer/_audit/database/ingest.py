@@ -1,26 +1,26 @@
 """Puts a batch of lines into the tables, and brings the totals up to date with them."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from control_layer._audit.database.columns import MINUTE_MS, milliseconds, stored_name
-from control_layer._audit.database.totals import PERIOD_MINUTES, Totals
+from control_layer._audit.database.columns import milliseconds, stored_name
+from control_layer._audit.database.kinds import Kind, Turn
+from control_layer._audit.database.sums import Sums, put_rows
+from control_layer._audit.database.users import folded
 from control_layer._audit.lines import decode_line
 from control_layer._audit.steps import Step, is_final, read_moment, read_step
-from control_layer._store.tables.audit import audit_calls, audit_kinds, audit_records, audit_totals
+from control_layer._store.tables.audit import audit_calls, audit_kinds, audit_records
 
 _ROWS_IN_A_STATEMENT = 100
-
-_Period = tuple[int, int, str, str]
-_PERIOD_COLUMNS = ("minutes", "start_minute", "model", "prompt_version")
 
 
 class Entry(NamedTuple):
     line: str
     audit_id: str
+    request_id: str | None
     ended_ms: int
     model: str
     prompt_version: str
@@ -37,6 +37,7 @@ def read_entry(line: bytes) -> Entry | None:
     return Entry(
         line.decode().strip("\ufeff \t\r\n"),
         stored_name(record["audit_id"]),
+        folded(str(request)) if (request := record.get("request_id")) else None,
         milliseconds(moment),
         stored_name(record.get("model")),
         stored_name(record.get("prompt_version")),
@@ -52,33 +53,35 @@ def store(connection: sa.Connection, entries: Sequence[Entry]) -> int:
     The caller holds the lock that all writers of these tables take.
     """
     prefer_indexes(connection)
-    stored, asked_first = _earlier_lines(connection, {entry.audit_id for entry in entries})
+    stored, unfinished = _earlier_lines(connection, {entry.audit_id for entry in entries})
     number = connection.scalar(sa.select(sa.func.max(audit_records.c.number))) or 0
-    kinds = _Kinds(connection)
-    records, calls = [], []
-    minutes: defaultdict[tuple[int, str, str], Totals] = defaultdict(Totals)
-    for line, audit_id, ended_ms, model, version, user, final, step in entries:
+    kinds = _Kinds(connection, {entry.prompt_version for entry in entries})
+    records, calls, sums = [], [], Sums()
+    for line, audit_id, request_id, ended_ms, model, version, user, final, step in entries:
         if line in stored:
             continue
         stored.add(line)
         number += 1
-        records.append({"number": number, "audit_id": audit_id, "line": line})
-        minute = ended_ms // MINUTE_MS
-        minutes[minute, model, version].counts.add_step(step)
+        turns = unfinished.setdefault(audit_id, [])
+        request = None if turns else request_id
+        records.append(
+            {"number": number, "audit_id": audit_id, "line": line, "request_id": request}
+        )
+        turns.append((model, stored_name(step.failure)))
+        sums.add_step(ended_ms, model, version, user, step)
         if not final:
-            asked_first.setdefault(audit_id, model)
             continue
-        call_model = asked_first.pop(audit_id, model)
+        del unfinished[audit_id]
         if step.call_latency_ms is not None:
-            minutes[minute, call_model, version].add_latency(step.call_latency_ms)
+            sums.add_latency(ended_ms, turns[0][0], version, step.call_latency_ms)
         if step.outcome is not None:
-            minutes[minute, call_model, version].counts.add_call(step.outcome)
-            kind = kinds.note((call_model, version, stored_name(step.outcome)), ended_ms)
+            kind = kinds.note(Kind.of(turns, version, stored_name(step.outcome)), ended_ms)
+            sums.add_call(ended_ms, turns[0][0], version, user, step.outcome, kind)
             calls.append({"number": number, "ended_ms": ended_ms, "kind": kind, "user_name": user})
     _insert(connection, audit_records, records)
     _insert(connection, audit_calls, calls)
     kinds.save()
-    _add_to_totals(connection, minutes)
+    sums.save(connection)
     return len(records)
 
 
@@ -90,69 +93,45 @@ def prefer_indexes(connection: sa.Connection) -> None:
         connection.execute(sa.select(*off))
 
 
-def _earlier_lines(connection: sa.Connection, ids: set[str]) -> tuple[set[str], dict[str, str]]:
-    """The stored lines of these calls, and the model that each unfinished one asked first."""
+def _earlier_lines(
+    connection: sa.Connection, ids: set[str]
+) -> tuple[set[str], dict[str, list[Turn]]]:
+    """The stored lines of these calls, and the steps of each unfinished one."""
     lines: set[str] = set()
-    asked_first: dict[str, str] = {}
+    unfinished: dict[str, list[Turn]] = {}
     query = sa.select(audit_records.c.audit_id, audit_records.c.line, audit_records.c.number)
     rows = connection.execute(query.where(audit_records.c.audit_id.in_(list(ids))))
     for audit_id, line, _ in sorted(rows, key=lambda row: row.number):
         lines.add(line)
         record = decode_line(line.encode()) or {}
         if is_final(record):
-            asked_first.pop(audit_id, None)
+            unfinished.pop(audit_id, None)
         else:
-            asked_first.setdefault(audit_id, stored_name(record.get("model")))
-    return lines, asked_first
+            turn = stored_name(record.get("model")), stored_name(read_step(record).failure)
+            unfinished.setdefault(audit_id, []).append(turn)
+    return lines, unfinished
 
 
 class _Kinds:
-    def __init__(self, connection: sa.Connection) -> None:
+    def __init__(self, connection: sa.Connection, versions: set[str]) -> None:
         self._connection = connection
-        rows = connection.execute(sa.select(audit_kinds)).all()
-        self._known = {(r.model, r.prompt_version, r.outcome): (r.number, r.last_ms) for r in rows}
-        self._changed: set[tuple[str, str, str]] = set()
+        query = sa.select(audit_kinds).where(audit_kinds.c.prompt_version.in_(list(versions)))
+        self._known = {Kind.from_row(r): (r.number, r.last_ms) for r in connection.execute(query)}
+        self._numbers = count((connection.scalar(sa.func.max(audit_kinds.c.number)) or 0) + 1)
+        self._changed: set[Kind] = set()
 
-    def note(self, kind: tuple[str, str, str], ended_ms: int) -> int:
-        number, last_ms = self._known.get(kind) or (len(self._known) + 1, ended_ms)
+    def note(self, kind: Kind, ended_ms: int) -> int:
+        number, last_ms = self._known.get(kind) or (next(self._numbers), ended_ms)
         self._known[kind] = number, max(last_ms, ended_ms)
         self._changed.add(kind)
         return number
 
     def save(self) -> None:
-        names = ("model", "prompt_version", "outcome", "number", "last_ms")
-        rows = [dict(zip(names, kind + self._known[kind], strict=True)) for kind in self._changed]
+        rows = [
+            {**kind.to_columns(), "number": self._known[kind][0], "last_ms": self._known[kind][1]}
+            for kind in self._changed
+        ]
         put_rows(self._connection, audit_kinds, rows)
-
-
-def _add_to_totals(
-    connection: sa.Connection, by_minute: Mapping[tuple[int, str, str], Totals]
-) -> None:
-    periods: defaultdict[_Period, Totals] = defaultdict(Totals)
-    for (minute, model, version), totals in by_minute.items():
-        for length in PERIOD_MINUTES.values():
-            periods[length, minute - minute % length, model, version].merge(totals)
-    for length in PERIOD_MINUTES.values():
-        starts = list({start for minutes, start, _, _ in periods if minutes == length})
-        query = sa.select(audit_totals).where(
-            audit_totals.c.minutes == length, audit_totals.c.start_minute.in_(starts)
-        )
-        for _, start, model, version, counts, latencies in connection.execute(query):
-            if (period := (length, start, model, version)) in periods:
-                periods[period].merge(Totals.from_columns(counts, latencies))
-    rows = [
-        dict(zip(_PERIOD_COLUMNS, period, strict=True)) | totals.to_columns()
-        for period, totals in periods.items()
-    ]
-    put_rows(connection, audit_totals, rows)
-
-
-def put_rows(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
-    """Insert the rows, in place of any that have the same keys."""
-    same_key = (column == sa.bindparam(column.name) for column in table.primary_key)
-    if rows:
-        connection.execute(table.delete().where(*same_key), rows)
-        connection.execute(table.insert(), rows)
 
 
 def _insert(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:

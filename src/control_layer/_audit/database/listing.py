@@ -3,17 +3,20 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from control_layer._audit.database.columns import milliseconds, moment_at, named_as, stored_name
+from control_layer._audit.database.kinds import Kind, Narrowing
 from control_layer._audit.lines import decode_line
 from control_layer._audit.statistics import Counts, Selection
 from control_layer._audit.steps import FALLBACK, PASSED, is_final, read_step
+from control_layer._core.costs import OtherCosts
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.records import Dollars, ExactRecord, Hidden, Moment
+from control_layer._language.messages import Message
 from control_layer._store.tables.audit import audit_calls, audit_kinds, audit_records
 
 _MAX_PAGE = 1000
@@ -39,6 +42,9 @@ class Call(ExactRecord):
     input_tokens: int
     output_tokens: int
     cost: Dollars | None
+    other_costs: OtherCosts
+    failures: Hidden[dict[str, int]]
+    """Its failed steps, by mode."""
     place: Hidden[str]
     """In the list: what the next page takes as `before`."""
 
@@ -46,8 +52,8 @@ class Call(ExactRecord):
 def read_page(
     connection: sa.Connection,
     selection: Selection,
+    narrowing: Narrowing,
     *,
-    outcome: str | None,
     user: str | None,
     limit: int,
     before: str | None,
@@ -55,10 +61,16 @@ def read_page(
     if not 1 <= limit <= _MAX_PAGE:
         raise ConfigurationError(f"A page holds from 1 to {_MAX_PAGE} calls.")
     query = _newest_first(selection, user, before).limit(limit)
-    if outcome is selection.model is selection.prompt_version is None:
+    if (
+        narrowing.outcome
+        is narrowing.failure
+        is selection.model
+        is selection.prompt_version
+        is None
+    ):
         found = list(connection.execute(query))
     else:
-        found = _newest_of_kinds(connection, query, _kinds(selection, outcome), limit)
+        found = _newest_of_kinds(connection, query, _kinds(connection, selection, narrowing), limit)
     return _rows(connection, found)
 
 
@@ -74,7 +86,7 @@ def _newest_first(
     bounds = [(milliseconds(selection.until), 0)] if selection.until else []
     if before is not None:
         if not (parts := _PLACE_TEXT.fullmatch(before)):
-            raise ConfigurationError("That is not the place of any call.")
+            raise ConfigurationError(Message("That is not the place of any call."))
         bounds.append((int(parts[1]), int(parts[2])))
     if bounds:
         bound = (sa.literal(part, sa.BigInteger) for part in min(bounds))
@@ -82,23 +94,25 @@ def _newest_first(
     return query
 
 
-def _kinds(selection: Selection, outcome: str | None) -> sa.Select[Any, Any]:
-    query = sa.select(audit_kinds.c.number, audit_kinds.c.last_ms)
-    query = query.where(*named_as(audit_kinds, selection)).order_by(audit_kinds.c.last_ms.desc())
+def _kinds(
+    connection: sa.Connection, selection: Selection, narrowing: Narrowing
+) -> list[tuple[int, int]]:
+    """Each one's number and the time of its last call, the latest first."""
+    query = sa.select(audit_kinds).where(*named_as(audit_kinds, replace(selection, model=None)))
     if selection.since:
         query = query.where(audit_kinds.c.last_ms >= milliseconds(selection.since))
-    if outcome == "failed":
-        return query.where(audit_kinds.c.outcome.not_in([PASSED, FALLBACK]))
-    return query if outcome is None else query.where(audit_kinds.c.outcome == stored_name(outcome))
+    rows = connection.execute(query.order_by(audit_kinds.c.last_ms.desc()))
+    known = {Kind.from_row(row): (row.number, row.last_ms) for row in rows}
+    return [known[kind] for kind in narrowing.among(known, selection)]
 
 
 def _newest_of_kinds(
-    connection: sa.Connection, calls: sa.Select[Any, Any], kinds: sa.Select[Any, Any], count: int
+    connection: sa.Connection, calls: sa.Select[Any, Any], kinds: list[tuple[int, int]], count: int
 ) -> list[sa.Row[Any, Any]]:
     """One short read of an index for each kind, so that a rare one costs no more than others."""
     of_kind = calls.where(audit_calls.c.kind == sa.bindparam("kind"))
     found: list[sa.Row[Any, Any]] = []
-    for kind, last_ms in connection.execute(kinds).all():
+    for kind, last_ms in kinds:
         if len(found) == count and last_ms < found[-1].ended_ms:
             break
         found += connection.execute(of_kind, {"kind": kind})
@@ -121,7 +135,9 @@ def _rows(connection: sa.Connection, found: Sequence[sa.Row[Any, Any]]) -> list[
 
 def lines_of(connection: sa.Connection, ids: list[str]) -> dict[str, dict[int, dict[str, Any]]]:
     lines: defaultdict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
-    rows = connection.execute(sa.select(audit_records).where(audit_records.c.audit_id.in_(ids)))
+    table = audit_records.c
+    query = sa.select(table.number, table.audit_id, table.line).where(table.audit_id.in_(ids))
+    rows = connection.execute(query)
     for number, audit_id, line in sorted(rows, key=tuple):
         lines[audit_id][number] = decode_line(line.encode()) or {}
     return lines
@@ -149,5 +165,7 @@ def _row(audit_id: str, ended_ms: int, number: int, lines: Mapping[int, dict[str
         input_tokens=counts.input_tokens,
         output_tokens=counts.output_tokens,
         cost=counts.cost,
+        other_costs=counts.other_costs,
+        failures=counts.failures,
         place=f"{ended_ms}_{number}",
     )

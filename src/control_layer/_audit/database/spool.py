@@ -8,7 +8,8 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 
 from control_layer._audit.alarm import alarms
-from control_layer._audit.database.ingest import Entry, put_rows, read_entry, store
+from control_layer._audit.database.ingest import Entry, read_entry, store
+from control_layer._audit.database.sums import put_rows
 from control_layer._audit.files.log_files import DAMAGED_ARCHIVE, LogFiles, Rotated
 from control_layer._logs import log
 from control_layer._store.database import Database

@@ -45,7 +45,15 @@ class Totals:
     def to_columns(self) -> dict[str, object]:
         counts = self.counts
         cost = None if counts.cost is None else str(counts.cost)
-        listed = [counts.outcomes, counts.failures, counts.input_tokens, counts.output_tokens, cost]
+        listed: list[object] = [
+            counts.outcomes,
+            counts.failures,
+            counts.input_tokens,
+            counts.output_tokens,
+            cost,
+        ]
+        if counts.other_costs:
+            listed.append({code: str(it) for code, it in counts.other_costs.items()})
         return {
             "counts": json.dumps(listed, separators=(",", ":")),
             "latencies": zlib.compress(self._histogram_bytes(), 1),
@@ -53,9 +61,10 @@ class Totals:
 
     @classmethod
     def from_columns(cls, counts: str, latencies: bytes) -> "Totals":
-        outcomes, failures, input_tokens, output_tokens, cost = json.loads(counts)
+        outcomes, failures, input_tokens, output_tokens, cost, *more = json.loads(counts)
+        others = {code: Decimal(it) for code, it in more[0].items()} if more else {}
         return cls(
-            Counts(outcomes, failures, input_tokens, output_tokens, cost and Decimal(cost)),
+            Counts(outcomes, failures, input_tokens, output_tokens, cost and Decimal(cost), others),
             int.from_bytes(zlib.decompress(latencies), "little"),
         )
 

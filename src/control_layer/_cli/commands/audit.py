@@ -87,6 +87,7 @@ def stats(
     ]
     if figures.cost is not None:
         rows.append(("Cost", f"${figures.cost:f}"))
+    rows += [(f"Cost in {code}", f"{cost:f}") for code, cost in figures.other_costs.items()]
     rows += [(f"Failed steps: {mode}", n) for mode, n in figures.failure_distribution.items()]
     if figures.damaged_lines:
         rows.append(("Damaged lines, skipped", figures.damaged_lines))
