@@ -109,7 +109,7 @@ class Keys:
             )
 
     def draw(self, key_id: str, limit: int, wanted: int) -> tuple[int, float]:
-        """Up to `wanted` requests of a key's limit, and if none is left, the seconds until one is."""
+        """Up to `wanted` requests of a limit, and with none left, the seconds until one is."""
         found = keys.c.id == key_id
         with self._database.write() as connection:
             refilled = connection.scalar(
