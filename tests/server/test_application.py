@@ -21,12 +21,16 @@ def error_of(response, status):
 
 def test_a_key_is_shown_once_kept_as_a_hash_and_revoked_within_two_seconds(database_url):
     with Server(keys={}) as running:
-        made = control_layer("key", "create", "Биллинг", "--role", "editor", "--json").json
+        made = control_layer("key", "create", "Биллинг", "--role", "admin", "--json").json
         client = running.client(key=made["key"])
         assert client.get("/metrics").status_code == 200
         assert made["key"][3:] not in str(sql(database_url, "SELECT * FROM access_keys"))
         assert control_layer("key", "create", "Биллинг").status == 1
 
+        assert (
+            control_layer("key", "limit", "Биллинг", "60", "--json").json["requests_per_minute"]
+            == 60
+        )
         assert control_layer("key", "revoke", "Биллинг").status == 0
         time.sleep(2)
         assert error_of(client.get("/metrics"), 401)["code"] == "invalid_api_key"

@@ -117,7 +117,7 @@ def test_the_browser_chooses_language_and_zone_and_a_switch_sticks(page, server)
     with browser.new_context(locale="ru-RU", timezone_id="Asia/Yekaterinburg") as russian:
         tab = russian.new_page()
         tab.goto(address)
-        tab.get_by_label("Ключ").fill(server.keys["admin"])
+        tab.get_by_label("Ключ", exact=True).fill(server.keys["admin"])
         with tab.expect_response(address) as first:
             click(tab, "Войти")
         [admin] = [key for key in server.key_store.all() if key.name == "admin"]

@@ -9,13 +9,14 @@ from page_parts import click
 from playwright.sync_api import expect
 from server_process import eventually, shared_server
 
-ASKED = {"model": "default", "messages": [{"role": "user", "content": "Есть стойки?"}]}
+ASKED = {"model": "own", "messages": [{"role": "user", "content": "Есть стойки?"}]}
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    model = {"CONTROL_LAYER_MODEL": "openai:gpt-4o"}
-    with shared_server(tmp_path_factory, env=model) as running:
+    price = 'price = { input = 1, output = 2, currency = "USD" }'
+    toml = f'[models.own]\nmodel = "openai:scripted"\n{price}'
+    with shared_server(tmp_path_factory, toml=toml) as running:
         yield running
 
 
