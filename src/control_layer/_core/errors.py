@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from control_layer._language.messages import Message, joined
+
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
@@ -52,9 +54,40 @@ class MissingExtraError(ConfigurationError):
         return f"This needs the extra control-layer[{self.extra}]. Add it: pip install {quoted}"
 
 
+# pydantic's commonest words. A bound follows the last three.
+_FAULTS: dict[str, str] = {
+    words: words
+    for words in (
+        Message("Extra inputs are not permitted"),
+        Message("Unexpected keyword argument"),
+        Message("Input should be a valid number, unable to parse string as a number"),
+        Message("Input should be a valid number"),
+        Message("Input should be a finite number"),
+        Message("Input should be a valid integer, unable to parse string as an integer"),
+        Message("Input should be a valid integer, got a number with a fractional part"),
+        Message("Input should be a valid integer"),
+        Message("Input should be a valid boolean, unable to interpret input"),
+        Message("Input should be a valid boolean"),
+        Message("Input should be a valid string"),
+        Message("Input should be a valid list"),
+        Message("Input should be greater than"),
+        Message("Input should be greater than or equal to"),
+        Message("Input should be less than or equal to"),
+    )
+}
+
+
 def faults_of(error: "ValidationError") -> str:
     """As `place: what is wrong`. The values are left out: one may be a key in the wrong place."""
-    return "; ".join(
-        ": ".join(filter(None, (".".join(map(str, it["loc"])), it["msg"])))
+    faults = (
+        joined(filter(None, (".".join(map(str, it["loc"])), _fault(it["msg"]))), ": ")
         for it in error.errors(include_input=False)[:10]
-    ).replace("Value error, ", "")
+    )
+    return joined(faults, "; ")
+
+
+def _fault(said: str) -> str:
+    rule, _, bound = said.rpartition(" ")
+    if rule in _FAULTS:
+        return joined((_FAULTS[rule], bound), " ")
+    return _FAULTS.get(said, said.replace("Value error, ", ""))

@@ -17,6 +17,10 @@ Path: TypeAlias = tuple[str | int, ...]
 
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 """What is no text to PostgreSQL or to UTF-8."""
+LOCAL_NUMBER = re.compile(
+    r"-?(?![1-9]\d{0,2},\d{3}\b)(?:[1-9]\d{0,2}(?:[ \xa0\u202f]\d{3})+(?:,\d+)?|\d+,\d+)\b"
+)
+"""Such as 0,7 and 1 200. Not 1,200, in which an English writer means thousands."""
 
 _SAME_MEANING = str.maketrans(
     {"ё": "е"}
@@ -88,6 +92,10 @@ def variables_as_text(variables: Mapping[str, Any]) -> dict[str, str]:
                 f"JSON data with finite numbers, nested at most {MAX_DEPTH} levels deep."
             ) from None
     return texts
+
+
+def with_point(local_number: str) -> str:
+    return "".join(local_number.split()).replace(",", ".")
 
 
 def load_json(text: str) -> Any:

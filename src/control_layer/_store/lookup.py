@@ -7,8 +7,20 @@ from uuid import UUID
 import sqlalchemy as sa
 
 from control_layer._core.errors import NotFoundError
+from control_layer._language.messages import Message, pgettext
 
 _ID_PREFIX = re.compile(r"[0-9a-f]{1,32}")
+_USUAL_ADVICE = Message("Give its id, or the start of it.")
+_KINDS: dict[str, str] = {
+    kind: kind
+    for kind in (
+        pgettext("a kind of record", "version"),
+        pgettext("a kind of record", "eval run"),
+        pgettext("a kind of record", "job"),
+        pgettext("a kind of record", "document"),
+        pgettext("a kind of record", "question"),
+    )
+}
 
 
 def one_by_id(
@@ -16,17 +28,24 @@ def one_by_id(
     query: sa.Select[*tuple[Any, ...]],
     reference: str,
     kind: str,
-    advice: str = "Give its id, or the start of it.",
+    advice: str = _USUAL_ADVICE,
 ) -> sa.Row[*tuple[Any, ...]]:
     """`query` selects a column named `id`. `kind` and `advice` word the `NotFoundError`."""
     matching = query.where(_starts_with(query.selected_columns.id, reference))
     found = connection.execute(matching.limit(2)).all()
+    kind = _KINDS.get(kind, kind)
     if len(found) > 1:
         raise NotFoundError(
-            f"More than one {kind}'s id starts with {reference!r}. Give more of it."
+            Message(
+                "More than one {kind}'s id starts with {id!r}. Give more of it.",
+                kind=kind,
+                id=reference,
+            )
         )
     if not found:
-        raise NotFoundError(f"There is no {kind} {reference!r}. {advice}")
+        raise NotFoundError(
+            Message("There is no {kind} {id!r}. {advice}", kind=kind, id=reference, advice=advice)
+        )
     return found[0]
 
 

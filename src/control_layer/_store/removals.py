@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import sqlalchemy as sa
+
 from control_layer._core.records import ExactRecord, Moment
 from control_layer._store.columns import now
 from control_layer._store.database import Database
@@ -12,11 +14,18 @@ from control_layer._store.tables.removals import removals
 @dataclass(frozen=True)
 class Removal(ExactRecord):
     number: int
-    kind: Literal["version", "golden_case"]
+    kind: Literal["version", "golden_case", "role"]
     role: str
     content: dict[str, Any]
     removed_at: Moment
     removed_by: str
+
+
+def record(
+    connection: sa.Connection, kind: str, role: str, content: dict[str, Any], by: str
+) -> None:
+    row = {"kind": kind, "role": role, "content": content}
+    connection.execute(removals.insert().values(**row, removed_at=now(), removed_by=by))
 
 
 class Removals:
@@ -24,9 +33,8 @@ class Removals:
         self._database = database
 
     def record(self, kind: str, role: str, content: dict[str, Any], by: str) -> None:
-        row = {"kind": kind, "role": role, "content": content}
         with self._database.write() as connection:
-            connection.execute(removals.insert().values(**row, removed_at=now(), removed_by=by))
+            record(connection, kind, role, content, by)
 
     def recent(self, *, limit: int, before: int | None = None) -> list[Removal]:
         query = removals.select().order_by(removals.c.number.desc()).limit(limit)

@@ -6,11 +6,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from control_layer._core.errors import ConflictError
+from control_layer._language.messages import Message, pgettext
 from control_layer._store.columns import now
 from control_layer._store.people import author
 from control_layer._store.tables.prompts import IS_ACTIVE, activations, prompts
 from control_layer.prompts import _rows
 from control_layer.prompts._role import Role
+from control_layer.prompts._starter import require_written
 from control_layer.prompts._version import Activation, ActivationKind, Gate, Version
 
 Expected = Version | str | int | None
@@ -40,13 +42,22 @@ def unsupplied(version: Version, current: Version | None, role: Role) -> list[st
 
 
 def require_supplied(version: Version, current: Version | None, role: Role) -> None:
-    if names := unsupplied(version, current, role):
-        in_code = role.variables is not None
-        source = "the role does not supply" if in_code else "the active version does not have"
-        raise ConflictError(
-            f"{version.label} needs {', '.join(f'{{{name}}}' for name in names)}, which {source}, "
-            "so running callers would fail. Change them first, then use force."
+    if not (names := unsupplied(version, current, role)):
+        return
+    needs = {"version": version.label, "names": ", ".join(f"{{{name}}}" for name in names)}
+    raise ConflictError(
+        Message(
+            "{version} needs {names}, which the active version does not have, "
+            "so running callers would fail. Change them first, then use force.",
+            **needs,
         )
+        if role.variables is None
+        else Message(
+            "{version} needs {names}, which the role does not supply, "
+            "so running callers would fail. Change them first, then use force.",
+            **needs,
+        )
+    )
 
 
 def latest_number(connection: sa.Connection, role: str) -> int:
@@ -60,20 +71,28 @@ def require_expected(connection: sa.Connection, role: str, expect: Expected) -> 
         return
     expect = expect.id if isinstance(expect, Version) else expect
     current = _rows.active(connection, role)
-    active = f"{current.label if current else 'none'} is"
+    active = current.label if current else pgettext("an active version", "none")
     if isinstance(expect, int):
         if expect != latest_number(connection, role):
             raise ConflictError(
-                f"There has been an activation or a rollback since this was decided; {active} "
-                "active. Nothing was changed. Look at the role's history, and decide again."
+                Message(
+                    "There has been an activation or a rollback since this was decided; {active} is "
+                    "active. Nothing was changed. Look at the role's history, and decide again.",
+                    active=active,
+                )
             )
     elif (expected := _rows.find(connection, expect)).id != (current and current.id):
         raise ConflictError(
-            f"{expected.label} is not the active version; {active}. Nothing was changed."
+            Message(
+                "{version} is not the active version; {active} is. Nothing was changed.",
+                version=expected.label,
+                active=active,
+            )
         )
 
 
 def switch(connection: sa.Connection, version: Version, cause: Cause) -> None:
+    require_written(version.body)
     latest = latest_number(connection, version.role)
     _record(connection, version.role, version.id, latest or None, cause)
 
@@ -81,6 +100,7 @@ def switch(connection: sa.Connection, version: Version, cause: Cause) -> None:
 def step_back(connection: sa.Connection, role: str, cause: Cause) -> Version:
     """Like undo: each step goes one activation further back, and never returns to an undone one."""
     earlier = step_before(connection, role)
+    require_written(_rows.find(connection, earlier.version_id).body)
     _record(connection, role, earlier.version_id, earlier.rolls_back_to, cause)
     return _rows.find(connection, earlier.version_id)
 
@@ -89,7 +109,9 @@ def step_before(connection: sa.Connection, role: str) -> sa.Row[Any]:
     """The activation that a rollback would go back to."""
     latest = _latest(connection, role)
     if latest is None or latest.rolls_back_to is None:
-        raise ConflictError(f"The role {role!r} has no earlier activation to go back to.")
+        raise ConflictError(
+            Message("The role {role!r} has no earlier activation to go back to.", role=role)
+        )
     return connection.execute(
         activations.select().where(activations.c.number == latest.rolls_back_to)
     ).one()

@@ -18,7 +18,8 @@ from control_layer._core.reply import write_json
 from control_layer._core.schema.fields import reply_data
 from control_layer._core.schema.limits import require_affordable
 from control_layer._core.schema.response_schema import ResponseSchema, Shape
-from control_layer._core.values import plain
+from control_layer._core.values import LOCAL_NUMBER, load_json, plain, with_point
+from control_layer._language.messages import Message
 from control_layer.prompts._scoring import ScoringOptions
 
 MAX_VERSION_CHARS = 1_000_000
@@ -99,9 +100,9 @@ def checked_draft(
 ) -> Draft:
     """Plain data that is known to compile, from whatever forms the caller used."""
     if not isinstance(body, str) or not body.strip():
-        raise ConfigurationError("A prompt's body is text, and not empty.")
+        raise ConfigurationError(Message("A prompt's body is text, and not empty."))
     try:
-        chosen = {k: v for k, v in plain(settings or {}).items() if v is not None}
+        chosen = {k: _as_meant(k, v) for k, v in plain(settings or {}).items() if v is not None}
         if isinstance(schema, ResponseSchema):
             rules = {k: v for k, v in vars(schema).items() if v != getattr(ResponseSchema(), k)}
             rules.pop("json_schema", None)
@@ -115,19 +116,29 @@ def checked_draft(
             settings=chosen,
         )
         if len(write_json(content_of(draft))) > MAX_VERSION_CHARS:
-            raise ConfigurationError(f"A version holds at most {MAX_VERSION_CHARS:,} characters.")
+            raise ConfigurationError(
+                Message("A version holds at most {most:,} characters.", most=MAX_VERSION_CHARS)
+            )
         compile_draft(draft)
     except ValidationError as error:
         known = ", ".join(_Settings.model_fields)
         raise ConfigurationError(
-            f"Bad setting {faults_of(error)}. A version's settings are {known}."
+            Message(
+                "Bad setting {faults}. A version's settings are {known}.",
+                faults=faults_of(error),
+                known=known,
+            )
         ) from None
     except MissingVariableError as error:
-        raise ConfigurationError(f"An example lacks its input or a variable. {error}") from None
+        raise ConfigurationError(
+            Message("An example lacks its input or a variable. {why}", why=str(error))
+        ) from None
     except ConfigurationError:
         raise
     except (ValueError, TypeError, RecursionError) as error:
-        raise ConfigurationError(f"A version holds only JSON data: {error}") from None
+        raise ConfigurationError(
+            Message("A version holds only JSON data: {why}", why=str(error))
+        ) from None
     return draft
 
 
@@ -144,8 +155,13 @@ def example_pair(example: Any) -> builder.Example:
     ):
         return plain(example[0]), reply_data(example[1])
     raise ConfigurationError(
-        'An example is a pair of input and reply, or {"input" or "variables", "expected"}.'
+        Message('An example is a pair of input and reply, or {"input" or "variables", "expected"}.')
     )
+
+
+def _as_meant(setting: str, value: Any) -> Any:
+    is_typed = setting in ("temperature", "max_output_tokens") and isinstance(value, str)
+    return load_json(with_point(value)) if is_typed and LOCAL_NUMBER.fullmatch(value) else value
 
 
 def _grounding(settings: _Settings) -> list[Check]:

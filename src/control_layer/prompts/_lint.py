@@ -1,4 +1,4 @@
-"""Advice on a prompt. Nothing here stops a version from being stored or activated."""
+"""Advice on a prompt. Only the starter's hints stop a version from being activated."""
 
 import itertools
 from collections import Counter
@@ -21,10 +21,11 @@ from control_layer._core.prompt.template import (
     sections,
 )
 from control_layer._core.values import as_text
+from control_layer._language.messages import Message, joined
 from control_layer._models.tokens import TokenBudget
 from control_layer.prompts._content import Draft, compile_draft
 from control_layer.prompts._role import Role
-from control_layer.prompts._starter import HINT
+from control_layer.prompts._starter import in_words, unwritten
 
 
 @dataclass(frozen=True)
@@ -36,36 +37,46 @@ class LintReport:
 
 def lint(draft: Draft, role: Role) -> LintReport:
     parts = sections(draft.body)
-    warnings = [*_structure(parts), *_placeholders(parts, role), *example_faults(draft, role)]
+    warnings = list(_structure(parts))
+    if hinted := unwritten(draft.body):
+        warnings.append(
+            Message("The starter's hints are still in: {sections}.", sections=joined(hinted))
+        )
+    warnings += [*_placeholders(parts, role), *example_faults(draft, role)]
     if not draft.examples:
-        warnings.append("There are no examples. Two or three do more than any rule.")
+        warnings.append(Message("There are no examples. Two or three do more than any rule."))
     if role.scorer and "scoring" in draft.settings:
-        warnings.append("The setting scoring has no effect: the role has its own scorer in code.")
+        warnings.append(
+            Message("The setting scoring has no effect: the role has its own scorer in code.")
+        )
     return LintReport(warnings, _tokens(parts, compile_draft(draft)))
 
 
 def _structure(parts: list[Section]) -> Iterator[str]:
     titles = [section.title for section in parts]
     if missing := [title for title in STANDARD_SECTIONS if title not in titles]:
-        yield f"Missing sections: {', '.join(missing)}."
+        yield Message("Missing sections: {sections}.", sections=joined(map(in_words, missing)))
     present = [title for title in titles if title in SECTION_ORDER]
     for first, second in itertools.pairwise(present):
         if SECTION_ORDER.index(second) < SECTION_ORDER.index(first):
-            yield f"Sections out of order: '{second}' belongs before '{first}'."
-    if unwritten := [section.title for section in parts if HINT.search(section.text)]:
-        yield f"The starter's hints are still in: {', '.join(unwritten)}."
+            yield Message(
+                "Sections out of order: '{second}' belongs before '{first}'.",
+                second=in_words(second),
+                first=in_words(first),
+            )
 
 
 def _placeholders(parts: list[Section], role: Role) -> Iterator[str]:
     for section in parts:
         for name in placeholders(section.heading + section.text):
             if section.title != INPUT_TITLE:
-                yield (
-                    f"The placeholder {{{name}}} is in the static part, where it defeats prompt "
-                    "caches and gives data the weight of instructions. Move it under '## Input'."
+                yield Message(
+                    "The placeholder {{{name}}} is in the static part, where it defeats prompt "
+                    "caches and gives data the weight of instructions. Move it under '## Input'.",
+                    name=name,
                 )
             if role.variables is not None and name not in (*role.variables, INPUT_VARIABLE):
-                yield f"The role does not supply the placeholder {{{name}}}."
+                yield Message("The role does not supply the placeholder {{{name}}}.", name=name)
 
 
 def example_faults(draft: Draft, role: Role) -> Iterator[str]:
@@ -77,9 +88,17 @@ def example_faults(draft: Draft, role: Role) -> Iterator[str]:
             sources = CheckContext(given)
         verdict = prompt.judge(as_text(reply), "stop", sources)
         if not verdict.passed:
-            yield f"Example {number} fails the version's own schema or checks: {verdict.message}"
+            yield Message(
+                "Example {number} fails the version's own schema or checks: {why}",
+                number=number,
+                why=verdict.message,
+            )
         elif verdict.repairs:
-            yield f"Example {number} passes only after repair: {', '.join(verdict.repairs)}."
+            yield Message(
+                "Example {number} passes only after repair: {repairs}.",
+                number=number,
+                repairs=", ".join(verdict.repairs),
+            )
 
 
 def _tokens(parts: list[Section], prompt: Prompt) -> dict[str, int]:

@@ -48,7 +48,7 @@ class Registry:
         notes: str = "",
         by: str | None = None,
     ) -> Version:
-        """A version with no parent. A role's first version becomes its active one."""
+        """A version with no parent. A role's first is active, unless it has the starter's hints."""
         require_known_keywords(schema)
         draft = checked_draft(body, schema, examples, settings)
         return self._store.add(role, name, draft, None, notes, by)
@@ -152,6 +152,10 @@ class Registry:
         with self._store.database.write(lock_of(found.role)) as connection:
             _rows.delete(connection, found)
         return found
+
+    def delete_role(self, role: str, *, by: str | None = None) -> builtins.list[Version]:
+        """Remove a role that nothing has used, and return its versions."""
+        return self._store.delete_role(role, by)
 
     def export_to(self, folder: str | Path, role: str | None = None) -> builtins.list[Version]:
         """Write each version as a Markdown file and a JSON file, for git."""

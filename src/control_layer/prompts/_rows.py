@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
+from control_layer._language.messages import Message
 from control_layer._store.columns import now
 from control_layer._store.lookup import one_by_id
 from control_layer._store.people import author
@@ -43,14 +44,16 @@ def select(connection: sa.Connection, query: sa.Select[Any]) -> list[Version]:
 def find(connection: sa.Connection, reference: str) -> Version:
     """By id, a unique start of one, ROLE/NAME (the newest so named) or ROLE (the active one)."""
     role, slash, name = reference.partition("/")
-    advice = "Give an id, ROLE/NAME or ROLE."
+    advice = Message("Give an id, ROLE/NAME or ROLE.")
     if not slash:
         return active(connection, role) or version_of(
             one_by_id(connection, prompts.select(), reference, "version", advice)
         )
     named = prompts.select().filter_by(role=role, name=name).order_by(*NEWEST_FIRST)
     if not (found := select(connection, named.limit(1))):
-        raise NotFoundError(f"There is no version {reference!r}. {advice}")
+        raise NotFoundError(
+            Message("There is no version {id!r}. {advice}", id=reference, advice=advice)
+        )
     return found[0]
 
 
@@ -110,30 +113,48 @@ def new_version(
     )
 
 
-def insert(connection: sa.Connection, version: Version) -> None:
-    if not _ROLE.fullmatch(version.role):
-        raise ConfigurationError("A role's name is up to 100 letters, digits, '_', '-' and '.'.")
-    name = version.name
+def require_role_name(role: str) -> None:
+    if not _ROLE.fullmatch(role):
+        raise ConfigurationError(
+            Message("A role's name is up to 100 letters, digits, '_', '-' and '.'.")
+        )
+
+
+def require_name(name: str) -> None:
     if not (0 < len(name) <= _MAX_NAME_CHARS and name.isprintable() and name == name.strip()):
         raise ConfigurationError(
-            f"A version's name is one line of up to {_MAX_NAME_CHARS} characters, "
-            "with no space at either end."
+            Message(
+                "A version's name is one line of up to {most} characters, "
+                "with no space at either end.",
+                most=_MAX_NAME_CHARS,
+            )
         )
+
+
+def insert(connection: sa.Connection, version: Version) -> None:
+    require_role_name(version.role)
+    require_name(version.name)
     if len(version.notes) > _MAX_NOTES_CHARS:
-        raise ConfigurationError(f"Notes hold at most {_MAX_NOTES_CHARS:,} characters.")
+        raise ConfigurationError(
+            Message("Notes hold at most {most:,} characters.", most=_MAX_NOTES_CHARS)
+        )
     row = version.to_dict() | {"created_at": version.created_at, "is_active": False}
     connection.execute(prompts.insert().values(row))
 
 
 def delete(connection: sa.Connection, version: Version) -> None:
-    refused = f"{version.label} cannot be deleted"
+    def refusal(cause: str) -> ConflictError:
+        return ConflictError(
+            Message("{version} cannot be deleted: {cause}.", version=version.label, cause=cause)
+        )
+
     for column, cause in (
-        (activations.c.version_id, "it has been active, so results may name it"),
-        (prompts.c.parent_id, "other versions were made from it"),
+        (activations.c.version_id, Message("it has been active, so results may name it")),
+        (prompts.c.parent_id, Message("other versions were made from it")),
     ):
         if connection.scalar(sa.select(sa.exists().where(column == version.id))):
-            raise ConflictError(f"{refused}: {cause}.")
+            raise refusal(cause)
     try:
         connection.execute(prompts.delete().where(prompts.c.id == version.id))
     except sa.exc.IntegrityError:
-        raise ConflictError(f"{refused}: stored results name it.") from None
+        raise refusal(Message("stored results name it")) from None

@@ -3,18 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import sqlalchemy as sa
 
-from control_layer._core.errors import ConfigurationError
+from control_layer._core.errors import ConfigurationError, NotFoundError
+from control_layer._language.messages import Message
 from control_layer._settings import Settings
 from control_layer._store.database import Database
-from control_layer.prompts import _activation, _defaults, _files, _rows
+from control_layer._store.tables.evals import golden_cases
+from control_layer._store.tables.prompts import prompts
+from control_layer.prompts import _activation, _defaults, _files, _removal, _rows
 from control_layer.prompts._activation import Cause, Expected, lock_of
 from control_layer.prompts._content import Draft, checked_draft, compile_draft
 from control_layer.prompts._role import BuiltInRole, Role, roles_named
 from control_layer.prompts._role_prompt import RolePrompt
+from control_layer.prompts._starter import unwritten
 from control_layer.prompts._version import Version
 from control_layer.prompts._watcher import Watcher
 
@@ -30,15 +34,25 @@ class PromptStore:
         """Its definition in code, or an empty one."""
         return self.roles.get(name) or Role(name)
 
+    def require_role(self, name: str) -> None:
+        """A role exists if code defines it, or if it has a version or a golden case."""
+        stored = (sa.exists().where(table.c.role == name) for table in (prompts, golden_cases))
+        with self.database.read() as connection:
+            if name not in self.roles and not connection.scalar(sa.select(sa.or_(*stored))):
+                raise NotFoundError(Message("There is no role {role!r}.", role=name[:100]))
+
     def runnable_role(self, name: str) -> Role:
         """Without its checks, a role that came from code would pass wrong values."""
         if name not in self.roles:
             with self.database.read() as connection:
                 if _rows.has_default(connection, name):
                     raise ConfigurationError(
-                        f"The role {name!r} is defined in code, and this registry lacks its checks "
-                        "and scorer. Name it in the setting `roles`, or in Registry(roles=…); "
-                        "those of contracts are control_layer.contracts.ROLES."
+                        Message(
+                            "The role {role!r} is defined in code, and this registry lacks its "
+                            "checks and scorer. Name it in the setting `roles`, or in "
+                            "Registry(roles=…); those of contracts are control_layer.contracts.ROLES.",
+                            role=name,
+                        )
                     )
         return self.role(name)
 
@@ -76,7 +90,10 @@ class PromptStore:
             return None
         if (found := self.active(other)) is None:
             raise ConfigurationError(
-                f"confirm names the role {other!r}, which has no active version. Make one first."
+                Message(
+                    "confirm names the role {role!r}, which has no active version. Make one first.",
+                    role=other,
+                )
             )
         return found
 
@@ -150,11 +167,21 @@ class PromptStore:
         self._watcher.refresh()
         return restored
 
+    def delete_role(self, role: str, by: str | None) -> list[Version]:
+        self.require_role(role)
+        called = _removal.called_versions(self.settings, self.database)
+        with self.database.write(lock_of(role)) as connection:
+            deleted = _removal.delete_role(
+                connection, role, called, in_code=role in self.roles, by=by
+            )
+        self._watcher.refresh()
+        return deleted
+
     def prompt(self, role: str) -> RolePrompt:
         self._seed(role)
         watcher = self._watcher
         watcher.watch(role)
-        return RolePrompt(lambda: watcher.versions[role], self.runnable_role(role), self.prompt)
+        return RolePrompt(partial(watcher.current, role), self.runnable_role(role), self.prompt)
 
     def pinned(self, id: str) -> RolePrompt:
         found = self.get(id)
@@ -171,7 +198,8 @@ class PromptStore:
         self, connection: sa.Connection, version: Version, by: str | None
     ) -> Version:
         taken = _rows.active(connection, version.role) is not None
-        if taken or _activation.unsupplied(version, None, self.role(version.role)):
+        role = self.role(version.role)
+        if taken or unwritten(version.body) or _activation.unsupplied(version, None, role):
             return version
         _activation.switch(connection, version, Cause(kind="first", by=by))
         return replace(version, is_active=True)

@@ -8,21 +8,24 @@ import weakref
 import sqlalchemy as sa
 
 from control_layer._core.errors import ControlLayerError, NotFoundError
+from control_layer._language.messages import Message
 from control_layer._logs import Outage
 from control_layer._store.database import Database
 from control_layer._store.tables.prompts import IS_ACTIVE, prompts
 from control_layer.prompts import _rows
 from control_layer.prompts._content import compile_draft
+from control_layer.prompts._removal import was_deleted
 from control_layer.prompts._version import Version
 
 _POLL_SECONDS = 0.5
 
 
 class Watcher:
-    """One query a poll for all watched roles. Calls only read `versions`."""
+    """One query a poll for all watched roles. A call makes none."""
 
     def __init__(self, database: Database) -> None:
-        self.versions: dict[str, Version] = {}
+        self.versions: dict[str, Version | None] = {}
+        """None for a role that was deleted."""
         self._database = database
         self._lock = threading.Lock()
         self._outage = Outage(
@@ -30,23 +33,21 @@ class Watcher:
         )
 
     def watch(self, role: str) -> None:
-        if role in self.versions:
+        if self.versions.get(role):
             return
         with self._lock, self._database.read() as connection:
             version = _rows.active(connection, role)
             if version is None:
-                raise NotFoundError(
-                    f"The role {role!r} has no active version. "
-                    + (
-                        "Give a role here. To try one version, use registry.pinned or `eval run`."
-                        if "/" in role
-                        else "Check its spelling, or make one with `prompt new`."
-                    )
-                )
+                raise _none_active(role)
             if not self.versions:
                 _watchers.add(self)
                 self._start()
             self.versions[role] = version
+
+    def current(self, role: str) -> Version:
+        if (version := self.versions[role]) is None:
+            raise _none_active(role)
+        return version
 
     def refresh(self) -> None:
         """Never raises: the last known versions keep serving."""
@@ -69,9 +70,13 @@ class Watcher:
             prompts.c.role.in_(list(self.versions)), IS_ACTIVE
         )
         with self._database.read() as connection:
-            for role, version_id in connection.execute(query).all():
-                if version_id != self.versions[role].id:
-                    version = _rows.find(connection, version_id)
+            active = {row.role: row.id for row in connection.execute(query)}
+            for role, known in self.versions.items():
+                if role not in active:
+                    if known and was_deleted(connection, role):
+                        self.versions[role] = None
+                elif known is None or known.id != active[role]:
+                    version = _rows.find(connection, active[role])
                     compile_draft(version)  # a newer release may have stored settings unknown here
                     self.versions[role] = version
 
@@ -80,6 +85,17 @@ class Watcher:
         threading.Thread(
             target=_poll, args=(alive,), name="control-layer-prompts", daemon=True
         ).start()
+
+
+def _none_active(role: str) -> NotFoundError:
+    advice = (
+        Message("Give a role here. To try one version, use registry.pinned or `eval run`.")
+        if "/" in role
+        else Message("Check its spelling, or make one with `prompt new`.")
+    )
+    return NotFoundError(
+        Message("The role {role!r} has no active version. {advice}", role=role, advice=advice)
+    )
 
 
 def _poll(alive: "weakref.ref[Watcher]") -> None:

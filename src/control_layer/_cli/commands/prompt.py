@@ -93,7 +93,7 @@ def new(
     name: Annotated[str, typer.Option(help="The version's name.")] = "default",
     as_json: JsonOption = False,
 ) -> None:
-    """Create a version, from a file or the starter. A role's first one becomes active."""
+    """Create a version, from a file or the starter. A role's first from a file is active."""
     from control_layer.prompts._starter import starter
 
     wired = wiring()
@@ -110,8 +110,6 @@ def new(
             f"Warning: {role}/{name} was in use, and now means this version, which takes nothing "
             "from the earlier one. `prompt edit` makes one that does."
         )
-    if not content.file and not as_json:
-        print_note(f"Fill in the starter with: control-layer prompt edit {version.id[:8]}")
 
 
 @app.command()
@@ -252,6 +250,13 @@ def delete(version: VersionArgument, by: By = None, as_json: JsonOption = False)
     _report("Deleted", wiring().delete_version(version, by=by), as_json)
 
 
+@app.command("delete-role")
+def delete_role(role: RoleArgument, by: By = None, as_json: JsonOption = False) -> None:
+    """Remove a role that nothing has used, with its versions."""
+    versions = wiring().registry.delete_role(role, by=by)
+    print_result({"role": role, "versions": len(versions)}, f"Deleted the role {role}.", as_json)
+
+
 @app.command()
 def export(
     folder: Annotated[Path, typer.Argument(file_okay=False)],
@@ -284,9 +289,15 @@ def _setting(written: str) -> Any:
 
 def _report_new(wired: "App", version: "Version", as_json: bool) -> None:
     from control_layer.prompts._lint import example_faults
+    from control_layer.prompts._starter import unwritten
 
     _report("Created", version, as_json)
-    if not (version.is_active or as_json):
+    if unwritten(version.body):
+        print_note(
+            "It cannot be active while it has the starter's hints. Fill them in with: "
+            f"control-layer prompt edit {version.id[:8]}"
+        )
+    elif not (version.is_active or as_json):
         print_note(f"It is not active. To use it: control-layer prompt activate {version.id[:8]}")
     for fault in example_faults(version, wired.prompts.role(version.role)):
         print_note(f"Warning: {fault}")

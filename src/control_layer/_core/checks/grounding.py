@@ -14,6 +14,7 @@ from control_layer._core.results import Problem
 from control_layer._core.schema.response_schema import Shape
 from control_layer._core.values import Path, fold, leaves, without
 from control_layer._core.words.source import Source
+from control_layer._language.messages import Message
 
 _QUOTED_CHARS = 80
 
@@ -48,25 +49,35 @@ class Grounded:
                 continue
             if not isinstance(leaf, str):
                 if not any(source.states(Decimal(str(leaf))) for source in sources):
-                    message = "is not in the input; use a number that the input states"
-                    yield self._miss(f"{write_json(leaf)[:_QUOTED_CHARS]} {message}", path)
+                    message = Message(
+                        "{number} is not in the input; use a number that the input states",
+                        number=write_json(leaf)[:_QUOTED_CHARS],
+                    )
+                    yield self._miss(message, path)
             elif not fold(leaf):
                 empty.append(path)
             elif not is_found(leaf):
-                quoted = write_json(leaf[:_QUOTED_CHARS])
-                yield self._miss(f"{quoted} is not in the input; copy its exact words", path)
+                message = Message(
+                    "{text} is not in the input; copy its exact words",
+                    text=write_json(leaf[:_QUOTED_CHARS]),
+                )
+                yield self._miss(message, path)
             elif not fold(leaf).strip("-.? "):  # a model's way to say nothing, found in most texts
                 empty.append(path)
         for path in self._needed(empty, context):
-            yield self._miss("is empty; copy its exact words from the input", path)
+            yield self._miss(Message("is empty; copy its exact words from the input"), path)
 
     def under(self, shape: Shape) -> "Grounded":
         """The check for replies of this shape. A misspelt name would check nothing."""
         steps = {step for name in self.fields for step in name.split(".")}
         if not shape.has_unnamed_fields and (unknown := steps - shape.field_names):
             raise ConfigurationError(
-                f"grounded() names {', '.join(sorted(unknown))}, which the schema does not have. "
-                f"Its fields are {', '.join(sorted(shape.field_names))}."
+                Message(
+                    "grounded() names {unknown}, which the schema does not have. "
+                    "Its fields are {known}.",
+                    unknown=", ".join(sorted(unknown)),
+                    known=", ".join(sorted(shape.field_names)),
+                )
             )
         return replace(self, shape=shape)
 

@@ -20,6 +20,7 @@ from control_layer._core.checks.crashes import crash_of
 from control_layer._core.checks.regex_checks import ADVICE, never_says_no, returns_a_match
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.results import Problem
+from control_layer._language.messages import Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,14 +100,17 @@ class Rule:
 
     def _raised(self, error: BaseException) -> list[Problem]:
         if crash := crash_of(error):
-            return [Problem(f"the check {self._name} {crash}")]
-        return [Problem(str(error) or f"the check {self._name} failed")]
+            return [Problem(Message("the check {name} {crash}", name=self._name, crash=crash))]
+        return [Problem(str(error) or self._failed())]
+
+    def _failed(self) -> str:
+        return Message("the check {name} failed", name=self._name)
 
     def _read(self, verdict: object) -> list[Problem]:
         if verdict is None or verdict is True:
             return []
         if verdict is False or verdict == "":
-            return [Problem(f"the check {self._name} failed")]
+            return [Problem(self._failed())]
         if isinstance(verdict, str | Problem):
             return [Problem(verdict) if isinstance(verdict, str) else verdict]
         if isinstance(verdict, re.Match):

@@ -22,6 +22,7 @@ from control_layer._core.schema.keywords import require_known_keywords
 from control_layer._core.schema.response_schema import ResponseSchema, Shape
 from control_layer._core.values import leaves, without
 from control_layer._core.words.markup import foldings, without_unseen
+from control_layer._language.messages import Message, joined, pgettext
 
 _PROBLEMS_IN_MESSAGE = 10
 _REFUSAL_CHARS = 500
@@ -96,7 +97,7 @@ def judging(
 
 
 def forbidden(phrase: str) -> Problem:
-    return Problem(f"do not use the phrase {write_json(phrase)}")
+    return Problem(Message("do not use the phrase {phrase}", phrase=write_json(phrase)))
 
 
 def rejection(mode: FailureMode, problems: Sequence[Problem], shape: Shape) -> ValidationResult:
@@ -107,11 +108,16 @@ def rejection(mode: FailureMode, problems: Sequence[Problem], shape: Shape) -> V
 
 def _unfinished(text: str, finish_reason: str | None) -> ValidationResult:
     if finish_reason in ("refusal", "content_filter"):
-        summary = "The model refused to answer."
-        return failure(FailureMode.REFUSAL, f"{summary} {text[:_REFUSAL_CHARS]}".strip(), summary)
+        summary = Message("The model refused to answer.")
+        said = joined(filter(None, (summary, text[:_REFUSAL_CHARS].rstrip())), " ")
+        return failure(FailureMode.REFUSAL, said, summary)
     if finish_reason in ("length", "max_tokens"):
-        return failure(FailureMode.TOKEN_OVERFLOW, "The reply was cut off at the output limit.")
-    reason = f"The reply ended with {finish_reason!r}, not with an answer. Answer directly."
+        return failure(
+            FailureMode.TOKEN_OVERFLOW, Message("The reply was cut off at the output limit.")
+        )
+    reason = Message(
+        "The reply ended with {end!r}, not with an answer. Answer directly.", end=finish_reason
+    )
     return failure(FailureMode.SCHEMA_VIOLATION, reason)
 
 
@@ -142,7 +148,7 @@ def _read(text: str, shape: Shape) -> Reading:
         )
         if reading.text.strip():
             return reading
-    raise UnreadableReplyError("The reply is empty.")
+    raise UnreadableReplyError(Message("The reply is empty."))
 
 
 def _judge_form(reading: Reading, shape: Shape, context: CheckContext) -> ValidationResult:
@@ -176,9 +182,21 @@ def _judge_meaning(
 def _judge_length(text: str, rules: ResponseSchema) -> Iterator[Problem]:
     length = len(text)
     if rules.min_length and length < rules.min_length:
-        yield Problem(f"the reply has {length} characters; write at least {rules.min_length}")
+        yield Problem(
+            Message(
+                "the reply has {length} characters; write at least {least}",
+                length=length,
+                least=rules.min_length,
+            )
+        )
     if rules.max_length and length > rules.max_length:
-        yield Problem(f"the reply has {length} characters; be shorter, at most {rules.max_length}")
+        yield Problem(
+            Message(
+                "the reply has {length} characters; be shorter, at most {most}",
+                length=length,
+                most=rules.max_length,
+            )
+        )
 
 
 def _judge_phrases(reading: Reading, shape: Shape) -> tuple[float, list[Problem]]:
@@ -196,7 +214,8 @@ def _judge_phrases(reading: Reading, shape: Shape) -> tuple[float, list[Problem]
     wanted = len(shape.wanted)
     score = (wanted - len(missing)) / wanted if wanted else 1.0
     if score < shape.rules.min_score:
-        problems.append(Problem(f"the reply must mention {', '.join(map(write_json, missing))}"))
+        phrases = ", ".join(map(write_json, missing))
+        problems.append(Problem(Message("the reply must mention {phrases}", phrases=phrases)))
     return score, problems
 
 
@@ -213,13 +232,16 @@ def _drop(reading: Reading, problems: Sequence[Problem]) -> Reading:
 def _rejected(
     mode: FailureMode, problems: Sequence[Problem], reading: Reading, score: float
 ) -> ValidationResult:
-    message = "; ".join(map(str, problems[:_PROBLEMS_IN_MESSAGE]))
-    if len(problems) > _PROBLEMS_IN_MESSAGE:
-        message += f"; and {len(problems) - _PROBLEMS_IN_MESSAGE} more"
+    said = [
+        joined((it.location, it.message), ": ") if it.path else it.message
+        for it in problems[:_PROBLEMS_IN_MESSAGE]
+    ]
+    if rest := len(problems) - len(said):
+        said.append(pgettext("problems", "and {rest} more", rest=rest))
     return ValidationResult(
         False,
         mode,
-        message,
+        joined(said, "; "),
         score=score,
         text=reading.text,
         problems=tuple(problems),

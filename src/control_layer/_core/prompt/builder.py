@@ -24,6 +24,7 @@ from control_layer._core.prompt.template import (
 from control_layer._core.schema.fields import as_reply
 from control_layer._core.schema.response_schema import Shape
 from control_layer._core.values import as_text
+from control_layer._language import messages as words
 
 Example: TypeAlias = tuple[str | Mapping[str, Any], Any]
 """The user's text or the prompt's variables, and the right reply."""
@@ -33,6 +34,20 @@ _TOKENS_PER_MESSAGE = 8
 _TOKENS_FOR_JOINS = 12
 # Providers count a picture by its size, each in its own way. This is about a megapixel.
 _TOKENS_PER_IMAGE = 800
+_PARTS: dict[str, str] = {
+    name: name
+    for name in (
+        words.pgettext("a part of a prompt", "system"),
+        words.pgettext("a part of a prompt", "examples"),
+        words.pgettext("a part of a prompt", "constraints"),
+        words.pgettext("a part of a prompt", "correction"),
+        words.pgettext("a part of a prompt", "input"),
+        words.pgettext("a part of a prompt", "history"),
+        words.pgettext("a part of a prompt", "files"),
+        words.pgettext("a part of a prompt", "images"),
+        words.pgettext("a part of a prompt", "framing"),
+    )
+}
 
 
 class PromptOverflowError(ControlLayerError):
@@ -187,10 +202,15 @@ def _fit(budget: Budget, slots: dict[str, list[str]], turns: int, images: int, c
     needs["framing"] = turns * _TOKENS_PER_MESSAGE + _TOKENS_FOR_JOINS
     budget.reserve_tokens("context", 0)
     if not all(budget.reserve_tokens(name, tokens) for name, tokens in needs.items()):
-        detail = ", ".join(f"{name} {tokens}" for name, tokens in needs.items() if tokens)
+        parts = (words.joined((_PARTS[name], size), " ") for name, size in needs.items() if size)
         raise PromptOverflowError(
-            f"The prompt needs {sum(needs.values())} tokens ({detail}) and the limit is "
-            f"{budget.total_tokens}. Shorten it, or raise total_tokens or the context window."
+            words.Message(
+                "The prompt needs {needed} tokens ({parts}) and the limit is {limit}. "
+                "Shorten it, or raise total_tokens or the context window.",
+                needed=sum(needs.values()),
+                parts=words.joined(parts),
+                limit=budget.total_tokens,
+            )
         )
     if not budget.reserve("context", context):
         context = cut_to_fit(context, budget.remaining(), budget.count)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from control_layer._core.errors import MissingVariableError
+from control_layer._language.messages import Message
 
 _BRACED = re.compile(r"\{([^{}]++)\}")
 _HEADING = re.compile(r" {0,3}#{1,2}[ \t]+(\S.*)")
@@ -47,7 +48,9 @@ def placeholders(text: str) -> list[str]:
 
 def require(names: Iterable[str], variables: Mapping[str, str]) -> None:
     if missing := [f"{{{name}}}" for name in names if name not in variables]:
-        raise MissingVariableError(f"The prompt needs a value for {', '.join(missing)}.")
+        raise MissingVariableError(
+            Message("The prompt needs a value for {names}.", names=", ".join(missing))
+        )
 
 
 def fill(text: str, variables: Mapping[str, str]) -> str:
@@ -104,7 +107,10 @@ class Template:
             require(self._variables, variables)
         except MissingVariableError as error:
             raise MissingVariableError(
-                f"{error} Give it in `variables` (--var NAME=…). The text itself fills {{input}}."
+                Message(
+                    "{missing} Give it in `variables` (--var NAME=…). The text itself fills {{input}}.",
+                    missing=str(error),
+                )
             ) from None
 
     def unseen(self, variables: Mapping[str, str]) -> list[str]:

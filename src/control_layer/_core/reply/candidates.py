@@ -8,13 +8,19 @@ from control_layer._core.patterns import lazy_regex
 from control_layer._core.reply.errors import UnreadableReplyError
 from control_layer._core.reply.repair import CUT_OFF, QUOTES, Parser
 from control_layer._core.reply.values import MAX_DEPTH
+from control_layer._language.messages import Message
 
-_FRAGMENT = (
+_FRAGMENT = Message(
     "The JSON is part of a larger, malformed value. Send one whole value with matching brackets."
 )
 _MAX_CANDIDATES = 1000
-_TOO_MANY = f"The reply holds over {_MAX_CANDIDATES} JSON values. Send one value and nothing else."
-_TOO_MANY_OPEN = f"Over {MAX_DEPTH} brackets are left open. Send one value with matching brackets."
+_TOO_MANY = Message(
+    "The reply holds over {most} JSON values. Send one value and nothing else.",
+    most=_MAX_CANDIDATES,
+)
+_TOO_MANY_OPEN = Message(
+    "Over {most} brackets are left open. Send one value with matching brackets.", most=MAX_DEPTH
+)
 
 _NUMBER_OR_BOUND = r"[-+]?[\d.∞]{1,12}"
 _INTERVAL = rf"{_NUMBER_OR_BOUND}[,;] ?{_NUMBER_OR_BOUND}"

@@ -7,9 +7,12 @@ from control_layer._core.patterns import lazy_regex
 from control_layer._core.reply.candidates import Candidate
 from control_layer._core.reply.errors import UnreadableReplyError
 from control_layer._core.reply.values import same_value
+from control_layer._language.messages import Message
 
-NO_JSON = "The reply holds no JSON answer. Send one JSON value and nothing else."
-_TWO_ANSWERS = "The reply holds more than one JSON answer. Decide on one and send only that."
+NO_JSON = Message("The reply holds no JSON answer. Send one JSON value and nothing else.")
+_TWO_ANSWERS = Message(
+    "The reply holds more than one JSON answer. Decide on one and send only that."
+)
 
 _DRESSING = r"(?:[ \t*`~]|(?<=[`~])(?i:json)|</?\w{1,20}>)*+"
 _STARTS_LINE = lazy_regex(rf"(?:\A|[\n}}]){_DRESSING}\Z")

@@ -17,11 +17,12 @@ from control_layer._core.reply.reasoning import remove_reasoning
 from control_layer._core.reply.repair import BAD_CHARACTER, CUT_OFF, Parser
 from control_layer._core.reply.unfinished import refuse_unfinished
 from control_layer._core.reply.values import SURROGATE, load_strict, write_json
+from control_layer._language.messages import Message
 
-_SCHEMA_ECHO = (
+_SCHEMA_ECHO = Message(
     "The reply copies the schema instead of answering. Send only the fields, filled with data."
 )
-_EMPTY = "The reply is empty."
+_EMPTY = Message("The reply is empty.")
 
 _BOM = "\ufeff"
 _FENCE = lazy_regex(r"(?:`{3,}+|~{3,}+)[\w+-]*+")

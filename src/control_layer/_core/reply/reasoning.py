@@ -12,19 +12,28 @@ from control_layer._core.reply.markers import (
     tag_name,
 )
 from control_layer._core.reply.repair import Parser
+from control_layer._language.messages import Message
 
-_UNCLOSED = "The reply ends inside its reasoning. Reason briefly, then give the final answer."
-_NO_ANSWER = "The reply holds reasoning but no answer. Give the final answer after the reasoning."
-_TWO_FINALS = "The reply has more than one final answer. Give exactly one."
-_RAN_ON = "The reply goes on into another turn of the conversation. Give your answer, then stop."
-_IN_THE_MIDDLE = (
+_UNCLOSED = Message(
+    "The reply ends inside its reasoning. Reason briefly, then give the final answer."
+)
+_NO_ANSWER = Message(
+    "The reply holds reasoning but no answer. Give the final answer after the reasoning."
+)
+_TWO_FINALS = Message("The reply has more than one final answer. Give exactly one.")
+_RAN_ON = Message(
+    "The reply goes on into another turn of the conversation. Give your answer, then stop."
+)
+_IN_THE_MIDDLE = Message(
     "The reply has a reasoning tag inside the answer. Reason only before the answer, and put a tag "
     "that belongs to the answer in backticks."
 )
 
 # Each unclosed string that swallows a marker is read twice, so their number is bounded.
 _MAX_REREADS = 16
-_TANGLED = f"The reasoning has over {_MAX_REREADS} drafts that break off. Send the answer alone."
+_TANGLED = Message(
+    "The reasoning has over {most} drafts that break off. Send the answer alone.", most=_MAX_REREADS
+)
 
 _QUOTED = (
     r"(?<![^\s(*])(?:`(?=[^`\s{\[]|\[/?THINK)[^`\n]{1,120}+`(?!`)"

@@ -12,21 +12,32 @@ from control_layer._core.reply.values import (
     TOO_DEEP,
     load_strict,
 )
+from control_layer._language.messages import Message
 
-CUT_OFF = "The JSON stops before its end. Send the whole value, closing every string and bracket."
-BAD_CHARACTER = "The reply holds half of a Unicode surrogate pair. Write whole characters."
-_OMISSION = "The JSON has a placeholder for something left out. Write every item in full."
-_NOT_FINITE = "NaN and Infinity are not JSON. Write a finite number, or null where it is allowed."
-_ARITHMETIC = "The JSON has an expression in place of a value. Work it out and write the result."
-_BAD_NUMBER = (
+CUT_OFF = Message(
+    "The JSON stops before its end. Send the whole value, closing every string and bracket."
+)
+BAD_CHARACTER = Message("The reply holds half of a Unicode surrogate pair. Write whole characters.")
+_OMISSION = Message("The JSON has a placeholder for something left out. Write every item in full.")
+_NOT_FINITE = Message(
+    "NaN and Infinity are not JSON. Write a finite number, or null where it is allowed."
+)
+_ARITHMETIC = Message(
+    "The JSON has an expression in place of a value. Work it out and write the result."
+)
+_BAD_NUMBER = Message(
     "A number is not written as JSON. Use digits and a decimal point, with no thousands "
     "separator, decimal comma, leading zero or unit."
 )
-_DUPLICATE_KEY = "An object has the same key twice. Give each key once."
-_BAD_ESCAPE = "A string has a backslash that starts no JSON escape. Write a backslash as \\\\."
-_BAD_KEY = "An object has a malformed key. Write each member as a quoted key, a colon and a value."
-_BAD_VALUE = "A value is missing or is not JSON. Put text in double quotes."
-_BAD_SEPARATOR = (
+_DUPLICATE_KEY = Message("An object has the same key twice. Give each key once.")
+_BAD_ESCAPE = Message(
+    "A string has a backslash that starts no JSON escape. Write a backslash as \\\\."
+)
+_BAD_KEY = Message(
+    "An object has a malformed key. Write each member as a quoted key, a colon and a value."
+)
+_BAD_VALUE = Message("A value is missing or is not JSON. Put text in double quotes.")
+_BAD_SEPARATOR = Message(
     "A value is not followed by a comma or the right closing bracket. "
     'Separate items with commas, and write a quote inside a string as \\".'
 )

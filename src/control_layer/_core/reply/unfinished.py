@@ -6,9 +6,12 @@ from typing import Any
 
 from control_layer._core.patterns import lazy_regex
 from control_layer._core.reply.errors import UnreadableReplyError
+from control_layer._language.messages import Message
 
-_STOPS_EARLY = "The reply stops before its final answer. Send the final JSON value alone."
-_PARTIAL = "The reply gives only a part of the items. Send one JSON value with every item in full."
+_STOPS_EARLY = Message("The reply stops before its final answer. Send the final JSON value alone.")
+_PARTIAL = Message(
+    "The reply gives only a part of the items. Send one JSON value with every item in full."
+)
 
 # Stands for each value in the prose, so that no cue is read from inside a JSON string.
 _VALUE = "\0"

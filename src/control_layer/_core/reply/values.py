@@ -11,12 +11,17 @@ import jiter
 import orjson
 
 from control_layer._core.reply.errors import UnreadableReplyError
+from control_layer._language.messages import Message
 
 MAX_DEPTH = 128
 MAX_DIGITS = 4300  # Python's own limit on turning an int into text
 
-TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep. Send a flatter value."
-NUMBER_TOO_LONG = f"A number has more than {MAX_DIGITS} digits when written out. Shorten it."
+TOO_DEEP = Message(
+    "The JSON is nested more than {most} levels deep. Send a flatter value.", most=MAX_DEPTH
+)
+NUMBER_TOO_LONG = Message(
+    "A number has more than {most} digits when written out. Shorten it.", most=MAX_DIGITS
+)
 
 SURROGATE = re.compile("[\ud800-\udfff]")
 _HOLDERS = (dict, list)
@@ -111,11 +116,13 @@ def _write(value: Any, indent: int | None, depth: int, other: Callable[[Any], An
     if not isinstance(value, dict | list | tuple):
         text = _dump(value, other).decode()
         if text == "null" and is_not_finite(value):
-            raise ValueError(f"JSON has no number {value}.")
+            raise ValueError(Message("JSON has no number {value}.", value=str(value)))
         return text
     # Twice the reader's limit leaves room for the record that carries a value.
     if depth >= 2 * MAX_DEPTH:
-        raise ValueError(f"The value is circular or nested over {2 * MAX_DEPTH} levels deep.")
+        raise ValueError(
+            Message("The value is circular or nested over {most} levels deep.", most=2 * MAX_DEPTH)
+        )
     if isinstance(value, dict):
         opener, closer = "{}"
         parts = [

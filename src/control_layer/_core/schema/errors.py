@@ -1,6 +1,7 @@
 """JSON Schema errors as a model can act on them: the path, and what is wanted there."""
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -8,6 +9,7 @@ from jsonschema_rs import ValidationError
 
 from control_layer._core.reply import write_json
 from control_layer._core.results import Problem
+from control_layer._language.messages import Message, pgettext
 
 _MAX_ERRORS = 100
 
@@ -22,18 +24,27 @@ def _explain(error: ValidationError) -> Iterator[Problem]:
     kind: Any = error.kind
     match kind.name:
         case "required":
-            yield Problem("is required but missing", (*path, kind.property))
+            yield Problem(Message("is required but missing"), (*path, kind.property))
         case "additionalProperties" | "unevaluatedProperties":
             for name in kind.unexpected:
-                yield Problem("is not an allowed field", (*path, name))
+                yield Problem(Message("is not an allowed field"), (*path, name))
         case "type":
-            yield Problem(f"must be of type {' or '.join(kind.types)}", path)
+            yield Problem(
+                Message("must be of type {types}", types=reduce(_either, kind.types)), path
+            )
         case "enum":
-            yield Problem(f"must be one of {', '.join(map(write_json, kind.options))}", path)
+            options = ", ".join(map(write_json, kind.options))
+            yield Problem(Message("must be one of {options}", options=options), path)
         case "anyOf" | "oneOf" if kind.context and all(kind.context):
             yield from explain(min(kind.context, key=lambda branch: _distance(branch, len(path))))
         case _:
-            yield Problem(error.message, path)
+            yield Problem(
+                pgettext("the validator's own words", "{fault}", fault=error.message), path
+            )
+
+
+def _either(one: str, other: str) -> str:
+    return Message("{one} or {other}", one=one, other=other)
 
 
 def _distance(branch: list[ValidationError], depth: int) -> tuple[bool, bool, int]:

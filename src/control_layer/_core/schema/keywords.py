@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from control_layer._core.errors import ConfigurationError
+from control_layer._language.messages import Message
 
 _WITH_NAMED_SCHEMAS = frozenset(
     ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
@@ -36,6 +37,7 @@ _FORMATS = {"datetime": "date-time", "date_time": "date-time", "e-mail": "email"
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _LONGEST_KEYWORD = 30
 
+ROOT = Message("its root")
 BOUNDS = frozenset(
     "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems "  # noqa: SIM905
     "maxItems uniqueItems pattern format".split()
@@ -56,7 +58,8 @@ def first_slip(schema: object) -> str | None:
     waiting, seen = [("", root)], set()
     for place, node in waiting:
         if slip := next(_slips(node), None):
-            return f"The JSON Schema has a slip at {place.lstrip('/') or 'its root'}: {slip}"
+            at = place.lstrip("/") or ROOT
+            return Message("The JSON Schema has a slip at {place}: {slip}", place=at, slip=slip)
         if id(node) not in seen:
             seen.add(id(node))
             waiting += [(f"{place}/{step}", part) for step, part in _parts(node)]
@@ -86,10 +89,19 @@ def without_bounds(schema: Any) -> Any:
 def _slips(node: Mapping[str, Any]) -> Iterator[str]:
     for word, value in node.items():
         if word == "format" and (right := _FORMATS.get(str(value).lower())):
-            yield f"the format {value!r} checks nothing. Did you mean {right!r}?"
+            yield Message(
+                "the format {word!r} checks nothing. Did you mean {right!r}?",
+                word=value,
+                right=right,
+            )
         right = _FOR_ANOTHER_TYPE.get(str(node.get("type")), {}).get(word)
         if right and right not in node:
-            yield f"{word!r} checks nothing in the type {node['type']!r}. Did you mean {right!r}?"
+            yield Message(
+                "{word!r} checks nothing in the type {type!r}. Did you mean {right!r}?",
+                word=word,
+                type=node["type"],
+                right=right,
+            )
         if word in _CHECKING or word in _REMARKS or str(word).startswith("x-"):
             continue
         likely = (
@@ -97,10 +109,17 @@ def _slips(node: Mapping[str, Any]) -> Iterator[str]:
         )
         is_sketch = value in _TYPES and likely != "type"  # {"item": "string"}
         if likely and likely not in node and not is_sketch:
-            yield f"{word!r} is no keyword, and checks nothing. Did you mean {likely!r}?"
+            yield Message(
+                "{word!r} is no keyword, and checks nothing. Did you mean {right!r}?",
+                word=word,
+                right=likely,
+            )
         is_field = is_sketch or (isinstance(value, Mapping) and value.get("type") in _TYPES)
         if is_field and node.get("type") == "object" and "properties" not in node:
-            yield f"{word!r} is no keyword, and checks nothing. Put fields under 'properties'."
+            yield Message(
+                "{word!r} is no keyword, and checks nothing. Put fields under 'properties'.",
+                word=word,
+            )
 
 
 def _likely(word: str) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.schema.references import Node, referred, under
+from control_layer._language.messages import Message
 
 _MAX_BRANCHES = 20_000
 _MAX_LEVELS = 128
@@ -87,19 +88,27 @@ def _measure(root: Node) -> tuple[int, bool]:
             return counted[id(node)] or 1
         if level > _MAX_LEVELS:
             raise ConfigurationError(
-                f"With its references followed, the schema is over {_MAX_LEVELS} levels deep. "
-                "Flatten it."
+                Message(
+                    "With its references followed, the schema is over {most} levels deep. "
+                    "Flatten it.",
+                    most=_MAX_LEVELS,
+                )
             )
         if str(node.get("$ref", "#")).partition("/")[0] != "#":
-            raise ConfigurationError("Write each $ref as a path from the root: #/$defs/NAME.")
+            raise ConfigurationError(
+                Message("Write each $ref as a path from the root: #/$defs/NAME.")
+            )
         counted[id(node)] = None
         parts = under(node, (*_FOR_ITEMS, *_FOR_OTHER_FIELDS), ("properties", "patternProperties"))
         count = 1 + sum(branches(each, level + 1) for each in _beside(node, root))
         count += max((branches(each, level + 1) for each in parts), default=0)
         if count > _MAX_BRANCHES:
             raise ConfigurationError(
-                f"With its references followed, the schema has over {_MAX_BRANCHES:,} branches. "
-                "Give it fewer alternatives."
+                Message(
+                    "With its references followed, the schema has over {most:,} branches. "
+                    "Give it fewer alternatives.",
+                    most=_MAX_BRANCHES,
+                )
             )
         counted[id(node)] = count
         return count

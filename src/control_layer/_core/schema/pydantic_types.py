@@ -15,9 +15,10 @@ from control_layer._core.results import Problem
 from control_layer._core.schema.coercions import Coercions
 from control_layer._core.schema.fields import Tables, core_nodes
 from control_layer._core.values import leaves
+from control_layer._language.messages import Message
 
 _MAX_PROBLEMS = 100
-_OUT_OF_RANGE = Problem("a number is out of range")
+_OUT_OF_RANGE = Problem(Message("a number is out of range"))
 
 
 def adapt(schema: Any) -> tuple[TypeAdapter[Any], dict[str, Any]]:
@@ -59,7 +60,10 @@ class Converter:
 
 
 def _type_problems(error: ValidationError) -> Iterator[Problem]:
-    wording = {"missing": "is required but missing", "extra_forbidden": "is not an allowed field"}
+    wording: dict[str, str] = {
+        "missing": Message("is required but missing"),
+        "extra_forbidden": Message("is not an allowed field"),
+    }
     for detail in error.errors(include_url=False, include_input=False):
         cause = detail.get("ctx", {}).get("error")
         if isinstance(cause, Exception) and (crash := crash_of(cause)):

@@ -13,17 +13,20 @@ from control_layer._core.reply.labels import spellings_of
 from control_layer._core.results import Problem
 from control_layer._core.schema.errors import explain
 from control_layer._core.schema.implied_types import with_implied_types
-from control_layer._core.schema.keywords import checks_nothing
+from control_layer._core.schema.keywords import ROOT, checks_nothing
 from control_layer._core.schema.limits import can_list_faults, can_try_unions, may_multiply
 from control_layer._core.schema.lookaround import TimedPattern, looks_around, time_for
 from control_layer._core.schema.pydantic_types import Converter, adapt
 from control_layer._core.words.phrase import Phrase
+from control_layer._language.messages import Message, joined
 
 # What more text cannot mend, in a value that is whole or in one that only grows.
 _LASTING_IN_ANY = {"type", "additionalProperties", "maxItems", "maxProperties"}
 _LASTING_IN_SCALARS = {"enum", "const", "minimum", "maximum", "minLength", "maxLength", "pattern"}
 _CONDITIONAL = {"then", "else", "dependentSchemas", "dependencies"}
-_TOO_SLOW = Problem("could not be checked against its patterns in time; send shorter strings")
+_TOO_SLOW = Problem(
+    Message("could not be checked against its patterns in time; send shorter strings")
+)
 _Phrases = Sequence[Annotated[str, Field(min_length=1)]]
 
 
@@ -86,7 +89,9 @@ class Shape:
         """The caller's value for this JSON data, or what is wrong with the data."""
         if self._converter is not None:
             if self._may_multiply and not can_try_unions(self.json_schema or {}, data):
-                return None, [Problem("is nested too deeply to be checked; send a flatter value")]
+                return None, [
+                    Problem(Message("is nested too deeply to be checked; send a flatter value"))
+                ]
             return self._converter.convert(data, deps)
         if not self._is_timed:
             return self._checked(data, every_problem)
@@ -98,7 +103,9 @@ class Shape:
         if self._validator is None or self._validator.is_valid(data):
             return data, []
         if self._may_multiply and not can_list_faults(self.json_schema or {}, data):
-            return None, [Problem("does not fit the schema; check each nested part against it")]
+            return None, [
+                Problem(Message("does not fit the schema; check each nested part against it"))
+            ]
         if not every_problem:
             try:
                 self._validator.validate(data)
@@ -166,8 +173,10 @@ def _is_open(node: dict[str, Any]) -> bool:
 def _compile(schema: dict[str, Any], *, is_timed: bool) -> jsonschema_rs.Validator:
     if checks_nothing(schema):
         raise ConfigurationError(
-            "This dict is not a JSON Schema, and every reply would pass it. Write "
-            '{"type": "object", "properties": {"item": {"type": "string"}}, "required": ["item"]}.'
+            Message(
+                "This dict is not a JSON Schema, and every reply would pass it. Write "
+                '{"type": "object", "properties": {"item": {"type": "string"}}, "required": ["item"]}.'
+            )
         )
     try:
         return jsonschema_rs.validator_for(
@@ -179,14 +188,19 @@ def _compile(schema: dict[str, Any], *, is_timed: bool) -> jsonschema_rs.Validat
             mask="the value",
         )
     except (ValueError, jsonschema_rs.ReferencingError) as error:
-        place = "/".join(map(str, getattr(error, "instance_path", ()))) or "its root"
+        place = "/".join(map(str, getattr(error, "instance_path", ()))) or ROOT
         fault = str(error).splitlines()[0]
         if "json_schema" in schema and place == "type":
-            fault = 'this is a response_format. Give what it has under "json_schema", "schema"'
+            fault = Message(
+                'this is a response_format. Give what it has under "json_schema", "schema"'
+            )
         elif place.rpartition("/")[2] == "type":
-            fault = "a type is object, array, string, number, integer, boolean or null"
+            fault = Message("a type is object, array, string, number, integer, boolean or null")
         elif "patternProperties" in place.split("/")[-2:]:
-            fault += ". A pattern for names cannot look ahead or behind; use propertyNames"
-        elif place == "its root" or "$ref" in place:
-            fault += ". A reference must stay inside the schema"
-        raise ConfigurationError(f"The JSON Schema is not valid at {place}: {fault}.") from None
+            advice = Message("A pattern for names cannot look ahead or behind; use propertyNames")
+            fault = joined((fault, advice), ". ")
+        elif place is ROOT or "$ref" in place:
+            fault = joined((fault, Message("A reference must stay inside the schema")), ". ")
+        raise ConfigurationError(
+            Message("The JSON Schema is not valid at {place}: {fault}.", place=place, fault=fault)
+        ) from None

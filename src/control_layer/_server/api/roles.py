@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import Header, Request, Response
 from pydantic import AliasChoices, Field
+from typing_extensions import TypedDict
 
 from control_layer import ControlPacket
 from control_layer._app import DEFAULT_MODEL
@@ -46,10 +47,22 @@ class ActiveVersion(Version):
     rendered: Annotated[list[Message], Field(serialization_alias="messages")]
 
 
+class DeletedRole(TypedDict):
+    role: str
+    versions: int
+
+
 @router.get("", response_model=page_of(RoleOverview))
 def list_roles(app: Wiring, key: Caller, paging: Paging) -> Response:
     """`versions` is their number."""
     return listed(paging.page(app.prompts.overview()), dict)
+
+
+@router.delete("/{role}", response_model=DeletedRole)
+def delete_role(app: Wiring, key: Admin, role: str) -> Response:
+    """Only a role that nothing has used. `/api/removals` keeps its versions and its history."""
+    versions = app.registry.delete_role(role, by=key.name)
+    return JsonResponse(DeletedRole(role=role, versions=len(versions)))
 
 
 @router.get(
