@@ -76,8 +76,8 @@ def require_expected(connection: sa.Connection, role: str, expect: Expected) -> 
         if expect != latest_number(connection, role):
             raise ConflictError(
                 Message(
-                    "There has been an activation or a rollback since this was decided; {active} is "
-                    "active. Nothing was changed. Look at the role's history, and decide again.",
+                    "There has been an activation or a rollback since this was decided; {active} "
+                    "is active. Nothing was changed. Look at the role's history, and decide again.",
                     active=active,
                 )
             )

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from control_layer._core.errors import ConfigurationError
+from control_layer._language.messages import Message
 from control_layer._store.database import Database
 from control_layer._store.tables.prompts import prompts
 from control_layer.prompts import _activation, _rows
@@ -11,8 +12,14 @@ from control_layer.prompts._content import Draft, checked_draft, content_of
 from control_layer.prompts._role import BuiltInRole, Role
 from control_layer.prompts._version import Version
 
-_UPGRADE_NOTES = "The role's default in a newer release."
-_WHY = "This release has a new default, and the earlier one was active and unedited."
+_UPGRADE_NOTES = Message("The role's default in a newer release.")
+_WHY = Message("This release has a new default, and the earlier one was active and unedited.")
+_OWN_NOTES: dict[str, str] = {it: it for it in (_rows.DEFAULT_NOTES, _UPGRADE_NOTES, _WHY)}
+
+
+def note_in_words(stored: str) -> str:
+    """One that this module wrote can be translated."""
+    return _OWN_NOTES.get(stored, stored)
 
 
 def seed(database: Database, role: Role) -> None:

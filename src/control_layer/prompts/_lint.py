@@ -20,6 +20,7 @@ from control_layer._core.prompt.template import (
     placeholders,
     sections,
 )
+from control_layer._core.reply.repair_words import repair_words
 from control_layer._core.values import as_text
 from control_layer._language.messages import Message, joined
 from control_layer._models.tokens import TokenBudget
@@ -97,7 +98,7 @@ def example_faults(draft: Draft, role: Role) -> Iterator[str]:
             yield Message(
                 "Example {number} passes only after repair: {repairs}.",
                 number=number,
-                repairs=", ".join(verdict.repairs),
+                repairs=repair_words(verdict.repairs),
             )
 
 

@@ -18,7 +18,7 @@ from control_layer.prompts._version import Version, version_of
 
 NEWEST_FIRST = (prompts.c.created_at.desc(), prompts.c.id.desc())
 
-DEFAULT_AUTHOR, DEFAULT_NOTES = "control-layer", "The role's default."
+DEFAULT_AUTHOR, DEFAULT_NOTES = "control-layer", Message("The role's default.")
 """Stored, and by them any later process knows that the role is defined in code."""
 
 _ROLE = re.compile(r"\w[\w.-]{0,99}")

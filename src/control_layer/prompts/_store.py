@@ -50,7 +50,8 @@ class PromptStore:
                         Message(
                             "The role {role!r} is defined in code, and this registry lacks its "
                             "checks and scorer. Name it in the setting `roles`, or in "
-                            "Registry(roles=…); those of contracts are control_layer.contracts.ROLES.",
+                            "Registry(roles=…); those of contracts are "
+                            "control_layer.contracts.ROLES.",
                             role=name,
                         )
                     )

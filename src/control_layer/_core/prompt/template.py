@@ -108,7 +108,8 @@ class Template:
         except MissingVariableError as error:
             raise MissingVariableError(
                 Message(
-                    "{missing} Give it in `variables` (--var NAME=…). The text itself fills {{input}}.",
+                    "{missing} Give it in `variables` (--var NAME=…). "
+                    "The text itself fills {{input}}.",
                     missing=str(error),
                 )
             ) from None

@@ -175,7 +175,8 @@ def _compile(schema: dict[str, Any], *, is_timed: bool) -> jsonschema_rs.Validat
         raise ConfigurationError(
             Message(
                 "This dict is not a JSON Schema, and every reply would pass it. Write "
-                '{"type": "object", "properties": {"item": {"type": "string"}}, "required": ["item"]}.'
+                '{"type": "object", "properties": {"item": {"type": "string"}}, '
+                '"required": ["item"]}.'
             )
         )
     try:

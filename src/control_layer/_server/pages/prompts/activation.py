@@ -6,6 +6,7 @@ from fastapi import Depends, Request, Response
 
 from control_layer._app import App
 from control_layer._core.errors import ConflictError
+from control_layer._language.messages import Message
 from control_layer._server.http.dependencies import Admin, Wiring
 from control_layer._server.pages.formats import named
 from control_layer._server.pages.prompts.side_by_side import differences
@@ -22,6 +23,7 @@ from control_layer._server.pages.rendering import (
 from control_layer._server.pages.verdict import Verdict
 from control_layer.prompts import Version
 from control_layer.prompts._activation import unsupplied
+from control_layer.prompts._starter import require_written
 
 router = page_router("/prompts")
 
@@ -37,7 +39,7 @@ _Switch = Annotated[dict[str, Any], Depends(_switch)]
 def confirm_activation(request: Request, app: Wiring, key: Admin, id: str) -> Response:
     wanted = app.registry.get(id)
     if wanted.is_active:
-        raise ConflictError(f"{wanted.label} is active already.")
+        raise ConflictError(Message("{version} is active already.", version=named(wanted)))
     latest = app.prompts.latest_activation(wanted.role)
     return _confirmation(request, app, wanted, latest, is_rollback=False)
 
@@ -45,24 +47,30 @@ def confirm_activation(request: Request, app: Wiring, key: Admin, id: str) -> Re
 @router.post("/{id}/activate")
 def activate(request: Request, app: Wiring, id: str, switch: _Switch) -> Response:
     now = app.registry.activate(id, **switch)
-    return redirect(request, url("prompts", "roles", now.role), f"{named(now)} is now active.")
+    said = Message("{version} is now active.", version=named(now))
+    return redirect(request, url("prompts", "roles", now.role), said)
 
 
 @router.get("/roles/{role}/rollback")
 def confirm_rollback(request: Request, app: Wiring, key: Admin, role: str) -> Response:
+    app.prompts.require_role(role)
     latest = app.prompts.latest_activation(role)
     return _confirmation(request, app, app.prompts.rollback_target(role), latest, is_rollback=True)
 
 
 @router.post("/roles/{role}/rollback")
 def roll_back(request: Request, app: Wiring, role: str, switch: _Switch) -> Response:
-    now = app.registry.rollback(role, **switch)
-    return redirect(request, url("prompts", "roles", role), f"Rolled back to {named(now)}.")
+    app.prompts.require_role(role)
+    said = Message(
+        "Rolled back to {version}.", version=named(app.registry.rollback(role, **switch))
+    )
+    return redirect(request, url("prompts", "roles", role), said)
 
 
 def _confirmation(
     request: Request, app: App, wanted: Version, latest: int, *, is_rollback: bool
 ) -> Response:
+    require_written(wanted.body)
     active = app.registry.active(wanted.role)
     scores = scores_of(app, [one.id for one in (active, wanted) if one])
     verdict = None

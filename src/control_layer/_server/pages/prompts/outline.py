@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from control_layer._core.prompt.template import INPUT_TITLE, SECTION_ORDER, sections
+from control_layer.prompts._starter import heading
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,13 @@ def outline(body: str) -> list[Entry]:
     entries, line = [], 0
     for section in sections(body):
         if section.heading or section.text.strip():
-            heading = section.heading.strip().strip("# ") or "Opening"
-            entries.append(Entry(section.title or "opening", heading, line, True))
+            written = section.heading.strip().strip("# ") or heading("")
+            entries.append(Entry(section.title or "opening", written, line, True))
         line += (section.heading + section.text).count("\n")
     for place, title in enumerate(SECTION_ORDER):
         if title != INPUT_TITLE and all(entry.title != title for entry in entries):
             later = (n for n, entry in enumerate(entries) if entry.title in SECTION_ORDER[place:])
             at = next(later, len(entries))
             before = entries[at].line if at < len(entries) else line + 1
-            entries.insert(at, Entry(title, title.capitalize(), before, False))
+            entries.insert(at, Entry(title, heading(title), before, False))
     return entries

@@ -8,13 +8,19 @@ from fastapi import Query, Request, Response
 
 from control_layer._app import DEFAULT_MODEL, App
 from control_layer._core.errors import ConfigurationError, ConflictError
-from control_layer._server.http.dependencies import Caller, Editor, Wiring
+from control_layer._language.messages import Message
+from control_layer._server.http.dependencies import Admin, Caller, Editor, Wiring
 from control_layer._server.http.paging import PAGE_SIZE, Paging
+from control_layer._server.pages.formats import named
 from control_layer._server.pages.prompts.lineage import tree
 from control_layer._server.pages.prompts.side_by_side import differences
+from control_layer._server.pages.refusals import at_field
 from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
 from control_layer.evals._reports import EvalRun
 from control_layer.prompts import Version
+from control_layer.prompts._defaults import note_in_words
+from control_layer.prompts._rows import require_name
+from control_layer.prompts._starter import unwritten
 
 router = page_router("/prompts")
 
@@ -46,6 +52,7 @@ def list_roles(request: Request, app: Wiring, key: Caller, paging: Paging) -> Re
 
 @router.get("/roles/{role}")
 def show_role(request: Request, app: Wiring, key: Editor, role: str, paging: Paging) -> Response:
+    app.prompts.require_role(role)
     page = paging.page(partial(app.registry.list, role), "id")
     active = app.registry.active(role)
     return render(
@@ -56,6 +63,8 @@ def show_role(request: Request, app: Wiring, key: Editor, role: str, paging: Pag
         nodes=tree(page.items),
         active=active,
         activations=app.registry.history(role, limit=1),
+        notes={version.id: _notes(app, version) for version in page.items},
+        is_in_code=role in app.prompts.roles,
         can_roll_back=_can_roll_back(app, role),
         scores=scores_of(app, [one.id for one in (*page.items, active) if one]),
     )
@@ -63,9 +72,19 @@ def show_role(request: Request, app: Wiring, key: Editor, role: str, paging: Pag
 
 @router.get("/roles/{role}/history")
 def show_history(request: Request, app: Wiring, key: Editor, role: str, paging: Paging) -> Response:
+    app.prompts.require_role(role)
     page = paging.page(partial(app.registry.history, role), "number")
     versions = versions_of(app, (line.version_id for line in page.items))
-    return render(request, "prompts/history.html", role=role, page=page, versions=versions)
+    notes = {line.number: note_in_words(line.note) for line in page.items}
+    return render(
+        request, "prompts/history.html", role=role, page=page, versions=versions, notes=notes
+    )
+
+
+@router.post("/roles/{role}/delete")
+def delete_role(request: Request, app: Wiring, key: Admin, role: str) -> Response:
+    app.registry.delete_role(role, by=key.name)
+    return redirect(request, "/prompts", Message("Deleted the role “{role}”.", role=role))
 
 
 @router.get("/diff")
@@ -73,7 +92,7 @@ def show_diff(
     request: Request, app: Wiring, key: Editor, v: Annotated[list[str], Query(default_factory=list)]
 ) -> Response:
     if len(v) != 2:
-        raise ConfigurationError("Choose exactly two versions to see how they differ.")
+        raise ConfigurationError(Message("Choose exactly two versions to see how they differ."))
     old, new = (app.registry.get(reference.strip()) for reference in v)
     recent = app.registry.list(new.role, limit=PAGE_SIZE)
     return render(
@@ -93,6 +112,8 @@ def show_version(request: Request, app: Wiring, key: Editor, id: str) -> Respons
         request,
         "prompts/version.html",
         version=version,
+        notes=_notes(app, version),
+        has_hints=bool(unwritten(version.body)),
         parent=version.parent_id and app.registry.get(version.parent_id),
         active=app.registry.active(version.role),
         lint=app.registry.lint(version.id),
@@ -105,14 +126,25 @@ def show_version(request: Request, app: Wiring, key: Editor, id: str) -> Respons
 def fork_version(
     request: Request, app: Wiring, key: Editor, id: str, name: Text = "", notes: Text = ""
 ) -> Response:
+    with at_field("name"):
+        require_name(name.strip())
     fork = app.registry.fork(id, name.strip(), notes=notes, by=key.name)
-    return redirect(request, url("prompts", fork.id), f"Forked as “{fork.name}”.")
+    return redirect(
+        request, url("prompts", fork.id), Message("Forked as “{name}”.", name=fork.name)
+    )
 
 
 @router.post("/{id}/delete")
 def delete_version(request: Request, app: Wiring, key: Editor, id: str) -> Response:
     deleted = app.delete_version(id, by=key.name)
-    return redirect(request, url("prompts", "roles", deleted.role), f"Deleted {deleted.label}.")
+    # A role ends with its last version.
+    is_left = bool(app.registry.list(deleted.role, limit=1))
+    said = Message("Deleted the version {version}.", version=named(deleted))
+    return redirect(request, url("prompts", "roles", deleted.role) if is_left else "/prompts", said)
+
+
+def _notes(app: App, version: Version) -> str:
+    return note_in_words(version.notes)
 
 
 def _can_roll_back(app: App, role: str) -> bool:

@@ -17,8 +17,7 @@ function fieldsOf(form) {
 }
 
 function keepDraft(form) {
-  const { draft: key, draftList: list, draftTitle: title, draftPage } = form.dataset;
-  const page = draftPage ?? location.pathname + location.search;
+  let key = form.dataset.draft;
   const fields = fieldsOf(form);
   const values = () => Object.fromEntries(fields.map(([slot, field]) => [slot, field[property(field)]]));
   const typedSince = (then) => fields.filter(([slot, it]) => it.type !== "hidden" && it[property(it)] !== then[slot]);
@@ -41,6 +40,7 @@ function keepDraft(form) {
     const along = fields.filter(([, field]) => "withDraft" in field.dataset);
     const typed = [...typedSince(original), ...typedSince(saved), ...along];
     const draft = Object.fromEntries(typed.map(([slot, field]) => [slot, field[property(field)]]));
+    const { draftList: list, draftTitle: title, draftPage: page = location.pathname + location.search } = form.dataset;
     written = JSON.stringify({ ...draft, list, title, page, at: Date.now() });
     try {
       localStorage.setItem(key, written);
@@ -61,7 +61,9 @@ function keepDraft(form) {
     if (!isSaving && !submitter?.dataset.target) sent = values();
   });
   form.addEventListener("accepted", () => {
-    saved = sent;
+    // A page may have given the form another name, that of what was saved.
+    localStorage.removeItem(key);
+    [key, saved] = [form.dataset.draft, sent];
     if ("inPlace" in form.dataset) original = sent;
     store();
   });

@@ -1,7 +1,9 @@
 // The prompt editor. The text is a plain textarea; a copy behind it carries the colours.
 
+import { word } from "./words.js";
+
 const LINT_PAUSE_MS = 350;
-const MARKED = /^( {0,3}#{1,2}[ \t].*)|^(\(Write here: .*)|(\{[\p{L}_][\p{L}\p{N}_]*\})/gmu;
+const MARKED = /^( {0,3}#{1,2}[ \t].*)|^(\((?:Write here|Напишите здесь): .*)|(\{[\p{L}_][\p{L}\p{N}_]*\})/gmu;
 
 const byId = (id) => document.getElementById(id);
 const form = byId("editor");
@@ -10,7 +12,6 @@ const backdrop = form.querySelector(".sheet pre");
 const examples = JSON.parse(storedExamples.value);
 const question = JSON.parse(storedQuestion.value);
 let fields = [];
-let asked = {};
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -61,30 +62,31 @@ function boundField(label, holder, name, className = "") {
 // Text under a placeholder that has left the prompt stays in sight until it is emptied.
 function questionFields(given) {
   const names = new Set([...fields, ...Object.keys(given).filter((name) => given[name])]);
-  return [...names].map((name) => boundField(name === "input" ? "Input" : `{${name}}`, given, name));
+  return [...names].map((name) => boundField(name === "input" ? word("input") : element("code", {}, `{${name}}`), given, name));
 }
 
 function showExamples() {
   byId("example-count").textContent = examples.length;
   const cards = examples.map((example, n) => {
-    const remove = element("button", { type: "button", className: "quiet small push" }, "Remove");
+    const remove = element("button", { type: "button", className: "quiet small push" }, word("remove"));
     remove.addEventListener("click", () => {
-      if (example.reply && !confirm(`Remove example ${n + 1}?`)) return;
+      if (example.reply && !confirm(word("removeExample", { number: n + 1 }))) return;
       examples.splice(n, 1);
       showExamples();
       store();
       byId("add-example").focus();
     });
-    const title = element("div", { className: "row" }, element("h3", {}, `Example ${n + 1}`), remove);
-    const reply = boundField("Right answer", example, "reply", "mono");
-    const box = { className: "example stack tight", role: "group", ariaLabel: `Example ${n + 1}` };
+    const name = word("example", { number: n + 1 });
+    const title = element("div", { className: "row" }, element("h3", {}, name), remove);
+    const reply = boundField(word("rightAnswer"), example, "reply", "mono");
+    const box = { className: "example stack tight", role: "group", ariaLabel: name };
     return element("div", box, title, ...questionFields(example.given), reply);
   });
   byId("examples").replaceChildren(...cards);
 }
 
-function addExample(given, reply) {
-  examples.push({ given, reply });
+function addExample(example) {
+  examples.push(example);
   showExamples();
   store();
   form.querySelector("[aria-controls=examples-panel]").click();
@@ -111,7 +113,7 @@ async function lint() {
   linted = content;
   try {
     const response = await fetch("/prompts/lint", { method: "POST", body: data, headers });
-    if (!response.ok) throw new Error((await response.json()).error.message);
+    if (!response.ok) throw new Error("Refused.", { cause: (await response.json()).error.message });
     const html = await response.text();
     if (mine !== latestLint) return;
     const focused = [...byId("lint").querySelectorAll("button")].indexOf(document.activeElement);
@@ -121,7 +123,7 @@ async function lint() {
   } catch (error) {
     if (mine !== latestLint) return;
     linted = null;
-    byId("lint").replaceChildren(element("p", { className: "padded muted" }, `No lint for now. ${error.message}`));
+    byId("lint").replaceChildren(element("p", { className: "padded muted" }, word("noLint"), " ", error.cause ?? ""));
   }
 }
 
@@ -143,19 +145,30 @@ form.addEventListener("input", () => {
   clearTimeout(lintTimer);
   lintTimer = setTimeout(lint, LINT_PAUSE_MS);
 });
-form.addEventListener("submit", ({ submitter }) => {
-  if (submitter?.id === "try") asked = Object.fromEntries(fields.map((name) => [name, question[name] ?? ""]));
-});
+// What was typed during the save is a draft of the version just saved. Before drafts.js hears.
+form.addEventListener("accepted", ({ detail: { sent, location } }) => {
+  const id = location.split("/").pop();
+  const role = sent.get("role").trim();
+  const query = new URLSearchParams({ role, grandparent: sent.get("parent") });
+  Object.assign(form.dataset, {
+    draft: form.dataset.draftOfVersion + id,
+    draftList: form.dataset.listOfRole + role,
+    draftTitle: word("named", { name: sent.get("name"), id: id.slice(0, 8) }),
+    draftPage: `${location}/edit?${query}`,
+  });
+}, true);
 byId("golden")?.addEventListener("change", ({ target }) => {
   Object.assign(question, JSON.parse(target.value));
   byId("question").replaceChildren(...questionFields(question));
   store();
 });
-form.addEventListener("formdata", ({ formData }) => formData.set("question", JSON.stringify(asked)));
+form.addEventListener("formdata", ({ formData }) => {
+  formData.set("question", JSON.stringify(Object.fromEntries(fields.map((name) => [name, question[name] ?? ""]))));
+});
 form.addEventListener("click", ({ target }) => {
   if (target.closest("[data-line]")) goTo(target.closest("[data-line]").dataset);
-  if (target.id === "add-example") addExample(Object.fromEntries(fields.map((name) => [name, ""])), "");
-  if (target.id === "keep") addExample({ ...asked }, byId("value").textContent);
+  if (target.id === "add-example") addExample({ given: Object.fromEntries(fields.map((name) => [name, ""])), reply: "" });
+  if (target.id === "keep") addExample(JSON.parse(target.dataset.pair));
 });
 document.addEventListener("keydown", (event) => {
   // By the key's place, so that it works in a Russian layout too.
