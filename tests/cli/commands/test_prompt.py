@@ -30,10 +30,16 @@ def test_from_the_starter_to_a_call_and_back(upstream):
     assert len(re.findall("^## ", first["body"], re.MULTILINE)) == 9
     [warning] = prompt("lint", "orders/default").json["warnings"]
     assert "starter's hints" in warning
+    assert not first["is_active"]
+    assert "cannot go live" in prompt("activate", "orders/default", "--force").stderr
     shown = control_layer("prompt", "show", first["id"][:8]).stdout
     assert "- item (any value, required)" in shown
     assert '[assistant]\n{"item": "стойка"}' in shown
 
+    Path("body.md").write_text("Extract the order.")
+    first = prompt("edit", "orders/default", "--file", "body.md", "--set", "temperature=0,7").json
+    assert first["settings"] == {"temperature": 0.7}
+    prompt("activate", "orders/default")
     prompt("fork", "orders/default", "trial")
     second = prompt(
         "edit", "orders/trial", env=editor_that_writes("Извлеки.\n## Input\n{text}")
@@ -51,11 +57,14 @@ def test_from_the_starter_to_a_call_and_back(upstream):
     assert [line["kind"] for line in prompt("history", "orders").json] == [
         "rollback",
         "manual",
-        "first",
+        "manual",
     ]
+    assert "calls have used it" in prompt("delete-role", "orders").stderr
 
     prompt("export", "out", "orders")
-    assert len(prompt("import", "out", env={"CONTROL_LAYER_HOME": "elsewhere"}).json) == 3
+    assert len(prompt("import", "out", env={"CONTROL_LAYER_HOME": "elsewhere"}).json) == 4
+    deleted = prompt("delete-role", "orders", env={"CONTROL_LAYER_HOME": "elsewhere"}).json
+    assert deleted == {"role": "orders", "versions": 4}
 
 
 def test_an_example_that_fails_the_schema_is_warned_of_at_once():

@@ -31,6 +31,11 @@ def test_a_new_role_starts_from_the_starter_and_is_linted_as_it_is_typed(page, s
     expect(lint).to_contain_text("The starter's hints are still in")
     expect(lint.get_by_role("button")).to_have_count(9)
     screenshot(page, "editor-starter")
+    page.get_by_label("Role", exact=True).fill("ответы")
+    with refusal(page, 409):
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("cannot go live with the starter's")
+    assert desk.registry.list("ответы") == []
 
     prompt_of(page).fill("## Задача\nОтветь клиенту {клиент}.\n\n## Input\n{input}")
     expect(lint).to_contain_text("The placeholder {клиент} is in the static part")
@@ -40,7 +45,6 @@ def test_a_new_role_starts_from_the_starter_and_is_linted_as_it_is_typed(page, s
     lint.get_by_role("button", name="Rules").click()
     page.keyboard.type("Be brief.")
 
-    page.get_by_label("Role", exact=True).fill("ответы")
     page.keyboard.press("Control+s")
     expect(page.get_by_role("status")).to_contain_text("It is active")
     assert desk.registry.active("ответы").body == (
@@ -86,6 +90,91 @@ def test_typed_text_outlives_refusals_outages_navigation_and_the_session(page, s
     expect(prompt_of(page)).to_have_value(BODY)
 
 
+def test_an_edit_outlives_its_version_and_a_slow_save(page, server, desk):
+    doomed = desk.edit(BODY, "опыт", settings={"temperature": 0.5})
+    sign_in(page, server, "editor", f"/prompts/{doomed.id}/edit")
+    prompt_of(page).fill(with_packs())
+    desk.registry.delete(doomed.id)
+    click(page, desk.role, "link")
+    drafts = page.get_by_label("Unsaved drafts").get_by_role("link")
+    expect(drafts).to_have_text([f"“опыт” ({doomed.id[:8]})"])
+    drafts.click()
+    expect(page.get_by_role("status")).to_contain_text("has been deleted")
+
+    saves = []
+    page.route("**/prompts/save", lambda save: saves.append(save), times=1)
+    with page.expect_request("**/prompts/save"):
+        click(page, SAVE)
+    prompt_of(page).fill(f"{with_packs()}Ещё строка")
+    click(page, SAVE)
+    saves[0].continue_()
+    expect(page.get_by_role("status")).to_contain_text("Saved as a new version")
+    saved = desk.newest
+    assert (saved.body, saved.parent_id) == (with_packs(), desk.first.id)
+    assert (saved.name, saved.settings, saved.examples) == (
+        "опыт",
+        doomed.settings,
+        doomed.examples,
+    )
+
+    expect(drafts).to_have_text([f"“опыт” ({saved.id[:8]})"])
+    drafts.click()
+    expect(prompt_of(page)).to_have_value(f"{with_packs()}Ещё строка")
+    desk.registry.delete(saved.id)  # this time, with the editor open
+    click(page, SAVE)
+    expect(page.get_by_role("status")).to_contain_text("you were editing has been deleted")
+    assert (desk.newest.body, desk.newest.parent_id) == (f"{with_packs()}Ещё строка", desk.first.id)
+    expect(drafts).to_have_count(0)
+
+
+def test_a_russian_reader_makes_a_role_on_a_phone_and_removes_it(page, server, desk):
+    sign_in(page, server, path="/language/ru?next=/prompts/new")
+    page.set_viewport_size({"width": 375, "height": 800})
+    body = page.get_by_role("textbox", name="Промпт")
+    assert body.bounding_box()["width"] > 320
+    lint = page.get_by_label("Разделы и замечания")
+    expect(lint).to_contain_text("Подсказки заготовки остались в разделах: роль и контекст, задача")
+    expect(lint).not_to_contain_text("Не хватает разделов")
+    body.fill(re.sub(r"\(Напишите здесь.*", "Заказы.", body.input_value()))
+    page.get_by_label("Роль", exact=True).fill("лишняя")
+    click(page, "Настройки", "tab")
+    settings = page.get_by_label("Настройки в формате JSON")
+    settings.fill('{"temperature": 2,5}')
+    with refusal(page, 400):
+        click(page, "Сохранить новую версию")
+        expect(page.locator(".field-problem")).to_contain_text("должно быть не больше 2")
+    settings.fill('{"temperature": 0,7, "max_output_tokens": 1 200}')
+    click(page, "Сохранить новую версию")
+    expect(page.get_by_role("status")).to_contain_text("уже действует")
+    page.set_viewport_size({"width": 1440, "height": 900})
+    assert desk.registry.active("лишняя").settings == {
+        "temperature": 0.7,
+        "max_output_tokens": 1200,
+    }
+
+    click(page, "лишняя", "link")
+    page.once("dialog", lambda question: question.accept())
+    click(page, "Удалить роль")
+    expect(page.get_by_role("status")).to_have_text("Роль «лишняя» удалена.")
+    with refusal(page, 404):
+        page.goto(f"{server.url}/prompts/roles/лишняя")
+        expect(page.get_by_role("main")).to_contain_text("Роли 'лишняя' нет")
+    for tab in ("history", "rollback"):
+        assert server.client("admin").get(f"/prompts/roles/лишняя/{tab}").status_code == 404
+
+
+def test_the_api_deletes_a_role_only_while_no_call_has_used_it(server, desk):
+    admin, called = server.client("admin"), desk.role
+    unused = desk.registry.create(f"{called}-2", "первая", BODY)
+    assert admin.post(f"/api/roles/{called}/run", json={"input": "Нужны: диски, 2"}).json()["ok"]
+    assert "calls have used it" in admin.delete(f"/api/roles/{called}").text
+    assert admin.delete(f"/api/roles/{unused.role}").json() == {"role": unused.role, "versions": 1}
+    kept = admin.get("/api/removals").json()["items"][0]
+    assert (kept["kind"], kept["removed_by"]) == ("role", "admin")
+    assert [line["version_id"] for line in kept["content"]["history"]] == [unused.id]
+    assert [version["body"] for version in kept["content"]["versions"]] == [BODY]
+
+
 def test_saving_changes_only_what_was_touched(page, server, desk):
     examples = [
         ({"цена": 7, "input": "а\r\nб"}, {"item": "а", "count": Decimal("12345678901234567890.5")}),
@@ -126,6 +215,8 @@ def test_a_long_prompt_with_variables_is_shown_whole_and_saved_as_it_was(page, s
         ({"name": ""}, "name is one line"),
         ({"json_schema": "[" * 100_000}, "nested less deeply"),
         ({"json_schema": "[]"}, "JSON object"),
+        ({"json_schema": '{"type": "object", "requierd": []}'}, "Did you mean 'required'"),
+        ({"settings": '{"max_output_tokens": 1,000}'}, "must be JSON"),
         ({"json_schema": '{"type": "стол"}'}, "JSON Schema is not valid"),
         ({"settings": '{"heat": 1}'}, "Bad setting heat"),
         ({"examples": "[1]"}, "cannot be read"),
@@ -154,13 +245,23 @@ def test_the_playground_shows_each_attempt_and_keeps_a_good_one(page, server, de
     page.get_by_role("textbox", name="Input").fill(letter)
     page.keyboard.press("Control+Enter")
     attempts = page.locator(".attempt")
-    expect(attempts).to_contain_text(["Schema violation", "Passed"])
+    expect(attempts).to_contain_text(["in the wrong form", "Passed"])
     assert PACKS in server.upstream.requests[-1].prompt
     assert desk.newest.id == desk.first.id
     screenshot(page, "editor")
     screenshot(page, "editor", dark=True)
 
+    # Neither a run that fails nor one under way may lend its input to the answer on show.
+    page.get_by_role("textbox", name="Input").fill("Другое письмо")
+    runs = []
+    page.route("**/prompts/try", lambda run: runs.append(run), times=1)
+    with page.expect_request("**/prompts/try"):
+        click(page, "Run the draft")
     click(page, "Keep as an example")
+    with refusal(page, "ERR_FAILED"):
+        runs[0].abort()
+        expect(page.get_by_role("alert")).to_contain_text("did not answer")
+    expect(page.locator("#keep")).to_have_count(0)
     screenshot(page, "editor-examples")
     page.once("dialog", lambda question: question.accept())
     page.get_by_role("group", name="Example 1").get_by_role("button", name="Remove").click()
