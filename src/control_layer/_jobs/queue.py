@@ -11,6 +11,8 @@ from pydantic import PlainSerializer
 
 from control_layer._core.errors import ConflictError, QueueFullError
 from control_layer._core.records import ExactRecord, Hidden, Moment
+from control_layer._core.values import UNSTORABLE
+from control_layer._language.messages import Message, in_every_language, pgettext, restored
 from control_layer._store.columns import Text, now
 from control_layer._store.database import Database
 from control_layer._store.lookup import one_by_id
@@ -21,8 +23,13 @@ JobStatus = Literal["queued", "running", "cancelling", "done", "failed", "cancel
 MAX_WAITING_JOBS = 10_000
 _MAX_LOST_WORKERS = 5
 _UNFINISHED = ("queued", "running", "cancelling")
-_COMMITTED = "Saving"
+_COMMITTED = pgettext("a job's step", "Saving")
 """The `step` of a job that can no longer be cancelled. No report of progress replaces it."""
+_ALREADY = {
+    "done": Message("The job is already done, so there is nothing to cancel."),
+    "failed": Message("The job is already failed, so there is nothing to cancel."),
+    "cancelled": Message("The job is already cancelled, so there is nothing to cancel."),
+}
 
 
 def _without_private(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -55,7 +62,8 @@ class Job(ExactRecord):
         return self.status not in _UNFINISHED
 
 
-_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
+_SAID = ("step_said", "error_said", "result_said")
+_COLUMNS = [jobs.c[name] for name in (*(field.name for field in fields(Job)), *_SAID)]
 
 
 class JobQueue:
@@ -74,9 +82,13 @@ class JobQueue:
         waiting = sa.select(sa.func.count()).where(jobs.c.status == "queued")
         with self._database.write("jobs") as connection:
             if twin := connection.execute(same).first():
-                return Job(**twin._asdict())
+                return _job_of(twin)
             if connection.execute(waiting).scalar_one() >= MAX_WAITING_JOBS:
-                raise QueueFullError(f"{MAX_WAITING_JOBS:,} jobs are waiting. Send this one later.")
+                raise QueueFullError(
+                    Message(
+                        "{count:,} jobs are waiting. Send this one later.", count=MAX_WAITING_JOBS
+                    )
+                )
             insert = jobs.insert().values(
                 id=str(uuid.uuid4()),
                 kind=kind,
@@ -91,7 +103,7 @@ class JobQueue:
                 created_at=now(),
                 created_by=by,
             )
-            return Job(**connection.execute(insert.returning(*_COLUMNS)).one()._asdict())
+            return _job_of(connection.execute(insert.returning(*_COLUMNS)).one())
 
     def get(self, job_id: str) -> Job:
         with self._database.read() as connection:
@@ -108,7 +120,7 @@ class JobQueue:
     ) -> list[Job]:
         """Newest first. For the next page, give the last job's id as `before`."""
         wanted = {"kind": kind, "lane": lane, "status": status}
-        query = sa.select(*(column for column in _COLUMNS if column.name != "result")).where(
+        query = sa.select(*(column for column in _COLUMNS if "result" not in column.name)).where(
             *(jobs.c[name] == value for name, value in wanted.items() if value is not None)
         )
         with self._database.read() as connection:
@@ -116,7 +128,7 @@ class JobQueue:
                 last = sa.select(jobs.c.number).where(jobs.c.id == _find(connection, before).id)
                 query = query.where(jobs.c.number < connection.scalar(last))
             rows = connection.execute(query.order_by(jobs.c.number.desc()).limit(limit))
-            return [Job(**row._asdict(), result=None) for row in rows]
+            return list(map(_job_of, rows))
 
     def unfinished(self) -> dict[str, int]:
         """How many jobs have each status that is not final."""
@@ -130,13 +142,15 @@ class JobQueue:
         with self._database.write("jobs") as connection:
             job = _find(connection, job_id)
             if job.finished:
-                raise ConflictError(
-                    f"The job is already {job.status}, so there is nothing to cancel."
-                )
+                raise ConflictError(_ALREADY[job.status])
             if job.step == _COMMITTED:
-                raise ConflictError("It is too late to cancel: the job is saving its result.")
+                raise ConflictError(
+                    Message("It is too late to cancel: the job is saving its result.")
+                )
             values = _ended("cancelled") if job.status == "queued" else {"status": "cancelling"}
-            _update(connection, job, values | {"error": f"Cancelled by {by}."})
+            _update(
+                connection, job, values | _said("error", Message("Cancelled by {name}.", name=by))
+            )
             return _find(connection, job.id)
 
     def cancel_those_of(self, author: str, kind: str, by: str) -> None:
@@ -160,8 +174,11 @@ class JobQueue:
                 if job.status == "cancelling":
                     _update(connection, job, _ended("cancelled"))
                 elif lost >= _MAX_LOST_WORKERS:
-                    said = f"{lost} workers died while they ran this job. See the server's log."
-                    _update(connection, job, _ended("failed") | {"error": said})
+                    said = Message(
+                        "{count} workers died while they ran this job. See the server's log.",
+                        count=lost,
+                    )
+                    _update(connection, job, _ended("failed") | _said("error", said))
                 else:
                     taken = {"status": "running", "starts": job.starts + 1, "lost_workers": lost}
                     since = {"started_at": job.started_at or now()}
@@ -173,7 +190,7 @@ class JobQueue:
         """Whether to go on: not if the job is being cancelled, or has passed to another worker."""
         step, done, total = progress
         shown = sa.case((jobs.c.step == _COMMITTED, jobs.c.step), else_=sa.literal(step, Text))
-        values = {"step": shown, "done": done, "total": total}
+        values = _said("step", step) | {"step": shown, "done": done, "total": total}
         with self._database.write("jobs") as connection:
             return _update(connection, job, values | _lease(lease_seconds)) == "running"
 
@@ -190,13 +207,15 @@ class JobQueue:
 
     def finish(self, job: Job, result: Any, progress: tuple[str, int, int]) -> None:
         step, _, total = progress
-        values = {"result": result, "error": None, "step": step, "done": total, "total": total}
+        parts = result.items() if isinstance(result, dict) else ()
+        said = {name: in_every_language(it) for name, it in parts if isinstance(it, Message)}
+        values = {"result": result, "result_said": said, "error": None, **_said("step", step)}
         with self._database.write("jobs") as connection:
-            _update(connection, job, _ended("done") | values)
+            _update(connection, job, _ended("done") | values | {"done": total, "total": total})
 
     def fail(self, job: Job, error: str) -> None:
         with self._database.write("jobs") as connection:
-            _update(connection, job, _ended("failed") | {"error": error})
+            _update(connection, job, _ended("failed") | _said("error", error))
 
     def give_back(self, job: Job) -> None:
         """The worker has stopped short of the end. Any worker may start the job again at once."""
@@ -206,7 +225,26 @@ class JobQueue:
 
 
 def _find(connection: sa.Connection, reference: str) -> Job:
-    return Job(**one_by_id(connection, sa.select(*_COLUMNS), reference, "job")._asdict())
+    return _job_of(one_by_id(connection, sa.select(*_COLUMNS), reference, "job"))
+
+
+def _job_of(row: sa.Row[Any]) -> Job:
+    """Its texts are English, and a page can say them in the reader's language."""
+    stored = {"result": None, **row._asdict()}
+    for name in ("step", "error"):
+        # It is of an earlier text if that was since cleared, or replaced by `commit`.
+        if (said := stored.pop(f"{name}_said")) and restored(said) == stored[name]:
+            stored[name] = restored(said)
+    if stored["step"] == _COMMITTED:
+        stored["step"] = _COMMITTED
+    for name, said in (stored.pop("result_said", None) or {}).items():
+        stored["result"][name] = restored(said)
+    return Job(**stored)
+
+
+def _said(column: str, text: str) -> dict[str, Any]:
+    said = {language: UNSTORABLE.sub("?", it) for language, it in in_every_language(text).items()}
+    return {column: restored(said), f"{column}_said": said}
 
 
 _HEADS = (

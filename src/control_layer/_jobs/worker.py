@@ -12,6 +12,7 @@ from typing import Any
 from control_layer._core.errors import ControlLayerError, StorageError
 from control_layer._jobs.queue import Job, JobQueue
 from control_layer._jobs.stopping import Stop, StoppedError, current_stop
+from control_layer._language.messages import Message
 from control_layer._logs import Outage, log
 
 Report = Callable[[str, int, int], None]
@@ -124,7 +125,10 @@ class Worker:
         except StorageError:
             raise
         except ControlLayerError as error:
-            self._queue.fail(job, str(error).encode(errors="replace").decode().replace("\0", "?"))
+            self._queue.fail(job, str(error))
         except Exception as error:
             log.error("job_failed", job=job.id, **where_raised(error))
-            self._queue.fail(job, f"Unexpected {type(error).__name__}. The server's log has more.")
+            said = Message(
+                "Unexpected {error}. The server's log has more.", error=type(error).__name__
+            )
+            self._queue.fail(job, said)

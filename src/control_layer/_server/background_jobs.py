@@ -16,13 +16,14 @@ from control_layer._core.reply import write_json
 from control_layer._jobs.queue import Job
 from control_layer._jobs.stopping import StoppedError
 from control_layer._jobs.worker import Report
+from control_layer._language.messages import Message
 from control_layer._store.keys import digest
 from control_layer.contracts import IngestedFile
 from control_layer.contracts._archive.methods import CONCURRENCY
 from control_layer.contracts._archive.reasons import LeftOut
 from control_layer.contracts._records import UNDECIDED, Document, outcome_of
 from control_layer.evals._comparison import Promotion
-from control_layer.evals._evals import Evaluator
+from control_layer.evals._evals import Evaluator, require_inactive, require_one_role
 from control_layer.evals._run import Run
 from control_layer.evals._run_store import RunStore
 from control_layer.evals._search import is_fork
@@ -106,7 +107,7 @@ def submit_archive(app: App, files: list[tuple[str, bytes]], *, by: str) -> Job:
 def files_of(app: App, job: Job) -> list[IngestedFile]:
     """Those of an ingest, as they stand now."""
     if job.kind != "ingest":
-        raise NotFoundError(f"The job {job.id[:8]} is not an ingest.")
+        raise NotFoundError(Message("The job {id} is not an ingest.", id=job.id[:8]))
     return app.ledger.as_they_stand(
         [
             IngestedFile(
@@ -152,8 +153,7 @@ def submit_comparison(
     by: str,
 ) -> Job:
     first, second = app.registry.get(old), app.registry.get(new)
-    if first.role != second.role:
-        raise ConfigurationError(f"{first.label} and {second.label} are of different roles.")
+    require_one_role(first, second)
     arguments = {"old": first.id, "new": second.id, "repeats": repeats, "fresh": fresh}
     return _submit_eval(app, "eval_compare", first.role, model, arguments, by)
 
@@ -163,7 +163,7 @@ def submit_models(
 ) -> Job:
     found = app.registry.get(version)
     if len(set(map(app.model_named, models))) != 2:
-        raise ConfigurationError("Choose two different models.")
+        raise ConfigurationError(Message("Choose two different models."))
     arguments = {"version": found.id, "models": models, "repeats": repeats, "fresh": fresh}
     return _submit_eval(app, "eval_models", found.role, models[0], arguments, by)
 
@@ -194,8 +194,7 @@ def submit_promotion(
 ) -> Job:
     """It may activate the version, so it is for admins."""
     found = app.registry.get(version)
-    if found.is_active:
-        raise ConflictError(f"{found.label} is active already.")
+    require_inactive(found, app.registry.active(found.role))
     arguments = {
         "version": found.id,
         "repeats": repeats,
@@ -254,7 +253,9 @@ def _submit_eval(
 ) -> Job:
     app.model_named(model)
     if not (cases := app.golden.cases(role)) and kind != "eval_rescore":
-        raise ConflictError(f"The role {role!r} has no golden cases. Add or import some first.")
+        raise ConflictError(
+            Message("The role {role!r} has no golden cases. Add or import some first.", role=role)
+        )
     # A running job has read these. Once they change, it cannot stand in for a new request.
     active = app.registry.active(role)
     basis = digest(write_json([active and active.id, *(case.to_dict() for case in cases)]))[:16]
@@ -264,7 +265,7 @@ def _submit_eval(
 
 def _read_document(app: App, job: Job, report: Report) -> dict[str, Any]:
     document_id = job.arguments["document_id"]
-    report("Reading the document", 0, 1)
+    report(Message("Reading the document"), 0, 1)
     # Only as it was when the job was asked for, and not once more after a worker's death.
     statuses = job.arguments.get("_statuses") if job.starts == 1 else None
     outcome = app.ledger.read(document_id, statuses or ["pending"])
@@ -344,7 +345,8 @@ def _discard(app: App, version: Version) -> None:
     try:
         app.registry.delete(version.id)
     except ConflictError:
-        raise ConflictError(f"The search had made {version.label}, which is now in use.") from None
+        said = Message("The search had made {version}, which is now in use.", version=version.label)
+        raise ConflictError(said) from None
 
 
 _EVALS: dict[str, Callable[[App, Job, Evaluator, dict[str, Any]], dict[str, Any]]] = {

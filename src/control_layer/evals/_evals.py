@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from control_layer._core.config import ControlLayerConfig
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
 from control_layer._jobs.stopping import commit
+from control_layer._language.messages import Message
 from control_layer._models.names import ModelLike, model_for
 from control_layer._settings import Settings, load_settings
 from control_layer.evals._case import Case, digest, fair_cases, with_unique_ids
@@ -37,6 +38,22 @@ Golden: TypeAlias = str | Path | Sequence[Case] | None
 
 MAX_CONCURRENCY = 1_000
 _CHECKED = "checked"
+
+
+def require_one_role(first: Version, second: Version) -> None:
+    if first.role != second.role:
+        raise ConfigurationError(
+            Message(
+                "{first} and {second} are of different roles.",
+                first=first.label,
+                second=second.label,
+            )
+        )
+
+
+def require_inactive(candidate: Version, active: Version | None) -> None:
+    if active and active.id == candidate.id:
+        raise ConflictError(Message("{version} is active already.", version=candidate.label))
 
 
 class Evaluator:
@@ -84,8 +101,7 @@ class Evaluator:
     ) -> Comparison:
         """The verdict is on `new`. Both are scored as the active one says, or else as `old`."""
         first, second = self._prompts.get(old), self._prompts.get(new)
-        if first.role != second.role:
-            raise ConfigurationError(f"{first.label} and {second.label} are of different roles.")
+        require_one_role(first, second)
         cases, runner = self._cases(golden, first, second), self._new_runner()
         return self._compare(runner, first, second, cases, repeats, fresh=fresh)
 
@@ -100,7 +116,9 @@ class Evaluator:
     ) -> Comparison:
         """One version on two models. The verdict is on the second."""
         if isinstance(models, str) or len(models) != 2 or models[0] == models[1]:
-            raise ConfigurationError("Give two different models: the present one, then the other.")
+            raise ConfigurationError(
+                Message("Give two different models: the present one, then the other.")
+            )
         found, runners = self._prompts.get(version), list(map(self._new_runner, models))
         cases, scorer = self._cases(golden, found), self._scoring.scorer(found)
         work = [(runner, runner.plan(found, cases, repeats, scorer)) for runner in runners]
@@ -159,13 +177,14 @@ class Evaluator:
         candidate = self._prompts.get(version)
         latest = self._prompts.latest_activation(candidate.role, expect)
         active = self._active(candidate.role)
-        if active.id == candidate.id:
-            raise ConflictError(f"{candidate.label} is active already.")
+        require_inactive(candidate, active)
         cases = self._cases(golden, active, candidate)
         comparison = self.compare(active.id, candidate.id, cases, repeats=repeats, fresh=fresh)
         reason = refusal(comparison, accept_unclear=accept_unclear)
         if not reason and golden is None and self._golden.cases(candidate.role) != cases:
-            reason = "The golden set changed during the runs. Promote again: answers are reused."
+            reason = Message(
+                "The golden set changed during the runs. Promote again: answers are reused."
+            )
         return Promotion(comparison, reason or self._activate_on(comparison, latest))
 
     def improve(
@@ -198,8 +217,7 @@ class Evaluator:
         model = runner.model if rewriter is None else model_for(rewriter, runner.settings.models)
         found = search(aim, trials, replace(runner, model=model), active, searched)
         draft = checked_draft(found.body, found.schema, found.examples, found.settings)
-        record = partial(SearchStore.record, seen=trials.seen.values())
-        fork = self._prompts.add(role, FORK_NAME, draft, active.id, found.notes, self._by, record)
+        fork = self._fork(active, draft, found.notes, list(trials.seen.values()))
         comparison = self._compare(runner, active, fork, held_out, 1, fresh=fresh)
         commit()  # until here, a job that is stopped takes its fork back
         wording = diff(active, fork, "body")
@@ -221,13 +239,21 @@ class Evaluator:
 
     def _stored(self, draft: Draft, active: Version) -> Version:
         """The same draft is the same version, so that to check it again costs no call."""
-        with self._prompts.reading() as connection:
-            known = [active, *_rows.children(connection, active, _CHECKED)]
-        # As text, since the order of a schema's fields shapes the prompt.
-        content = digest(content_of(draft))
-        same = next((it for it in known if digest(content_of(it)) == content), None)
+        same = _first_like(draft, [active, *self._children(active, _CHECKED)])
         notes = "A draft that was checked against its parent."
         return same or self._prompts.add(active.role, _CHECKED, draft, active.id, notes, self._by)
+
+    def _fork(self, active: Version, draft: Draft, notes: str, seen: Sequence[Case]) -> Version:
+        """That of an earlier search, if it found the same."""
+        same = _first_like(draft, self._children(active, FORK_NAME))
+        if same and SearchStore(self._prompts.database).found_again(same.id, seen):
+            return same
+        record = partial(SearchStore.record, seen=seen, notes=notes)
+        return self._prompts.add(active.role, FORK_NAME, draft, active.id, notes, self._by, record)
+
+    def _children(self, parent: Version, name: str) -> list[Version]:
+        with self._prompts.reading() as connection:
+            return _rows.children(connection, parent, name)
 
     def _activate_on(self, comparison: Comparison, latest_activation: int) -> str:
         """Why not, or nothing."""
@@ -253,13 +279,23 @@ class Evaluator:
         if cases := self._golden.cases(role) if golden is None else with_unique_ids(golden):
             return cases
         raise NotFoundError(
-            f"The role {role!r} has no golden cases. Add some with `golden import`."
+            Message(
+                "The role {role!r} has no golden cases. Add some with `golden import`.", role=role
+            )
         )
 
     def _active(self, role: str) -> Version:
         if (active := self._prompts.active(role)) is None:
-            raise NotFoundError(f"The role {role!r} has no active version. See `prompt list`.")
+            raise NotFoundError(
+                Message("The role {role!r} has no active version. See `prompt list`.", role=role)
+            )
         return active
+
+
+def _first_like(draft: Draft, versions: Iterable[Version]) -> Version | None:
+    # As text, since the order of a schema's fields shapes the prompt.
+    content = digest(content_of(draft))
+    return next((it for it in versions if digest(content_of(it)) == content), None)
 
 
 class Evals(Evaluator):

@@ -3,7 +3,9 @@
 from fastapi import Request, Response
 
 from control_layer._jobs.queue import Job
+from control_layer._language.messages import Message, translated
 from control_layer._server.http.dependencies import Editor, Wiring
+from control_layer._server.http.responses import JsonResponse
 from control_layer._server.pages.rendering import (
     Text,
     on_this_site,
@@ -14,6 +16,8 @@ from control_layer._server.pages.rendering import (
 )
 
 router = page_router("/jobs")
+
+_WAITING = {"queued": Message("Waiting for its turn"), "cancelling": Message("Stopping")}
 
 
 def watch(request: Request, job: Job, then: str) -> Response:
@@ -26,8 +30,21 @@ def show_job(request: Request, app: Wiring, key: Editor, id: str, next: str = ""
     job = app.jobs.get(id)
     if job.status == "done":
         return redirect(request, on_this_site(next))
-    section = "contracts" if job.kind == "document" else "evals"
+    section = "evals" if job.kind.startswith("eval_") else "contracts"
     return render(request, "job.html", job=job, section=section)
+
+
+@router.get("/{id}/progress")
+def show_progress(app: Wiring, key: Editor, id: str) -> Response:
+    """What `site.js` polls."""
+    job = app.jobs.get(id)
+    text = job.step or Message("Starting")
+    if job.total > 1:
+        text = Message("{step}: {done:,} of {total:,}", step=text, done=job.done, total=job.total)
+    said = translated(_WAITING.get(job.status, text))
+    return JsonResponse(
+        {"finished": job.finished, "text": said, "done": job.done, "total": job.total}
+    )
 
 
 @router.post("/{id}/cancel")

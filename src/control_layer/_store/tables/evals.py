@@ -36,6 +36,7 @@ eval_runs = sa.Table(
     sa.Column("partial", sa.Boolean, nullable=False, server_default=sa.false()),
     # Null until every sample is taken and scored.
     sa.Column("summary", Json),
+    # By language, or the English text alone.
     sa.Column("trouble", Json),
     # The same without a provider's own words.
     sa.Column("discreet_trouble", Json),
@@ -82,6 +83,8 @@ searches = sa.Table(
     sa.Column("version_id", Id, sa.ForeignKey(prompts.c.id, ondelete="CASCADE"), primary_key=True),
     # A hash of each question that it saw.
     sa.Column("seen", Json, nullable=False),
+    # The fork's notes in every language.
+    sa.Column("notes_said", Json),
 )
 
 search_calls = sa.Table(

@@ -18,6 +18,10 @@ jobs = sa.Table(
     sa.Column("total", sa.Integer, nullable=False),
     sa.Column("result", Json),
     sa.Column("error", Text),
+    # In every language: the step, the error, and by name the messages at the top of the result.
+    sa.Column("step_said", Json),
+    sa.Column("error_said", Json),
+    sa.Column("result_said", Json),
     # Counts claims. A worker may write to the job only while this is the number that it was given.
     sa.Column("starts", sa.Integer, nullable=False),
     sa.Column("lost_workers", sa.Integer, nullable=False),

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import sqlalchemy as sa
 
+from control_layer._language.messages import Message, in_every_language, restored
 from control_layer._store.columns import now
 from control_layer._store.database import Database
 from control_layer._store.tables.evals import search_calls, searches
@@ -13,6 +14,7 @@ from control_layer.evals._comparison import Searched
 from control_layer.evals._reports import Sample, sample_of
 from control_layer.evals._scoring.store import KEYS_A_QUERY
 from control_layer.evals._search import is_fork
+from control_layer.prompts import Version
 
 
 class SearchStore:
@@ -36,16 +38,34 @@ class SearchStore:
             connection.execute(search_calls.insert().values(row))
 
     @staticmethod
-    def record(connection: sa.Connection, fork_id: str, seen: Iterable[Case]) -> None:
+    def record(connection: sa.Connection, fork_id: str, seen: Iterable[Case], notes: str) -> None:
         keys = sorted(set(map(question_key, seen)))
-        connection.execute(searches.insert().values(version_id=fork_id, seen=keys))
+        row = {"version_id": fork_id, "seen": keys, "notes_said": in_every_language(notes)}
+        connection.execute(searches.insert().values(row))
+
+    def found_again(self, fork_id: str, seen: Iterable[Case]) -> bool:
+        """What this search saw favours the fork too. False if no recorded search made it."""
+        with self._database.write(f"search/{fork_id}") as connection:
+            before = connection.scalar(sa.select(searches.c.seen).filter_by(version_id=fork_id))
+            if before is not None:
+                keys = sorted({*before, *map(question_key, seen)})
+                connection.execute(
+                    searches.update().filter_by(version_id=fork_id).values(seen=keys)
+                )
+        return before is not None
+
+    def notes(self, fork: Version) -> str:
+        """Its notes as a page can say them."""
+        with self._database.read() as connection:
+            said = connection.scalar(sa.select(searches.c.notes_said).filter_by(version_id=fork.id))
+        return restored(said) if said and restored(said) == fork.notes else fork.notes
 
     def searched(self, old_id: str, new_id: str, cases: Iterable[Case]) -> Searched:
         """A search that both versions descend from favours both alike, so its cases count again."""
         old, new = self._behind(old_id), self._behind(new_id)
         records = [(old | new)[fork] for fork in old.keys() ^ new.keys()]
         seen = {key for record in records for key in record or ()}
-        reason = "a search that made one of the versions saw it"
+        reason = Message("a search that made one of the versions saw it")
         unfair = {case.id: reason for case in cases if seen and question_key(case) in seen}
         return Searched(unfair, is_known=None not in records)
 
