@@ -16,7 +16,7 @@ from control_layer._core.reply import write_json
 from control_layer._jobs.queue import Job
 from control_layer._jobs.stopping import StoppedError
 from control_layer._jobs.worker import Report
-from control_layer._language.messages import Message
+from control_layer._language.messages import Message, in_every_language, restored
 from control_layer._store.keys import digest
 from control_layer.contracts import IngestedFile
 from control_layer.contracts._archive.methods import CONCURRENCY
@@ -98,6 +98,11 @@ def submit_archive(app: App, files: list[tuple[str, bytes]], *, by: str) -> Job:
             "why": [[reason.code, reason.params] for reason in it.reason_codes]
             if it.status in ("unplaced", "duplicate")
             else [],
+            "causes": [
+                in_every_language(why.params["cause"])
+                for why in it.reason_codes
+                if why.code == "unreadable"
+            ],
         }
         for it in app.ledger.receive_archive(files, by=by)
     ]
@@ -114,7 +119,12 @@ def files_of(app: App, job: Job) -> list[IngestedFile]:
                 file=it["file"],
                 status=it["status"],
                 document_id=it["document_id"],
-                reason_codes=[LeftOut[code](**params) for code, params in it["why"]],
+                reason_codes=[
+                    LeftOut[code](
+                        **params | {"cause": restored(said) for said in it.get("causes", ())}
+                    )
+                    for code, params in it["why"]
+                ],
             )
             for it in job.arguments["_files"]
         ]

@@ -19,6 +19,7 @@ from control_layer._core.schema.fields import reply_data
 from control_layer._core.values import as_text, fold, leaves, load_json, plain
 from control_layer._documents.for_calls import name_and_bytes, path_under
 from control_layer._documents.text_files import InputFileError
+from control_layer._language.messages import Message
 from control_layer.evals import _reports
 from control_layer.prompts import Draft
 
@@ -26,6 +27,9 @@ MAX_CASES = 100_000
 _MAX_ID_CHARS = 200
 KEYS = ("id", "input", "variables", "history", "files", "deps", "expected", "critical")
 MAX_FILES_BYTES = 10 * 2**20
+_IS_AN_EXAMPLE = Message("it is one of the version's examples")
+_IS_IN_THE_BODY = Message("it stands in the version's body, with its answer")
+_REPEATS = re.compile("it repeats the case (.+?)(, and their labels disagree)?")
 
 
 def digest(data: object) -> str:
@@ -48,9 +52,11 @@ class Case:
 
     def __post_init__(self) -> None:
         if not isinstance(self.input, str) or not isinstance(self.variables, Mapping):
-            raise ConfigurationError("A case's input is text, and its variables are an object.")
+            raise ConfigurationError(
+                Message("A case's input is text, and its variables are an object.")
+            )
         if not isinstance(self.critical, bool):
-            raise ConfigurationError("A case's critical is true or false.")
+            raise ConfigurationError(Message("A case's critical is true or false."))
         try:
             # As they come back from the database, so that equal cases compare equal.
             given = {"expected": reply_data(self.expected), "variables": plain(self.variables)}
@@ -59,7 +65,9 @@ class Case:
             for name, data in given.items():
                 object.__setattr__(self, name, load_json(write_json(data)))
         except (ValueError, ArithmeticError, RuntimeError) as error:
-            raise ConfigurationError(f"A case holds only JSON data: {error}") from None
+            raise ConfigurationError(
+                Message("A case holds only JSON data: {cause}", cause=error)
+            ) from None
         try:
             object.__setattr__(self, "history", tuple(turns_of(self.history or ())))
             object.__setattr__(self, "files", _kept(files_of(self.files or ())))
@@ -67,11 +75,13 @@ class Case:
             raise ConfigurationError(str(error)) from None
         texts = (self.input, *self.variables.values())
         if not (self.encloses_its_question or any(as_text(value).strip() for value in texts)):
-            raise ConfigurationError("A case needs an input or variables that are not empty.")
+            raise ConfigurationError(
+                Message("A case needs an input or variables that are not empty.")
+            )
         object.__setattr__(self, "id", str(self.id).strip() or digest(question_of(self))[:12])
         if len(self.id) > _MAX_ID_CHARS or not self.id.isprintable():
             raise ConfigurationError(
-                f"A case's id is one line of up to {_MAX_ID_CHARS} characters."
+                Message("A case's id is one line of up to {most} characters.", most=_MAX_ID_CHARS)
             )
 
     @property
@@ -87,9 +97,13 @@ def _kept(files: Sequence[File]) -> tuple[tuple[str, bytes], ...]:
     try:
         kept = tuple(map(name_and_bytes, files))
     except OSError as error:
-        raise ValueError(f"{error.filename} cannot be opened: {error.strerror}.") from None
+        raise ValueError(
+            Message("{file} cannot be opened: {cause}.", file=error.filename, cause=error.strerror)
+        ) from None
     if sum(len(data) for _, data in kept) > MAX_FILES_BYTES:
-        raise ValueError(f"A case's files hold at most {MAX_FILES_BYTES >> 20} MB together.")
+        raise ValueError(
+            Message("A case's files hold at most {most} MB together.", most=MAX_FILES_BYTES >> 20)
+        )
     return kept
 
 
@@ -133,10 +147,10 @@ def example_of(case: Case) -> Example:
 def case_of(data: object, folder: Path | None = None) -> Case:
     """Only with a `folder` may it name files by path: an upload must not read the server's."""
     if not isinstance(data, Mapping) or "expected" not in data:
-        raise ConfigurationError('A case is {"id", "input" or "variables", "expected"}.')
+        raise ConfigurationError(Message('A case is {"id", "input" or "variables", "expected"}.'))
     given = {key: data[key] for key in KEYS if data.get(key) is not None}
     if not isinstance(files := given.pop("files", []), list):
-        raise ConfigurationError("A case's files are a list.")
+        raise ConfigurationError(Message("A case's files are a list."))
     listed = [_file_of(file, folder) for file in files]
     return Case(expected=given.pop("expected", None), files=listed, **given)
 
@@ -149,11 +163,17 @@ def _file_of(written: object, folder: Path | None) -> File:
             case str() if folder is not None:
                 return path_under(folder, written)
     except InputFileError as error:
-        raise ConfigurationError(f"{error}.") from None
+        raise ConfigurationError(Message("{cause}.", cause=error)) from None
     except ValueError:
-        raise ConfigurationError("A file's data must be Base64.") from None
-    or_path = ", or a path" if folder else ". A path works only in a file that the command reads"
-    raise ConfigurationError(f'A file is {{"name": …, "data": BASE64}}{or_path}.')
+        raise ConfigurationError(Message("A file's data must be Base64.")) from None
+    if folder:
+        raise ConfigurationError(Message('A file is {"name": …, "data": BASE64}, or a path.'))
+    raise ConfigurationError(
+        Message(
+            'A file is {"name": …, "data": BASE64}. '
+            "A path works only in a file that the command reads."
+        )
+    )
 
 
 def _folded_question(example: Example) -> tuple[object, ...]:
@@ -177,7 +197,9 @@ def question_key(case: Case) -> str:
 
 def require_room(cases: int) -> None:
     if cases > MAX_CASES:
-        raise ConfigurationError(f"A golden set holds at most {MAX_CASES:,} cases.")
+        raise ConfigurationError(
+            Message("A golden set holds at most {most:,} cases.", most=MAX_CASES)
+        )
 
 
 def with_unique_ids(cases: Iterable[Case]) -> list[Case]:
@@ -185,7 +207,10 @@ def with_unique_ids(cases: Iterable[Case]) -> list[Case]:
     for case in cases:
         if by_id.setdefault(case.id, case) != case:
             raise ConfigurationError(
-                f"Two cases differ, but have the id {case.id!r}, or no id and the same input."
+                Message(
+                    "Two cases differ, but have the id {id!r}, or no id and the same input.",
+                    id=case.id,
+                )
             )
         require_room(len(by_id))
     return list(by_id.values())
@@ -201,13 +226,25 @@ def fair_cases(cases: Sequence[Case], version: Draft) -> tuple[list[Case], dict[
         asked = _as_the_model_sees(case)
         key = asked, digest(question_of(case)[2:])
         if asked in examples:
-            left_out[case.id] = "it is one of the version's examples"
+            left_out[case.id] = _IS_AN_EXAMPLE
         elif not (case.history or case.files) and _is_answered_in(body, case):
-            left_out[case.id] = "it stands in the version's body, with its answer"
+            left_out[case.id] = _IS_IN_THE_BODY
         elif (earlier := first.setdefault(key, case)) is not case:
-            doubt = ", and their labels disagree" * (earlier.expected != case.expected)
-            left_out[case.id] = f"it repeats the case {earlier.id}{doubt}"
+            left_out[case.id] = _repeats(earlier.id, disagrees=earlier.expected != case.expected)
     return [case for case in cases if case.id not in left_out], left_out
+
+
+def _repeats(case_id: str, *, disagrees: bool) -> Message:
+    if disagrees:
+        return Message("it repeats the case {id}, and their labels disagree", id=case_id)
+    return Message("it repeats the case {id}", id=case_id)
+
+
+def left_out_because(stored: str) -> str:
+    """A reason of `fair_cases` as a page can say it. A run stores only its English."""
+    if found := _REPEATS.fullmatch(stored):
+        return _repeats(found[1], disagrees=bool(found[2]))
+    return next((it for it in (_IS_AN_EXAMPLE, _IS_IN_THE_BODY) if it == stored), stored)
 
 
 def _is_answered_in(body: str, case: Case) -> bool:

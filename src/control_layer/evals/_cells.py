@@ -8,11 +8,12 @@ from typing import Any
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.schema.references import follow
 from control_layer._core.values import load_json
+from control_layer._language.messages import Message
 from control_layer.prompts import Version
 
-_TRUTH = dict.fromkeys(("1", "true", "yes", "да", "истина"), True) | dict.fromkeys(
-    ("0", "false", "no", "нет", "ложь"), False
-)
+_YES = ("1", "true", "yes", "y", "да", "д", "истина", "верно")
+_NO = ("0", "false", "no", "n", "нет", "н", "ложь", "неверно")
+_TRUTH = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 _MAX_DEPTH = 10
 # As a Russian spreadsheet writes it. 1,200 is left out: in an English one it is a whole number.
 _LOCAL_NUMBER = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)(\d{1,3}(\s\d{3})+|\d+)([.,]\d+)?")
@@ -20,17 +21,17 @@ _LOCAL_NUMBER = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)(\d{1,3}(\s\d{3})+|\d+)([.
 
 def expected_value(written: str, version: Version | None) -> Any:
     if not (written := written.strip()):
-        raise ConfigurationError("The expected answer is empty.")
+        raise ConfigurationError(Message("The expected answer is empty."))
     if version is None:
         kinds = {"object" if written.startswith(("{", "[")) else "string"}
     else:
         kinds = _kinds(version.schema, version.schema) if version.schema else {"string"}
-    return _value(written, kinds or {"object"}, "The expected answer")
+    return _value(written, kinds or {"object"}, Message("The expected answer"))
 
 
 def field_value(written: str, field: str, schema: dict[str, Any]) -> Any:
     kinds = _kinds(schema["properties"][field], schema)
-    return _value(written, kinds or {"string"}, f"The field {field}")
+    return _value(written, kinds or {"string"}, Message("The field {field}", field=field))
 
 
 def takes(kind: str, field: str, schema: dict[str, Any]) -> bool:
@@ -40,7 +41,9 @@ def takes(kind: str, field: str, schema: dict[str, Any]) -> bool:
 
 def yes_or_no(written: str, name: str) -> bool:
     if (answer := _TRUTH.get(written.casefold())) is None:
-        raise ConfigurationError(f"{name} is yes or no, not {written[:40]!r}.")
+        raise ConfigurationError(
+            Message("{name} is yes or no, not {text!r}.", name=name, text=written[:40])
+        )
     return answer
 
 
@@ -55,13 +58,17 @@ def _value(written: str, kinds: set[str], name: str) -> Any:
     try:
         value = load_json(written)
     except (ValueError, ArithmeticError, RecursionError):
-        form = "a number such as 1200.5 or 1 200,5"
+        given = {"name": name, "text": written[:40]}
         raise ConfigurationError(
-            f"{name} must be {form if is_number else 'JSON'}, not {written[:40]!r}."
+            Message("{name} must be a number such as 1200.5 or 1 200,5, not {text!r}.", **given)
+            if is_number
+            else Message("{name} must be JSON, not {text!r}.", **given)
         ) from None
     # 1.200 may be a thousand and two hundred.
     if "integer" in kinds and "number" not in kinds and re.search(r"\.(?!00?$)", written):
-        raise ConfigurationError(f"{name} must be a whole number, not {written[:40]!r}.")
+        raise ConfigurationError(
+            Message("{name} must be a whole number, not {text!r}.", name=name, text=written[:40])
+        )
     return value
 
 
@@ -71,7 +78,11 @@ def _date(written: str, name: str) -> str:
         with suppress(ValueError):
             return datetime.strptime(written, form).date().isoformat()
     raise ConfigurationError(
-        f"{name} must be a date such as 2026-03-31 or 31.03.2026, not {written[:40]!r}."
+        Message(
+            "{name} must be a date such as 2026-03-31 or 31.03.2026, not {text!r}.",
+            name=name,
+            text=written[:40],
+        )
     )
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from control_layer._core.words.forms import counted
+from control_layer._language.messages import Message, joined, ngettext
 from control_layer.evals import _reports
 from control_layer.evals._case import report_of
 from control_layer.evals._run import Run, ScoredCase, summarise, what_is_missing
@@ -17,12 +17,14 @@ from control_layer.prompts import Version
 _Pair = tuple[ScoredCase, ScoredCase]
 
 _SAME = 1e-9
-RESUME = "Once the model answers, run it again to finish."
-_UNRECORDED = (
+RESUME = Message("Once the model answers, run it again to finish.")
+_UNRECORDED = Message(
     "One version comes from a search whose cases are not recorded here. If it saw these, they "
     "favour it: compare on new ones."
 )
-_UNLIKE = "The two runs were scored differently. Score each again, or compare their versions."
+_UNLIKE = Message(
+    "The two runs were scored differently. Score each again, or compare their versions."
+)
 
 
 @dataclass(frozen=True)
@@ -101,42 +103,73 @@ class Comparison:
 
     @property
     def explanation(self) -> str:
-        return self._finding if self._searched.is_known else f"{self._finding} {_UNRECORDED}"
+        return joined([self._finding, *[_UNRECORDED] * (not self._searched.is_known)], " ")
 
     @property
     def _finding(self) -> str:
         test, size = self._test, len(self._pairs)
         if not self.complete:
-            trouble = self.old.trouble or self.new.trouble or "a run was not finished"
+            trouble = self.old.trouble or self.new.trouble or Message("a run was not finished")
             runs = {run.id: run for run in (self.old, self.new)}.values()
             lacks = what_is_missing(sum(r.missing for r in runs), sum(r.unscored for r in runs))
-            return f"Incomplete: {lacks} ({trouble}). {RESUME}"
+            return Message(
+                "Incomplete: {lacks} ({trouble}). {advice}",
+                lacks=lacks,
+                trouble=trouble,
+                advice=RESUME,
+            )
         if not self.is_scored_alike:
             return _UNLIKE
         if not size:
-            return "The two runs have no case in common."
+            return Message("The two runs have no case in common.")
         if (objection := self._objection) and self.difference <= _SAME:
-            return (
+            return Message(
                 "More calls fail where nothing is wanted, which F1 does not count. "
-                f"With them, the mean score of a case changes by {objection.difference:+.3f}."
+                "With them, the mean score of a case changes by {mean:+.3f}.",
+                mean=objection.difference,
             )
         if test.cases_needed is None:
-            return f"The two score the same on {counted(size, 'case')}."
-        change = f"F1 is {abs(self.difference):.3f} {'higher' if self.difference > 0 else 'lower'}"
+            return ngettext(
+                "The two score the same on {count:,} case.",
+                "The two score the same on {count:,} cases.",
+                size,
+            )
+        change = Message("F1 is {by:.3f} lower", by=abs(self.difference))
+        if self.difference > 0:
+            change = Message("F1 is {by:.3f} higher", by=self.difference)
         if objection:
-            return (
-                f"{change}, but more calls fail where nothing is wanted, which F1 does not count. "
-                f"With them, the mean score of a case changes by {objection.difference:+.3f}."
+            return Message(
+                "{change}, but more calls fail where nothing is wanted, which F1 does not count. "
+                "With them, the mean score of a case changes by {mean:+.3f}.",
+                change=change,
+                mean=objection.difference,
             )
         if self.verdict != "unclear":
-            chance = min(test.p_better, test.p_worse)
-            return f"{change} on {size} cases, which is more than chance (p = {chance:.2g})."
-        doubt = (
-            f"with fewer than {FEWEST_CASES} cases nothing can be proved"
-            if size < FEWEST_CASES
-            else f"on {size} cases that could be chance"
+            return ngettext(
+                "{change} on {count} case, which is more than chance (p = {chance:.2g}).",
+                "{change} on {count} cases, which is more than chance (p = {chance:.2g}).",
+                size,
+                change=change,
+                chance=min(test.p_better, test.p_worse),
+            )
+        doubt = ngettext(
+            "{change}, but on {count} case that could be chance.",
+            "{change}, but on {count} cases that could be chance.",
+            size,
+            change=change,
         )
-        return f"{change}, but {doubt}. About {test.cases_needed} cases would settle it."
+        if size < FEWEST_CASES:
+            doubt = Message(
+                "{change}, but with fewer than {fewest} cases nothing can be proved.",
+                change=change,
+                fewest=FEWEST_CASES,
+            )
+        needed = ngettext(
+            "About {count} case would settle it.",
+            "About {count} cases would settle it.",
+            test.cases_needed,
+        )
+        return joined([doubt, needed], " ")
 
     def to_dict(self) -> dict[str, Any]:
         old, new = (summarise([pair[side] for pair in self._pairs]) for side in (0, 1))
@@ -187,19 +220,26 @@ def trade_in_words(report: Mapping[str, Any]) -> str:
         return ""
     if not (report["complete"] and report["cases"]):
         return ""
-    cost = "The price of one or both is not known."
+    models = {"old": old["model"], "new": new["model"]}
+    cost = Message("The price of one or both is not known.")
     if old["cost"] and new["cost"] is not None:
-        cost = f"{new['model']} costs {new['cost'] / old['cost']:.0%} of what {old['model']} does."
+        cost = Message(
+            "{new} costs {share:.0%} of what {old} does.", share=new["cost"] / old["cost"], **models
+        )
     elif report["cost_change"] is not None:
-        cost = f"{old['model']} costs nothing, and {new['model']} ${new['cost']:.4f}."
-    latency = "{:,.0f} ms to {:,.0f} ms".format(*(it["median_latency_ms"] for it in (old, new)))
+        cost = Message("{old} costs nothing, and {new} ${cost:.4f}.", cost=new["cost"], **models)
+    latency = Message(
+        "The median latency goes from {old:,.0f} ms to {new:,.0f} ms.",
+        old=old["median_latency_ms"],
+        new=new["median_latency_ms"],
+    )
     low, high = report["interval"]
     # That no difference was proved does not prove that there is none.
-    risk = f" These cases leave room for a loss of up to {-low:.3f} in F1."
+    risk = Message("These cases leave room for a loss of up to {loss:.3f} in F1.", loss=-low)
     if report["cases"] < FEWEST_CASES or high - low < _SAME:
-        risk = " More cases may show a loss in F1 that these do not."
+        risk = Message("More cases may show a loss in F1 that these do not.")
     is_unclear = report["verdict"] == "unclear" and low <= 0
-    return f"{cost} The median latency goes from {latency}.{risk * is_unclear}"
+    return joined([cost, latency, *[risk] * is_unclear], " ")
 
 
 def _side(run: Run, figures: _reports.Figures) -> _reports.ComparedRun:
@@ -231,14 +271,16 @@ def _side_by_side(before: ScoredCase, after: ScoredCase) -> _reports.ChangedCase
 def _regression(comparison: Comparison) -> str:
     """Why the new version cannot be said to be no worse, or nothing."""
     if not comparison.complete:
-        return "An incomplete run cannot pass the gate."
+        return Message("An incomplete run cannot pass the gate.")
     if not comparison.is_scored_alike:
         return _UNLIKE
     if not comparison._pairs:  # noqa: SLF001
-        return "No case is left that is an example of neither version, and that no search saw."
+        return Message(
+            "No case is left that is an example of neither version, and that no search saw."
+        )
     if critical := comparison.critical_regressions:
-        return f"Critical cases regressed: {', '.join(critical)}."
-    return "It is worse than the active version." if comparison.verdict == "worse" else ""
+        return Message("Critical cases regressed: {ids}.", ids=", ".join(critical))
+    return Message("It is worse than the active version.") if comparison.verdict == "worse" else ""
 
 
 def refusal(comparison: Comparison, *, accept_unclear: bool) -> str:
@@ -247,10 +289,14 @@ def refusal(comparison: Comparison, *, accept_unclear: bool) -> str:
         return reason
     objection = comparison._objection  # noqa: SLF001
     if objection and objection.difference <= _SAME:
-        return "Its failed calls outweigh its gain."
+        return Message("Its failed calls outweigh its gain.")
     if comparison.difference <= _SAME:
-        return "It scores no higher than the active version."
-    return "" if comparison.verdict == "better" or accept_unclear else "The gain is not proved."
+        return Message("It scores no higher than the active version.")
+    return (
+        ""
+        if comparison.verdict == "better" or accept_unclear
+        else Message("The gain is not proved.")
+    )
 
 
 @dataclass(frozen=True)
@@ -265,7 +311,9 @@ class Check:
         if reason := _regression(self.comparison):
             return reason
         f1 = self.comparison.new.f1
-        return f"F1 is {f1:.3f}, below the floor of {self.min_f1:g}." * (self.min_f1 - f1 > _SAME)
+        if self.min_f1 - f1 <= _SAME:
+            return ""
+        return Message("F1 is {f1:.3f}, below the floor of {floor:g}.", f1=f1, floor=self.min_f1)
 
     @property
     def passed(self) -> bool:

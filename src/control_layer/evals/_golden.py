@@ -11,12 +11,19 @@ import sqlalchemy as sa
 from control_layer._core.errors import ConflictError, NotFoundError
 from control_layer._core.reply.values import same_value
 from control_layer._documents.text_files import InputFileError, read_file
+from control_layer._language.messages import Message, joined
+from control_layer._logs import log
 from control_layer._store.columns import now
 from control_layer._store.people import author
 from control_layer._store.tables.evals import golden_cases, golden_seeds
 from control_layer.evals._case import Case, case_of, edition_of, require_room, with_unique_ids
-from control_layer.evals._case_files import parse_cases
-from control_layer.evals._case_validation import validate_cases
+from control_layer.evals._case_files import CaseFile, parse_cases
+from control_layer.evals._case_validation import (
+    in_few_words,
+    require_suitable,
+    unmatchable,
+    validate_cases,
+)
 from control_layer.prompts import Registry, Version
 from control_layer.prompts._registry import store_of
 from control_layer.prompts._role import BuiltInRole
@@ -29,7 +36,10 @@ class CaseChangedError(ConflictError):
 
     def __init__(self, stored: Case) -> None:
         super().__init__(
-            f"Someone has changed the case {stored.id!r} since you opened it. Nothing was changed."
+            Message(
+                "Someone has changed the case {id!r} since you opened it. Nothing was changed.",
+                id=stored.id,
+            )
         )
         self.stored = stored
 
@@ -42,7 +52,7 @@ def if_the_id_is_taken(advice: str) -> Iterator[None]:
     except CaseChangedError:
         raise
     except ConflictError as error:
-        raise ConflictError(f"{error} {advice}") from None
+        raise ConflictError(joined([error, advice], " ")) from None
 
 
 class GoldenStore:
@@ -117,16 +127,10 @@ class GoldenStore:
 
         `versions` say what a CSV's columns are. Left out, the active one does.
         """
-        versions = versions or active_versions(self._prompts, role)
-        if not (path := Path(path)).is_dir():
-            return parse_cases(read_file(path, encoding), str(path), versions, path.parent)
-        defined = self._prompts.runnable_role(role)
-        cases = list(defined.read_cases(path)) if isinstance(defined, BuiltInRole) else []
-        if not cases:
-            raise InputFileError(
-                f"The folder {path} has no cases for {role!r}. Give a JSONL or CSV file."
-            )
-        return with_unique_ids(cases)
+        found = read_cases(self._prompts, role, Path(path), versions, encoding)
+        for warning in found.warnings:
+            log.warning("ignored_in_cases", file=str(path), reason=warning)
+        return found.cases
 
     def _seed(self, role: str) -> None:
         if not isinstance(defined := self._prompts.role(role), BuiltInRole):
@@ -157,9 +161,42 @@ def active_versions(prompts: PromptStore, role: str) -> list[Version]:
         return [active]
     known = {*prompts.roles, *(each["role"] for each in prompts.overview())}
     if role not in known:
-        meant = get_close_matches(role[:100], known, n=1)
-        hint = f"Is it meant to be {meant[0]!r}? If not, make" if meant else "Make"
-        raise NotFoundError(f"There is no role {role!r}. {hint} its first prompt version.")
+        if meant := get_close_matches(role[:100], known, n=1):
+            raise NotFoundError(
+                Message(
+                    "There is no role {role!r}. Is it meant to be {meant!r}? "
+                    "If not, make its first prompt version.",
+                    role=role,
+                    meant=meant[0],
+                )
+            )
+        raise NotFoundError(
+            Message("There is no role {role!r}. Make its first prompt version.", role=role)
+        )
+    return []
+
+
+def read_cases(
+    prompts: PromptStore, role: str, path: Path, versions: Sequence[Version], encoding: str | None
+) -> CaseFile:
+    versions = versions or active_versions(prompts, role)
+    if not path.is_dir():
+        return parse_cases(read_file(path, encoding), str(path), versions, path.parent)
+    defined = prompts.runnable_role(role)
+    cases = list(defined.read_cases(path)) if isinstance(defined, BuiltInRole) else []
+    if not cases:
+        raise InputFileError(
+            f"The folder {path} has no cases for {role!r}. Give a JSONL or CSV file."
+        )
+    return CaseFile(with_unique_ids(cases))
+
+
+def label_warnings(prompts: PromptStore, role: str, cases: Sequence[Case]) -> list[str]:
+    """What to tell a person who adds these. It raises for those that `add` would refuse."""
+    for active in active_versions(prompts, role):
+        defined = prompts.runnable_role(role)
+        require_suitable(cases, active, defined)
+        return in_few_words(unmatchable(cases, active, defined))
     return []
 
 
@@ -176,7 +213,7 @@ def _save(
     changed = [c for c in cases if c.id in stored and not same_value(c.to_dict(), stored[c.id])]
     require_room(len(stored) + len(new))
     if taken := [case.id for case in changed if case.id not in replaceable]:
-        raise ConflictError(f"The set already has another case {taken[0]!r}.")
+        raise ConflictError(Message("The set already has another case {id!r}.", id=taken[0]))
     for case in changed:
         update = golden_cases.update().where(_is(role, case.id))
         connection.execute(update.values(content=case.to_dict(), **stamp))
@@ -189,7 +226,9 @@ def _save(
 def _find(connection: sa.Connection, role: str, case_id: str, edition: str | None = None) -> Case:
     found = connection.scalar(sa.select(golden_cases.c.content).where(_is(role, case_id)))
     if found is None:
-        raise NotFoundError(f"The golden set of {role!r} has no case {case_id!r}.")
+        raise NotFoundError(
+            Message("The golden set of {role!r} has no case {id!r}.", role=role, id=case_id)
+        )
     case = case_of(found)
     if edition not in (None, edition_of(case)):
         raise CaseChangedError(case)

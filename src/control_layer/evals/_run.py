@@ -9,7 +9,7 @@ from statistics import fmean, median
 from typing import Any
 
 from control_layer._core.records import Hidden, Moment, exact_data
-from control_layer._core.words.forms import counted
+from control_layer._language.messages import Message, ngettext
 from control_layer.evals import _reports
 from control_layer.evals._case import Case, report_of
 from control_layer.evals._reports import Sample
@@ -215,8 +215,10 @@ def _sum_of(costs: Sequence[Decimal | None]) -> Decimal | None:
 
 
 def what_is_missing(missing: int, unscored: int) -> str:
-    lacks = [
-        f"{counted(missing - unscored, 'call')} got no answer" * (missing > unscored),
-        f"{counted(unscored, 'answer')} got no score" * bool(unscored),
-    ]
-    return " and ".join(filter(None, lacks))
+    calls = ngettext(
+        "{count:,} call got no answer", "{count:,} calls got no answer", missing - unscored
+    )
+    scores = ngettext("{count:,} answer got no score", "{count:,} answers got no score", unscored)
+    if unscored and missing > unscored:
+        return Message("{first} and {second}", first=calls, second=scores)
+    return scores if unscored else calls if missing else ""

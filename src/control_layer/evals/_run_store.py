@@ -11,10 +11,11 @@ import sqlalchemy as sa
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.reply import write_json
 from control_layer._core.values import load_json
+from control_layer._language.messages import Message, in_every_language, restored
 from control_layer._store.columns import now
 from control_layer._store.lookup import one_by_id
 from control_layer._store.tables.evals import eval_runs, eval_samples, eval_scores, golden_cases
-from control_layer.evals._case import Case, case_of, digest, question_of
+from control_layer.evals._case import Case, case_of, digest, left_out_because, question_of
 from control_layer.evals._comparison import Comparison
 from control_layer.evals._reports import EvalRun, Sample, ScoredBy, sample_of
 from control_layer.evals._run import Run, ScoredCase
@@ -159,7 +160,10 @@ class RunStore:
         """Keep the figures of a complete run, or what stopped an incomplete one."""
         run = self.get(run_id)
         whole, discreet = trouble or (None, None)
-        stopped = {"trouble": whole, "discreet_trouble": discreet}
+        stopped = {
+            "trouble": whole and in_every_language(whole),
+            "discreet_trouble": discreet and in_every_language(discreet),
+        }
         if run.complete or trouble:
             with self._database.write() as connection:
                 values = {"summary": run.summary} if run.complete else stopped
@@ -178,7 +182,7 @@ class RunStore:
         """Runs that were scored differently are scored alike for it, unless that takes a judge."""
         runs = self.get(old), self.get(new)
         if runs[0].role != runs[1].role:
-            raise ConfigurationError("The two runs are of different roles.")
+            raise ConfigurationError(Message("The two runs are of different roles."))
         stored = self.paired(*runs)
         if stored.is_scored_alike:
             return stored
@@ -221,7 +225,7 @@ class RunStore:
             ],
             _trials=[(slot[1], tally) for slot, tally in scores.items() if slot[1] < 0],
             _figures={name: row.summary[name] for name in _OF_THE_SCORER} if is_earlier else {},
-            left_out=row.left_out,
+            left_out={id: left_out_because(why) for id, why in row.left_out.items()},
             missing=row.total - done,
             unscored=len(samples) - done,
             trouble=self._trouble(row) if done < row.total else "",
@@ -307,7 +311,8 @@ class RunStore:
         return {k: v for k, v in row.setup.items() if not (self._discreet and k == "served_by")}
 
     def _trouble(self, row: Any) -> str:
-        return (row.discreet_trouble if self._discreet else row.trouble) or ""
+        stored = row.discreet_trouble if self._discreet else row.trouble
+        return restored(stored) if isinstance(stored, dict) else stored or ""
 
 
 def _latest_with(connection: sa.Connection, key: str) -> str | None:
@@ -322,7 +327,7 @@ def _samples(connection: sa.Connection, run_id: str, *where: Any) -> dict[Slot, 
 
 
 def _find(connection: sa.Connection, query: sa.Select[Any], reference: str) -> sa.Row[Any]:
-    return one_by_id(connection, query, reference, "eval run", "See `eval list`.")
+    return one_by_id(connection, query, reference, Message("eval run"), Message("See `eval list`."))
 
 
 def _lacks_some(connection: sa.Connection, role: str, case_ids: set[str]) -> bool:

@@ -16,6 +16,7 @@ from control_layer._core.schema.response_schema import Shape
 from control_layer._jobs.pacer import Pacer
 from control_layer._jobs.runner import run_each
 from control_layer._jobs.stopping import run_until_stopped
+from control_layer._language.messages import Message
 from control_layer._layer import ControlLayer
 from control_layer._settings import Settings
 from control_layer._store.people import author
@@ -69,7 +70,12 @@ class EvalRunner:
         if not scored:
             first, reason = next(iter(left_out.items()))
             raise ConfigurationError(
-                f"No case is a fair test of {version.label}. Of {first!r}, {reason}."
+                Message(
+                    "No case is a fair test of {version}. Of {id!r}, {reason}.",
+                    version=version.label,
+                    id=first,
+                    reason=reason,
+                )
             )
         cases = [case for case in given if case.critical or case.id not in left_out]
         validate_cases(cases, version, role)

@@ -1,9 +1,10 @@
 """`control-layer golden`: the cases that versions are tried on."""
 
+from collections.abc import Iterator
 from dataclasses import replace as changed
 from pathlib import Path
 from textwrap import shorten
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,9 +13,6 @@ from control_layer._cli.output import JsonOption, print_list, print_result
 from control_layer._cli.saving import ReplaceFile, save
 from control_layer._core.errors import NotFoundError
 from control_layer._core.words.forms import counted
-
-if TYPE_CHECKING:
-    from control_layer.evals import Case
 
 app = typer.Typer(help="The golden cases that versions are tried on.")
 
@@ -53,7 +51,7 @@ def add(
     from control_layer.evals import Case
     from control_layer.evals._cells import expected_value
     from control_layer.evals._from_call import case_from_call
-    from control_layer.evals._golden import if_the_id_is_taken
+    from control_layer.evals._golden import if_the_id_is_taken, label_warnings
 
     wired = wiring()
     if document:
@@ -73,7 +71,8 @@ def add(
     with if_the_id_is_taken(_IF_TAKEN):
         wired.golden.add(role, [case], replace=replace, by=by)
     said = f"The golden set of {role} has the case {case.id}."
-    print_result({"role": role, **case.to_dict()}, said, as_json)
+    warnings = label_warnings(wired.prompts, role, [case])
+    _print_with(warnings, {"role": role, **case.to_dict()}, said, as_json)
 
 
 @app.command("import")
@@ -88,15 +87,15 @@ def import_cases(
     as_json: JsonOption = False,
 ) -> None:
     """Add the cases of a file, all or none."""
-    from control_layer.evals._golden import if_the_id_is_taken
+    from control_layer.evals._golden import if_the_id_is_taken, label_warnings, read_cases
 
-    golden = wiring().golden
-    cases = golden.read(role, path, encoding=encoding)
+    wired = wiring()
+    cases, left_out = read_cases(wired.prompts, role, path, (), encoding)
     with if_the_id_is_taken(_IF_TAKEN):
-        stored = len(golden.add(role, cases, replace=replace, by=by))
+        stored = len(wired.golden.add(role, cases, replace=replace, by=by))
     counts = {"role": role, "imported": stored, "unchanged": len(cases) - stored}
     said = f"Imported {counted(stored, 'case')}; {len(cases) - stored} unchanged."
-    print_result(counts, said, as_json)
+    _print_with([*left_out, *label_warnings(wired.prompts, role, cases)], counts, said, as_json)
 
 
 @app.command("list")
@@ -104,8 +103,8 @@ def list_cases(role: AnyRole = None, as_json: JsonOption = False) -> None:
     """List a role's cases, or the size of each set."""
     golden, if_none = wiring().golden, "No cases. Try: control-layer golden import ROLE FILE"
     if role:
-        cases = golden.cases(role)
-        print_list([case.to_dict() for case in cases], map(_in_brief, cases), if_none, as_json)
+        cases = [case.to_dict() for case in golden.cases(role)]
+        print_list(cases, _in_brief(cases), if_none, as_json)
     else:
         sizes = golden.sizes().items()
         rows = ({"Role": name, "Cases": size} for name, size in sizes)
@@ -147,16 +146,20 @@ def remove(
     print_result({"role": role, **case.to_dict()}, f"Removed {case_id}.", as_json)
 
 
-def _in_brief(case: "Case") -> dict[str, str]:
-    from control_layer._core.exchange import turn_text
+def _in_brief(cases: list[dict[str, Any]]) -> Iterator[dict[str, str]]:
     from control_layer._core.values import as_text
-    from control_layer.evals._case import report_of
+    from control_layer.evals._briefs import briefs
 
-    files = ", ".join(file["name"] for file in report_of(case).get("files", ()))
-    asked = case.input or case.variables or files or turn_text(case.history[-1])
-    return {
-        "Id": case.id,
-        "Critical": "yes" if case.critical else "",
-        "Input": shorten(as_text(asked), 60, placeholder="…"),
-        "Expected": shorten(as_text(case.expected), 60, placeholder="…"),
-    }
+    asked = briefs(cases, 60)
+    for case in cases:
+        yield {
+            "Id": case["id"],
+            "Critical": "yes" if case.get("critical") else "",
+            "Input": asked[case["id"]],
+            "Expected": shorten(as_text(case["expected"]), 60, placeholder="…"),
+        }
+
+
+def _print_with(warnings: list[str], result: dict[str, Any], said: str, as_json: bool) -> None:
+    text = "\n".join([said, *(f"Warning: {it}" for it in warnings)])
+    print_result(result | {"warnings": warnings} if warnings else result, text, as_json)

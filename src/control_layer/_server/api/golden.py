@@ -1,8 +1,9 @@
 """`/api/golden`: the cases that versions are tried on."""
 
+from collections.abc import Sequence
 from dataclasses import replace as changed
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
 from fastapi import Form, Response, UploadFile
 from pydantic import Field
@@ -12,6 +13,7 @@ from control_layer._app import App
 from control_layer._core.errors import NotFoundError
 from control_layer._core.reply import write_json
 from control_layer._documents.text_files import read_text
+from control_layer._language.messages import Message
 from control_layer._server.api.routing import FILE, Body, listed, page_of, router_for
 from control_layer._server.http.dependencies import Admin, Editor, Wiring
 from control_layer._server.http.errors import ApiError
@@ -20,9 +22,9 @@ from control_layer._server.http.paging import Paging
 from control_layer._server.http.responses import JsonResponse
 from control_layer.evals import Case, _reports
 from control_layer.evals._case import MAX_CASES, case_of, edition_of, report_of
-from control_layer.evals._case_files import parse_cases
+from control_layer.evals._case_files import CaseFile, parse_cases
 from control_layer.evals._from_call import case_from_call
-from control_layer.evals._golden import active_versions, if_the_id_is_taken
+from control_layer.evals._golden import active_versions, if_the_id_is_taken, label_warnings
 
 router = router_for("/api/golden", "Golden sets")
 
@@ -72,13 +74,18 @@ class GoldenSet(TypedDict):
     cases: int
 
 
-class GoldenImport(TypedDict):
+class _Warned(TypedDict):
+    warnings: NotRequired[list[str]]
+    """Only if there are any: labels that no reply can match, and what was left out of a file."""
+
+
+class GoldenImport(_Warned):
     role: str
     imported: int
     unchanged: int
 
 
-class CaseOfRole(_reports.Case):
+class CaseOfRole(_reports.Case, _Warned):
     role: str
     edition: str
 
@@ -107,7 +114,7 @@ def add_cases(app: Wiring, key: Editor, role: str, new: NewCases) -> Response:
             editions[case.id] = edition
     with if_the_id_is_taken(_EDIT):
         stored = app.golden.add(role, cases, editions=editions, replace=new.replace, by=key.name)
-    return _counted(role, cases, stored)
+    return _counted(app, role, CaseFile(cases), stored)
 
 
 @router.post("/{role}/import", status_code=201, response_model=GoldenImport)
@@ -120,10 +127,10 @@ def import_cases(
     encoding: Annotated[str | None, Form()] = None,
 ) -> Response:
     """From a JSONL or CSV file, all or none."""
-    cases = uploaded_cases(app, role, file, encoding)
+    sent = uploaded_cases(app, role, file, encoding)
     with if_the_id_is_taken(_REPLACE):
-        stored = app.golden.add(role, cases, replace=replace, by=key.name)
-    return _counted(role, cases, stored)
+        stored = app.golden.add(role, sent.cases, replace=replace, by=key.name)
+    return _counted(app, role, sent, stored)
 
 
 @router.post("/{role}/from-document", status_code=201, response_model=CaseOfRole)
@@ -172,17 +179,17 @@ def remove_case(app: Wiring, key: Editor, role: str, id: str) -> Response:
     return _shown(role, app.remove_case(role, id, by=key.name))
 
 
-def uploaded_cases(
-    app: App, role: str, file: UploadFile, encoding: str | None = None
-) -> list[Case]:
-    name = file.filename or "The file"
+def uploaded_cases(app: App, role: str, file: UploadFile, encoding: str | None = None) -> CaseFile:
+    name = file.filename or Message("The file")
     return parse_cases(
         read_text(file.file, name, encoding), name, active_versions(app.prompts, role)
     )
 
 
-def _counted(role: str, sent: list[Case], stored: list[Case]) -> Response:
-    counts = GoldenImport(role=role, imported=len(stored), unchanged=len(sent) - len(stored))
+def _counted(app: App, role: str, sent: CaseFile, stored: list[Case]) -> Response:
+    counts = GoldenImport(role=role, imported=len(stored), unchanged=len(sent.cases) - len(stored))
+    if warnings := [*sent.warnings, *label_warnings(app.prompts, role, sent.cases)]:
+        counts["warnings"] = warnings
     return JsonResponse(counts, 201)
 
 
@@ -190,9 +197,11 @@ def _add_one(app: App, role: str, case: Case, source: _Source, by: str) -> Respo
     case = changed(case, id=source.id or case.id, critical=source.critical)
     with if_the_id_is_taken(_REPLACE):
         app.golden.add(role, [case], replace=source.replace, by=by)
-    return _shown(role, case, 201)
+    return _shown(role, case, 201, label_warnings(app.prompts, role, [case]))
 
 
-def _shown(role: str, case: Case, status: int = 200) -> Response:
+def _shown(role: str, case: Case, status: int = 200, warnings: Sequence[str] = ()) -> Response:
     shown: CaseOfRole = {"role": role, **report_of(case), "edition": edition_of(case)}
+    if warnings:
+        shown["warnings"] = list(warnings)
     return JsonResponse(shown, status)

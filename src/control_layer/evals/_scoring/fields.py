@@ -12,6 +12,7 @@ from control_layer._core.reply import write_json
 from control_layer._core.results import Problem
 from control_layer._core.schema.fields import reply_data
 from control_layer._core.values import Path
+from control_layer._language.messages import Message
 from control_layer.evals._scoring.matching import matches
 from control_layer.evals._scoring.parts import Leaf, Names, Part, Whole, part_of, rank
 from control_layer.evals._scoring.places import Place
@@ -71,24 +72,36 @@ class Fields:
             if not found and not any(ends_at(path, it) for it in known):
                 others = ", ".join(sorted(".".join(it) for it in known)[:30])
                 raise ConfigurationError(
-                    f"The scoring names {'.'.join(path)!r}, which is in neither the schema "
-                    f"nor a label. A path starts from the top. The labels have: {others}."
+                    Message(
+                        "The scoring names {path!r}, which is in neither the schema "
+                        "nor a label. A path starts from the top. The labels have: {others}.",
+                        path=".".join(path),
+                        others=others,
+                    )
                 )
         for path in self.options.lists:
             if places[path] and not any(it.may_be("array") for it in places[path]):
                 raise ConfigurationError(
-                    f"The scoring orders {'.'.join(path)!r}, which the schema says is no list."
+                    Message(
+                        "The scoring orders {path!r}, which the schema says is no list.",
+                        path=".".join(path),
+                    )
                 )
         for path, margin in self.options.margins:
             found = places[path]
             if path and margin and found and not any(it.may_hold_a_number for it in found):
                 raise ConfigurationError(
-                    f"The scoring gives {'.'.join(path)!r} a tolerance, "
-                    "but the schema says that it is no number."
+                    Message(
+                        "The scoring gives {path!r} a tolerance, "
+                        "but the schema says that it is no number.",
+                        path=".".join(path),
+                    )
                 )
         top = {it[0] for it in known}.union(*(it.names for it in self.place.with_items()))
         if top and all(map(self.ignores, top)):
-            raise ConfigurationError("The scoring ignores every field, so any reply would score 1.")
+            raise ConfigurationError(
+                Message("The scoring ignores every field, so any reply would score 1.")
+            )
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from control_layer._core.prompt.template import split
 from control_layer._core.reply.values import same_value
 from control_layer._core.results import ControlPacket
 from control_layer._core.values import as_text, fold
+from control_layer._language.messages import Message
 from control_layer._layer import ControlLayer
 from control_layer._models.names import ModelLike
 from control_layer.evals._case import Case
@@ -142,7 +143,7 @@ def tally_of_grade(graded: dict[str, str]) -> Tally:
 
 
 def failure_of(packet: ControlPacket[Any]) -> str:
-    return f"The judge gave no grade: {packet.validation.message}"
+    return Message("The judge gave no grade: {cause}", cause=packet.validation.message)
 
 
 def trials(cases: Sequence[Case]) -> Iterator[tuple[int, Case, Any]]:

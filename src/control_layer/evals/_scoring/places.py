@@ -127,6 +127,14 @@ class Place:
                 if (rest := after(steps, name)) is not None:
                     yield from place.at(name).reached_by(rest)
 
+    def asks_for(self, name: str) -> bool:
+        """Whether an object here has such a field, or may have any."""
+        return (
+            not self.names
+            or name in self.names
+            or any(_is_open(node) or name in node.get("required", ()) for node, _ in self.nodes)
+        )
+
     def with_items(self) -> list["Place"]:
         """This, and the places of its items, however deep the lists are."""
         found = [self]

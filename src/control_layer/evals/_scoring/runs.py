@@ -13,6 +13,7 @@ from control_layer._core.results import ControlPacket
 from control_layer._jobs.pacer import Pacer
 from control_layer._jobs.runner import run_each
 from control_layer._jobs.stopping import run_until_stopped
+from control_layer._language.messages import Message
 from control_layer._layer import ControlLayer
 from control_layer._models.names import model_for
 from control_layer._settings import Settings
@@ -78,7 +79,9 @@ class RunScoring:
         """A new run of the same replies. A case takes the label that `golden` has for it."""
         source = self.store.summary(run_id)
         if source["done"] < source["total"]:
-            raise ConflictError("That run lacks replies. Run its version again to finish it.")
+            raise ConflictError(
+                Message("That run lacks replies. Run its version again to finish it.")
+            )
         version, today = self.prompts.get(source["version_id"]), {it.id: it for it in golden}
         cases = [
             new if (new := today.get(old.id)) and question_of(new) == question_of(old) else old
@@ -139,7 +142,7 @@ class RunScoring:
     def _score(self, run_id: str, replies: list[Reply], scorer: Scorer) -> None:
         for done, reply in enumerate(replies, 1):
             self.keep(run_id, reply, scorer)
-            self.on_progress("Scoring", done, len(replies))
+            self.on_progress(Message("Scoring"), done, len(replies))
 
     def _judge(self, run_id: str, replies: list[Reply], scorer: JudgeScorer) -> Trouble | None:
         """Any failure of the judge is an outage: it says nothing about the reply."""
@@ -155,7 +158,7 @@ class RunScoring:
                 scores.add(run_id, [(reply.slot, reply.key(scorer), judge.tally_from(packet))])
             told = map(judge.failure_of, (packet, without_providers_words(packet)))
             troubles.append(None if packet.ok else Trouble(*told))
-            self.on_progress("Judging", len(troubles), len(replies))
+            self.on_progress(Message("Judging"), len(troubles), len(replies))
 
         run_until_stopped(run_each(replies, grade, concurrency=self.concurrency, on_result=keep))
         return next(filter(None, troubles), None)

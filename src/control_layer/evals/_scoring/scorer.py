@@ -14,6 +14,7 @@ from typing import Any
 from control_layer._core.errors import ConfigurationError
 from control_layer._core.reply import write_json
 from control_layer._core.schema.response_schema import Shape
+from control_layer._language.messages import Message
 from control_layer.evals._case import Case, digest
 from control_layer.evals._fingerprint import fingerprint
 from control_layer.evals._reports import ScoredBy
@@ -37,7 +38,12 @@ class Scorer:
             score = self.function(case.expected, actual)
         except Exception as error:
             raise ConfigurationError(
-                f"The case {case.id!r} cannot be scored. {type(error).__name__}: {error}"
+                Message(
+                    "The case {id!r} cannot be scored. {kind}: {cause}",
+                    id=case.id,
+                    kind=type(error).__name__,
+                    cause=error,
+                )
             ) from error
         if isinstance(score, Real | Decimal):
             score = float(score)
@@ -45,8 +51,12 @@ class Scorer:
             return tally_of(score)
         given = score if isinstance(score, float) else type(score).__name__
         raise ConfigurationError(
-            "A scorer returns a Score, or a number from 0 to 1. "
-            f"For the case {case.id!r} it gave {given}."
+            Message(
+                "A scorer returns a Score, or a number from 0 to 1. "
+                "For the case {id!r} it gave {given}.",
+                id=case.id,
+                given=given,
+            )
         )
 
     def unanswered(self, case: Case) -> Tally:

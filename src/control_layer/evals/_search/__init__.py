@@ -1,9 +1,9 @@
 """Searching for a better version: its examples, then its wording, within one budget of calls."""
 
 FORK_NAME = "improved"
-FOUND = "found by search"
-"""Stands in the notes of each fork."""
+_FOUND = "found by search"
+"""Stands in the English notes of each fork."""
 
 
 def is_fork(name: str, notes: str) -> bool:
-    return name == FORK_NAME and FOUND in notes
+    return name == FORK_NAME and _FOUND in notes

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 from control_layer._core.errors import ConfigurationError, ControlLayerError, MissingExtraError
-from control_layer._core.words.forms import counted
+from control_layer._language.messages import Message, joined, ngettext
 from control_layer.evals._case import Case, example_of, fair_cases, question_key
 from control_layer.evals._case_validation import can_be_example
-from control_layer.evals._search import FOUND, examples
+from control_layer.evals._search import examples
 from control_layer.evals._search.trials import StoringRunner, Trials
 from control_layer.prompts import Version
 
@@ -19,7 +19,7 @@ _MOST_IN_POOL = 200
 _SHARE_FOR_EXAMPLES = 0.4
 _FEWEST_CALLS_FOR_EXAMPLES, _FEWEST_CALLS_FOR_WORDING = 5, 25
 _NOTE_CHARS = 2_000
-_NO_EXAMPLE = (
+_NO_EXAMPLE = Message(
     "No case can be an example: each is critical, has a history or files, has no answer, "
     "or fails the version's own checks."
 )
@@ -51,8 +51,12 @@ class Aim:
         fewest = for_examples + (_FEWEST_CALLS_FOR_WORDING + attempts) * self.instructions
         if self.budget < fewest:
             raise ConfigurationError(
-                f"A budget of {self.budget} is too small to compare anything. "
-                f"This search takes at least {fewest} calls."
+                Message(
+                    "A budget of {budget} is too small to compare anything. "
+                    "This search takes at least {fewest} calls.",
+                    budget=self.budget,
+                    fewest=fewest,
+                )
             )
 
 
@@ -64,7 +68,10 @@ def split(cases: Sequence[Case], budget: int) -> tuple[list[Case], list[Case]]:
     """
     if len(cases) < _FEWEST_TO_SPLIT:
         raise ConfigurationError(
-            f"Improving takes at least {_FEWEST_TO_SPLIT} cases that are not examples yet."
+            Message(
+                "Improving takes at least {fewest} cases that are not examples yet.",
+                fewest=_FEWEST_TO_SPLIT,
+            )
         )
     shuffled = sorted(cases, key=question_key)
     held = min(math.ceil(len(cases) * 0.4), _MOST_HELD_OUT)
@@ -72,7 +79,9 @@ def split(cases: Sequence[Case], budget: int) -> tuple[list[Case], list[Case]]:
     last = question_key(shuffled[held - 1])
     searched = [case for case in shuffled[held:] if question_key(case) != last]
     if len(set(map(question_key, searched))) < 2:
-        raise ConfigurationError("Improving takes more cases that ask the model different things.")
+        raise ConfigurationError(
+            Message("Improving takes more cases that ask the model different things.")
+        )
     return searched, shuffled[: min(held, max(budget // 3, 5))]
 
 
@@ -88,19 +97,25 @@ def search(
     if aim.instructions:
         from control_layer.evals._search.wording import WordingSearch  # needs the extra
 
-        trials.doing = "Searching the wording"
+        trials.doing = Message("Searching the wording")
         wording = WordingSearch(trials, rewriter, draft)
         draft = replace(draft, body=wording.best(fair_cases(cases, draft)[0]))
         notes.append(wording.note(is_better=draft.body != active.body))
         objection = wording.objection
     if not any(sample.ok for sample in trials.answers):
-        last = f" The last failed with: {trials.answers[-1].message}" if trials.answers else ""
-        raise ControlLayerError(f"Nothing was saved: no call gave a valid answer.{last}")
+        last = [
+            Message("The last failed with: {cause}", cause=it.message) for it in trials.answers[-1:]
+        ]
+        said = Message("Nothing was saved: no call gave a valid answer.")
+        raise ControlLayerError(joined([said, *last], " "))
     if draft == active:
-        spent = counted(trials.spent, "call")
-        said = " ".join([f"Nothing better was found in {spent}.", *notes, objection])
-        raise ControlLayerError(said.strip())
-    return replace(draft, notes="\n".join(notes))
+        said = ngettext(
+            "Nothing better was found in {count:,} call.",
+            "Nothing better was found in {count:,} calls.",
+            trials.spent,
+        )
+        raise ControlLayerError(joined(filter(None, [said, *notes, objection]), " "))
+    return replace(draft, notes=joined(notes, "\n"))
 
 
 def _with_examples(
@@ -113,8 +128,10 @@ def _with_examples(
     if not pool:
         if aim.instructions:
             return active, _NO_EXAMPLE
-        raise ConfigurationError(f"{_NO_EXAMPLE} To search the wording, give --instructions.")
-    trials.doing = "Searching for examples"
+        raise ConfigurationError(
+            joined([_NO_EXAMPLE, Message("To search the wording, give --instructions.")], " ")
+        )
+    trials.doing = Message("Searching for examples")
     trials.seen |= {case.id: case for case in pool}
     budget = int(aim.budget * _SHARE_FOR_EXAMPLES) if aim.instructions else aim.budget
     sets = examples.candidates(pool, aim.max_examples, budget, trials.scorer)
@@ -124,9 +141,24 @@ def _with_examples(
         trials, drafts + [active] * bool(active.examples), cases[:half], budget
     )
     if won == len(sets):
-        return active, f"No set of examples beat the version's own, on {counted(met, 'case')}."
+        return active, ngettext(
+            "No set of examples beat the version's own, on {count:,} case.",
+            "No set of examples beat the version's own, on {count:,} cases.",
+            met,
+        )
     ids = ", ".join(case.id for case in sets[won])[:_NOTE_CHARS]
-    note = f"Examples {FOUND}, among {counted(len(sets), 'set')} on {counted(met, 'case')}: {ids}."
+    note = ngettext(
+        "Examples found by search, among {sets} on {count:,} case: {ids}.",
+        "Examples found by search, among {sets} on {count:,} cases: {ids}.",
+        met,
+        sets=ngettext("{count:,} set", "{count:,} sets", len(sets)),
+        ids=ids,
+    )
     if active.examples:
-        note += f" They replace the version's own {counted(len(active.examples), 'example')}."
+        replaced = ngettext(
+            "They replace the version's own {count:,} example.",
+            "They replace the version's own {count:,} examples.",
+            len(active.examples),
+        )
+        note = joined([note, replaced], " ")
     return drafts[won], note

@@ -13,6 +13,7 @@ from control_layer._core.failures import FailureMode
 from control_layer._core.prompt.outline import outline
 from control_layer._core.prompt.template import INPUT_TITLE, Section, placeholders, sections
 from control_layer._core.values import as_text
+from control_layer._language.messages import Message
 from control_layer.evals._case import Case
 from control_layer.evals._enclosures import files_in, turns_in
 from control_layer.evals._run import ScoredCase
@@ -77,11 +78,17 @@ def rewrite(
     question = Case(input="\n\n".join(request), expected=None)
     # The user's limit is meant for one input, and this is a prompt with several.
     roomy = runner.config.model_copy(update={"max_input_chars": len(question.input) + 1})
-    (sample,) = trials.ask(replace(runner, config=roomy), prompt, [question], "rewriter")
+    (sample,) = trials.ask(
+        replace(runner, config=roomy), prompt, [question], Message("the rewriter")
+    )
     if not sample.replies and sample.failure_mode == FailureMode.TOKEN_OVERFLOW:
         raise ControlLayerError(
-            f"The search stopped, since {runner.model.name} cannot read the prompt with its "
-            f"failed cases: {sample.message}"
+            Message(
+                "The search stopped, since {model} cannot read the prompt with its "
+                "failed cases: {cause}",
+                model=runner.model.name,
+                cause=sample.message,
+            )
         )
     return _merged(draft.body, _unwrapped(sample.value)) if sample.ok else None
 

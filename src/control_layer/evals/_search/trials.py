@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import TypeVar
 
 from control_layer._core.errors import ControlLayerError
+from control_layer._language.messages import Message
 from control_layer.evals._case import Case, digest, question_of
 from control_layer.evals._reports import Sample
 from control_layer.evals._run import ScoredCase
@@ -24,6 +25,8 @@ from control_layer.prompts import RolePrompt, Version
 from control_layer.prompts._content import content_of
 
 Tag = TypeVar("Tag")
+
+_MODEL = Message("the model")
 
 
 @dataclass(frozen=True)
@@ -115,17 +118,22 @@ class Trials:
         return [result for key, result in self._scored.items() if key[0] == content]
 
     def ask(
-        self, runner: StoringRunner, prompt: RolePrompt, cases: Sequence[Case], who: str = "model"
+        self, runner: StoringRunner, prompt: RolePrompt, cases: Sequence[Case], who: str = _MODEL
     ) -> list[Sample]:
         """The caller sees to it that the budget has room."""
         samples: dict[int, Sample] = {}
 
         def count(place: int, sample: Sample, message: str) -> None:
             if runner.has_failed(sample):
-                told = (sample.message if runner.scoring.discreet else message).rstrip(".")
+                told = sample.message if runner.scoring.discreet else message
                 raise ControlLayerError(
-                    f"The search stopped, since the {who} {runner.model.name} failed: {told}. "
-                    "No version was saved. Start it again to go on."
+                    Message(
+                        "The search stopped, since {who} {model} failed: {cause} "
+                        "No version was saved. Start it again to go on.",
+                        who=who,
+                        model=runner.model.name,
+                        cause=told if told.endswith(".") else Message("{cause}.", cause=told),
+                    )
                 )
             samples[place] = sample
             self.samples.append(sample)
@@ -148,7 +156,7 @@ class Trials:
                 runner, model=scorer.layer.model, config=scorer.layer.config, must_answer=True
             )
             prompt = scorer.function.prompt(runner.prompts, draft.role, runner.user)
-            grades = self.ask(judge, prompt, list(questions.values()), "judge")
+            grades = self.ask(judge, prompt, list(questions.values()), Message("the judge"))
             graded = {
                 id: tally_of_grade(it.value) for id, it in zip(questions, grades, strict=True)
             }

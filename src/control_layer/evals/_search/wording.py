@@ -14,10 +14,9 @@ from gepa.api import optimize
 from gepa.core.adapter import EvaluationBatch
 from gepa.core.result import GEPAResult
 
-from control_layer._core.words.forms import counted
+from control_layer._language.messages import Message, ngettext
 from control_layer.evals._case import Case
 from control_layer.evals._run import ScoredCase
-from control_layer.evals._search import FOUND
 from control_layer.evals._search.rewriter import rewrite
 from control_layer.evals._search.trials import StoringRunner, Trials
 from control_layer.prompts import Version
@@ -95,16 +94,19 @@ class WordingSearch:
 
     def note(self, *, is_better: bool) -> str:
         if not self._asked and any(map(_can_be_mended, self.trials.results(self.draft))):
-            return "The wording is unchanged: the budget ran out before a rewrite."
+            return Message("The wording is unchanged: the budget ran out before a rewrite.")
         if not self._asked:
-            return "The wording is unchanged: the search met no failed case to learn from."
-        asked = (
-            f"{self.rewriter.model.name} was asked for {counted(self._asked.total(), 'rewrite')}"
+            return Message("The wording is unchanged: the search met no failed case to learn from.")
+        tries = ngettext(
+            "{model} was asked for {count:,} rewrite, and {kept} kept the rules",
+            "{model} was asked for {count:,} rewrites, and {kept} kept the rules",
+            self._asked.total(),
+            model=self.rewriter.model.name,
+            kept=self.tried,
         )
-        outcome = (
-            f"Wording {FOUND}" if is_better else "The wording is unchanged, as none did better"
-        )
-        return f"{outcome}: {asked}, and {self.tried} kept the rules."
+        if is_better:
+            return Message("Wording found by search: {tries}.", tries=tries)
+        return Message("The wording is unchanged, as none did better: {tries}.", tries=tries)
 
     def evaluate(
         self, batch: list[Case], candidate: dict[str, str], capture_traces: bool = False
@@ -141,7 +143,9 @@ class WordingSearch:
             return {}
         self.tried += body is not None
         if body is None and len(self.trials.samples) > calls:
-            self.objection = f"The last that was refused: {self.trials.samples[-1].message}"
+            self.objection = Message(
+                "The last that was refused: {cause}", cause=self.trials.samples[-1].message
+            )
         return {} if body is None else {"body": body}
 
     def log(self, message: str) -> None:
