@@ -119,16 +119,16 @@ def files_of(app: App, job: Job) -> list[IngestedFile]:
                 file=it["file"],
                 status=it["status"],
                 document_id=it["document_id"],
-                reason_codes=[
-                    LeftOut[code](
-                        **params | {"cause": restored(said) for said in it.get("causes", ())}
-                    )
-                    for code, params in it["why"]
-                ],
+                reason_codes=_why_left_out(it),
             )
             for it in job.arguments["_files"]
         ]
     )
+
+
+def _why_left_out(file: dict[str, Any]) -> list[Any]:
+    said = {"cause": restored(causes[0])} if (causes := file.get("causes")) else {}
+    return [LeftOut[code](**params | said) for code, params in file["why"]]
 
 
 def submit_due(app: App) -> None:

@@ -47,6 +47,6 @@ def _from_where_they_differ(texts: set[str], room: int) -> dict[str, str]:
     shared = dict.fromkeys(texts, 0)
     for pair in pairwise(sorted(texts)):
         for text in pair:
-            shared[text] = max(shared[text], len(commonprefix(pair)))
+            shared[text] = max(shared[text], len(commonprefix(pair)))  # noqa: RUF071
     lead = min(_LEAD_CHARS, room // 2)
     return {it: f"…{it[same - lead :]}" if same > room else it for it, same in shared.items()}

@@ -107,7 +107,8 @@ class _Columns:
             raise InputFileError(
                 Message(
                     "To read {file} as CSV, the role needs an active version, whose schema and "
-                    "placeholders say what the columns are. Make one with `prompt new`, or use JSONL.",
+                    "placeholders say what the columns are. "
+                    "Make one with `prompt new`, or use JSONL.",
                     file=name,
                 )
             )

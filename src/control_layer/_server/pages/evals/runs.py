@@ -1,5 +1,6 @@
 """`/evals`: start a run, watch it, read it, and promote on a comparison."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -8,12 +9,15 @@ from fastapi import Form, Query, Request, Response
 from control_layer._app import DEFAULT_MODEL, App
 from control_layer._core.errors import ConfigurationError, ConflictError, NotFoundError
 from control_layer._jobs.queue import Job
+from control_layer._language.messages import Message
 from control_layer._server import background_jobs
 from control_layer._server.http.dependencies import Admin, Editor, Wiring
 from control_layer._server.http.disclosure import runs_shown_to
 from control_layer._server.http.paging import Paging
+from control_layer._server.pages.evals.golden import BRIEF_CHARS, require_role
 from control_layer._server.pages.formats import named
 from control_layer._server.pages.prompts.versions import versions_of
+from control_layer._server.pages.refusals import at_field
 from control_layer._server.pages.rendering import (
     Number,
     Text,
@@ -24,10 +28,12 @@ from control_layer._server.pages.rendering import (
     url,
 )
 from control_layer._server.pages.verdict import Verdict
+from control_layer.evals._briefs import briefs
 from control_layer.evals._run import what_is_missing
 from control_layer.evals._runner import MAX_REPEATS
 from control_layer.evals._scoring.wording import judge_in_words, set_aside
 from control_layer.evals._search import is_fork
+from control_layer.evals._search.store import SearchStore
 
 router = page_router("/evals")
 
@@ -35,14 +41,14 @@ _Repeats = Annotated[int, Form(ge=1, le=MAX_REPEATS)]
 
 _RECENT_JOBS = 8
 _RECENT_RUNS = 10
-_JOB_TITLES = {
-    "eval_run": "Running {}",
-    "eval_compare": "Comparing {}",
-    "eval_models": "Comparing models on {}",
-    "eval_check": "Checking a draft",
-    "eval_rescore": "Scoring a run again",
-    "eval_promote": "Promoting {}",
-    "eval_improve": "Searching for a better version",
+_JOB_TITLES: dict[str, Callable[[str], str]] = {
+    "eval_run": lambda it: Message("Running {version}", version=it),
+    "eval_compare": lambda it: Message("Comparing {version}", version=it),
+    "eval_models": lambda it: Message("Comparing models on {version}", version=it),
+    "eval_check": lambda _: Message("Checking a draft"),
+    "eval_rescore": lambda _: Message("Scoring a run again"),
+    "eval_promote": lambda it: Message("Promoting {version}", version=it),
+    "eval_improve": lambda _: Message("Searching for a better version"),
 }
 
 
@@ -63,6 +69,7 @@ def overview(request: Request, app: Wiring, key: Editor, paging: Paging) -> Resp
 
 @router.get("/roles/{role}")
 def list_runs(request: Request, app: Wiring, key: Editor, role: str, paging: Paging) -> Response:
+    require_role(app, role)
     page = paging.page(partial(app.runs.page, role))
     jobs = app.jobs.recent(lane=background_jobs.eval_lane(role), limit=_RECENT_JOBS)
     return render(
@@ -104,6 +111,9 @@ def compare_models(
     second: Text,
     repeats: _Repeats = 1,
 ) -> Response:
+    if first == second:
+        with at_field("second"):
+            raise ConfigurationError(Message("Choose two different models."))
     job = background_jobs.submit_models(app, version, [first, second], repeats=repeats, by=key.name)
     return _watch(request, job)
 
@@ -148,6 +158,7 @@ def improve(
     rewriter: Text = "",
     fresh: Ticked = False,
 ) -> Response:
+    require_role(app, role)
     job = background_jobs.submit_improvement(
         app,
         role,
@@ -167,7 +178,7 @@ def follow(request: Request, app: Wiring, key: Editor, id: str) -> Response:
     """Its progress, and then what it made."""
     job = app.jobs.get(id)
     if job.kind not in _JOB_TITLES:
-        raise NotFoundError("That job is not an eval.")
+        raise NotFoundError(Message("That job is not an eval."))
     if job.status != "done":
         return render(request, "evals/job.html", job=job, title=_title(app, job))
     if job.kind in ("eval_run", "eval_rescore"):
@@ -181,6 +192,7 @@ def follow(request: Request, app: Wiring, key: Editor, id: str) -> Response:
 def show_run(request: Request, app: Wiring, key: Editor, id: str, paging: Paging) -> Response:
     run = runs_shown_to(key, app).get(id)
     worst_first = sorted(run.results, key=lambda result: (result.f1, not result.case.critical))
+    page = paging.page(worst_first)
     return render(
         request,
         "evals/run.html",
@@ -189,7 +201,8 @@ def show_run(request: Request, app: Wiring, key: Editor, id: str, paging: Paging
         notes=[set_aside(vars(run)), judge_in_words(run.summary)],
         version=app.registry.get(run.version_id),
         active=app.registry.active(run.role),
-        page=paging.page(worst_first),
+        page=page,
+        briefs=briefs([result.case.to_dict() for result in page.items], BRIEF_CHARS),
         model=_name_of(app, run.setup["model"]),
     )
 
@@ -200,7 +213,7 @@ def pair_runs(
 ) -> Response:
     """From the ticked rows of a list."""
     if len(v) != 2:
-        raise ConfigurationError("Choose exactly two runs to compare.")
+        raise ConfigurationError(Message("Choose exactly two runs to compare."))
     return redirect(request, url("evals", "compare", old=v[0], new=v[1]))
 
 
@@ -218,8 +231,9 @@ def compare(
     verdict, candidate = Verdict(comparison), app.registry.get(comparison.new.version_id)
     outcome = (app.jobs.get(promotion).result or {}) if promotion else {}
     if promotion and not ("refusal" in outcome and outcome["runs"] == [old, new]):
-        raise ConflictError("That promotion was not decided on these runs.")
-    changed = [*verdict.report["regressed"], *verdict.report["improved"]]
+        raise ConflictError(Message("That promotion was not decided on these runs."))
+    page = paging.page([*verdict.report["regressed"], *verdict.report["improved"]])
+    is_searched = is_fork(candidate.name, candidate.notes)
     return render(
         request,
         "evals/comparison.html",
@@ -230,8 +244,9 @@ def compare(
         active=app.registry.active(comparison.new.role),
         outcome=outcome,
         partial=app.runs.summary(comparison.new.id)["partial"],
-        is_searched=is_fork(candidate.name, candidate.notes),
-        page=paging.page(changed),
+        search_notes=SearchStore(app.prompts.database).notes(candidate) if is_searched else "",
+        page=page,
+        briefs=briefs(page.items, BRIEF_CHARS),
         model=_name_of(app, comparison.new.setup["model"]),
     )
 
@@ -245,8 +260,8 @@ def _title(app: App, job: Job) -> str:
     try:
         name = named(app.registry.get(wanted)) if wanted else ""
     except NotFoundError:
-        name = "a deleted version"
-    return _JOB_TITLES[job.kind].format(name)
+        name = Message("a deleted version")
+    return _JOB_TITLES[job.kind](name)
 
 
 def _name_of(app: App, model: str) -> str:
