@@ -37,7 +37,7 @@ def test_cases_that_differ_only_in_them_are_stored_asked_and_scored_apart(databa
     assert [result.f1 for result in evals.run(version.id).results] == [1, 0.5, 1, 1, 0]
     assert evals.run(version.id).reused == 5
     exported = "".join(json.dumps(case.to_dict()) + "\n" for case in cases)
-    assert parse_cases(exported, "upload.jsonl", []) == cases
+    assert parse_cases(exported, "upload.jsonl", []).cases == cases
 
 
 def test_a_path_is_read_beside_the_file_of_cases_and_never_for_an_upload(registry):

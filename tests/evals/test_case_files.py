@@ -173,3 +173,27 @@ def test_an_import_refuses_what_would_spoil_runs(name, text, message):
     with pytest.raises(ControlLayerError, match=message):
         golden.add("orders", read_cases(golden, "orders", text, name))
     assert golden.sizes() == {}
+
+
+def test_russian_headings_are_read_and_yield_to_a_placeholder_of_that_name():
+    registry = Registry()
+    registry.create("r", "v", "Ответь на {вопрос}.")
+    sheet = "Случаи;;;\nВходные данные;Вопрос;Правильный ответ;Критичный\nСчёт;Сколько?;Два;Д"
+    (case,) = read_cases(Evals(registry).golden, "r", sheet, "c.csv")
+    assert (case.input, case.variables) == ("Счёт", {"вопрос": "Сколько?"})
+    assert (case.expected, case.critical) == ("Два", True)
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("input,expected.item,price\nx,y,5", "name it 'expected.price'"),
+        ("input,text,expected.item\nx,z,y", "'text' is left out"),
+        ("input,вход,expected.item\nx,z,y", "'вход' is left out"),
+        ('{"input": "x", "expected": {}, "критичный": true}', "'критичный' is left out"),
+        ("input,expected.item,note\nx,y,", ""),
+    ],
+)
+def test_what_is_left_out_is_named(golden, caplog, text, warning):
+    read_cases(golden, "orders", text, "c.txt")
+    assert warning in caplog.text if warning else not caplog.text

@@ -92,3 +92,24 @@ def test_a_repeated_member_of_a_set_is_not_warned_of(caplog):
     registry.create("r", "v", "Tag it.", schema={"type": "object", "properties": {"tags": tags}})
     Evals(registry).golden.add("r", [Case(input="x", expected={"tags": ["x", "y", "x"]})])
     assert "labels_cannot_match" not in caplog.text
+
+
+LINES = {"properties": {"lines": {"items": {"properties": {"price": {"type": "number"}}}}}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "label", "fault"),
+    [
+        (LINES, {"lines": [{"price": 1}, {"prise": 2}]}, "the schema has no field lines.prise"),
+        (LINES, {"lines": [], "note": None}, ""),
+        (LINES | {"additionalProperties": True}, {"note": "x"}, ""),
+        (LINES | {"required": ["note"]}, {"note": "x"}, ""),
+        ({"enum": ["да", "нет"]}, "может быть", "it does not fit the schema"),
+        ({"enum": ["да", "нет"]}, "Да", ""),
+    ],
+)
+def test_a_field_or_a_choice_that_the_schema_lacks_is_warned_of(schema, label, fault, caplog):
+    registry = Registry()
+    registry.create("r", "v", "Answer.", schema=schema)
+    Evals(registry).golden.add("r", [Case(input="x", expected=label)])
+    assert fault in caplog.text if fault else "labels_cannot_match" not in caplog.text

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from control_layer._core.errors import ConflictError, QueueFullError
+from control_layer._language.choice import speaking
+from control_layer._language.messages import Message, translated
 from control_layer._server.http.errors import as_api_error
 
 LONG, OVER = 3600, -1
@@ -64,3 +66,22 @@ def test_a_full_queue_is_a_503(queue, monkeypatch):
         queue.add("k", "b", {}, "анна")
     told = as_api_error(raised.value)
     assert (told.status_code, told.headers) == (503, {"retry-after": "30"})
+
+
+def test_what_a_job_says_is_english_and_can_be_translated(queue):
+    for lane in "ab":
+        queue.add("k", lane, {}, "анна")
+    failing, ending = queue.claim(LONG), queue.claim(LONG)
+    queue.renew(failing, LONG, (Message("Scoring"), 1, 2))
+    queue.fail(failing, Message("{version} is active already.", version="в\0"))
+    queue.renew(ending, LONG, (Message("Scoring"), 1, 2))
+    queue.commit(ending)
+    saving = queue.get(ending.id).step
+    queue.finish(ending, {"refusal": Message("The gain is not proved.")}, NO_PROGRESS)
+    failed = queue.get(failing.id)
+    texts = [failed.step, failed.error, saving, queue.get(ending.id).result["refusal"]]
+    with speaking("ru"):
+        assert failed.to_dict()["error"] == "в? is active already."
+        assert list(map(translated, texts)) == [
+            *("Подсчёт оценок", "Версия в? уже действует.", "Сохранение", "Прирост не доказан.")
+        ]

@@ -110,8 +110,7 @@ class Comparison:
         test, size = self._test, len(self._pairs)
         if not self.complete:
             trouble = self.old.trouble or self.new.trouble or Message("a run was not finished")
-            runs = {run.id: run for run in (self.old, self.new)}.values()
-            lacks = what_is_missing(sum(r.missing for r in runs), sum(r.unscored for r in runs))
+            lacks = what_both_lack(self)
             return Message(
                 "Incomplete: {lacks} ({trouble}). {advice}",
                 lacks=lacks,
@@ -211,6 +210,11 @@ class Comparison:
         return _by_weight(
             [(a, b) for a, b in self._pairs if b.f1 - a.f1 > _SAME and not _has_regressed(a, b)]
         )
+
+
+def what_both_lack(comparison: Comparison) -> str:
+    runs = {run.id: run for run in (comparison.old, comparison.new)}.values()
+    return what_is_missing(sum(run.missing for run in runs), sum(run.unscored for run in runs))
 
 
 def trade_in_words(report: Mapping[str, Any]) -> str:

@@ -231,3 +231,11 @@ def test_the_verdict_says_when_it_cannot_know_what_a_search_saw(registry):
     evals = Evals(registry, learner)
     assert "not recorded here" in evals.compare(first.id, edited.id, orders(2)).explanation
     assert "not recorded here" not in evals.compare(fork.id, edited.id, orders(2)).explanation
+
+
+def test_a_search_that_finds_the_same_again_saves_no_second_fork(registry):
+    registry.create("orders", "v", "Extract.", schema=SCHEMA)
+    evals = Evals(registry, learner)
+    first, again = (evals.improve("orders", orders(15), budget=20).version for _ in range(2))
+    assert first.id == again.id
+    assert len(registry.list("orders")) == 2

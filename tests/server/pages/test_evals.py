@@ -1,6 +1,8 @@
 # ruff: noqa: F811
 import json
+import re
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 from browser import MARKUP, chromium, page, refusal, screenshot, sign_in  # noqa: F401
 from page_parts import BODY, PACKS, Desk, clerk, click, desk, orders, server, with_packs  # noqa: F401
@@ -9,6 +11,8 @@ from server_process import Server
 from upstream import Hang, Reply, Status
 
 from control_layer.evals import Case
+
+RUSSIAN = {"accept-language": "ru"}
 
 
 def evaluate(page):
@@ -174,8 +178,10 @@ def test_a_case_with_files_and_no_input_is_shown_run_and_edited_without_loss(pag
 def test_a_taken_id_is_refused_in_the_words_of_the_page(server, desk):
     desk.golden.add(desk.role, orders())
     editor, address = server.client("editor"), f"/evals/golden/{desk.role}"
-    typed = {"case_id": "письмо-01", "input": "Диски", "expected": '{"count": 1}'}
-    sheet = {"file": ("a.csv", "id,input,expected.count\nписьмо-01,Диски,1".encode())}
+    typed = {"case_id": "письмо-01", "input": "Диски", "expected": '{"item": "д", "count": 1}'}
+    sheet = {
+        "file": ("a.csv", "id,input,expected.item,expected.count\nписьмо-01,Диски,д,1".encode())
+    }
     assert "or edit that one" in editor.post(f"{address}/case", data=typed).text
     assert "To overwrite it, tick" in editor.post(f"{address}/import", files=sheet).text
     assert desk.golden.cases(desk.role) == orders()
@@ -188,8 +194,13 @@ def test_a_run_shows_its_progress_and_can_be_cancelled(page, server, desk):
     evaluate(page)
     expect(page.get_by_role("status")).to_contain_text("3 of 24")
     screenshot(page, "progress")
-    click(page, "Cancel")
-    expect(page.get_by_role("status")).to_contain_text("Cancelled by editor")
+    address = urlsplit(page.url).path
+    page.goto(f"{server.url}/language/ru?next={address}")
+    expect(page.get_by_role("status")).to_contain_text("3 из 24")
+    page.locator(".job button").click()
+    expect(page.get_by_role("status")).to_contain_text("Отменено пользователем editor")
+    job = server.client("editor").get(address.replace("/evals", "/api"), headers=RUSSIAN).json()
+    assert job["error"] == "Cancelled by editor."
 
 
 def test_golden_cases_are_added_edited_imported_and_removed(page, server, desk):
@@ -241,7 +252,7 @@ def test_golden_cases_are_added_edited_imported_and_removed(page, server, desk):
     assert desk.golden.cases(desk.role) == orders()
 
 
-def test_a_case_that_a_colleague_saved_is_replaced_only_after_it_was_shown(page, server, desk):
+def test_a_draft_keeps_only_what_was_typed_and_replaces_only_that(page, server, desk):
     first = Case(id="c", input="Диски", expected={"item": "диски", "count": 1})
     theirs = Case(id="c", input="Диски", expected={"item": "диски", "count": 40}, critical=True)
     desk.golden.add(desk.role, [first])
@@ -253,16 +264,98 @@ def test_a_case_that_a_colleague_saved_is_replaced_only_after_it_was_shown(page,
         click(page, "Remove")
         expect(page.get_by_role("alert")).to_contain_text("Someone has changed")
 
-    page.reload()  # the restored draft was still typed over the first case
+    page.reload()
+    expect(page.get_by_label("Input")).to_have_value("Нужны диски")
+    expect(page.get_by_label("Expected answer")).to_have_value(re.compile('"count": 40'))
+    expect(page.get_by_label("Critical")).to_be_checked()
+    # The open form is now as old as a draft would be.
+    theirs = replace(theirs, expected={"item": "диски", "count": 41}, critical=False)
+    desk.golden.add(desk.role, [theirs], replace=True)
     with refusal(page, 409):
         click(page, "Save the case")
-        expect(page.get_by_role("alert")).to_contain_text('"count": 40')
+        expect(page.get_by_role("alert")).to_contain_text('"count": 41')
     screenshot(page, "case-changed")
     assert desk.golden.cases(desk.role) == [theirs]
-    page.get_by_label("Replace it").check()
+    page.get_by_label("Replace the fields that I changed").check()
     click(page, "Save the case")
     expect(page.get_by_role("status")).to_contain_text("Saved")
-    assert desk.golden.get(desk.role, "c").input == "Нужны диски"
+    assert desk.golden.cases(desk.role) == [replace(theirs, input="Нужны диски")]
+
+    click(page, "c", "link")
+    page.get_by_label("Input").fill("Ещё диски")
+    desk.golden.remove(desk.role, "c")
+    with refusal(page, 409):
+        click(page, "Save the case")
+        page.get_by_label("Add it again").check()
+    click(page, "Save the case")
+    expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert desk.golden.cases(desk.role) == [replace(theirs, input="Ещё диски")]
+
+
+def test_what_cannot_match_or_is_left_out_is_said_before_anything_is_stored(page, server, desk):
+    sign_in(page, server, "editor", f"/evals/golden/{desk.role}/case")
+    page.get_by_label("Input").fill("Нужны диски")
+    page.get_by_label("Expected answer").fill('{"itme": "диски", "count": 1}')
+    fault = "the schema has no field itme; it lacks item, which the schema requires"
+    with refusal(page, 409):
+        click(page, "Save the case")
+        expect(page.get_by_role("alert")).to_contain_text(fault)
+    assert desk.golden.cases(desk.role) == []
+    page.get_by_label("Save it as it is").check()
+    click(page, "Save the case")
+    expect(page.locator("tbody tr")).to_contain_text(fault)
+
+    page.goto(f"{server.url}/language/ru?next=/evals/golden/{desk.role}")
+    click(page, "Загрузить…")
+    sheet = "Ид;Вход;Эталон.item;Критичный;price\nа;Стойки;стойки;да;5\nб;Диски;диски;нет;7"
+    file = {"name": "заказы.csv", "mimeType": "text/csv", "buffer": sheet.encode("cp1251")}
+    page.get_by_label("Файл CSV").set_input_files(file)
+    with refusal(page, 409):
+        click(page, "Загрузить")
+        expect(page.get_by_role("alert").locator("p")).to_contain_text(
+            ["Пока ничего", "'price' не загружается", "в 2 случаях (а, б): не хватает"]
+        )
+    assert len(desk.golden.cases(desk.role)) == 1
+    page.get_by_label("Всё равно загрузить").check()
+    click(page, "Загрузить")
+    expect(page.locator("#flash.warn")).to_contain_text("Загружено 2 случая. Столбец 'price'")
+    assert desk.golden.get(desk.role, "а").critical
+
+    sent = server.client("editor").post(
+        f"/api/golden/{desk.role}/import", files={"file": ("a.csv", file["buffer"])}
+    )
+    left_out, cannot_match = sent.json()["warnings"]
+    assert left_out.startswith("The column 'price' is left out")
+    assert cannot_match.endswith("2 cases (а, б): it lacks count, which the schema requires.")
+
+
+def test_cases_are_listed_by_what_tells_them_apart(page, server, desk):
+    role, asked = f"{desk.role}-перевод", [("ru", "Стойка"), ("ru", "Диск"), ("kk", "Диск")]
+    version = desk.registry.create(role, "первый", "Переведи на {lang}: {text}")
+    cases = [Case(variables={"lang": lang, "text": text}, expected="да") for lang, text in asked]
+    desk.golden.add(role, cases)
+    server.upstream.script("да")
+    told = [f"{lang} · {text}" for lang, text in asked]
+    sign_in(page, server, "editor", f"/evals/golden/{role}")
+    expect(page.locator("td:first-of-type")).to_have_text(told)
+    page.goto(f"{server.url}/prompts/{version.id}")
+    evaluate(page)
+    expect(page.locator(".case .clip")).to_have_text(told)
+
+
+def test_what_does_not_exist_is_404(page, server, desk):
+    run = "0" * 8
+    sign_in(page, server, "editor", None)
+    with refusal(page, 404):
+        assert page.goto(f"{server.url}/evals/roles/{desk.role}ы").status == 404
+    expect(page.get_by_role("main")).to_contain_text(f"Is it meant to be '{desk.role}'?")
+    editor = server.client("editor")
+    for address in (
+        *("golden/нет", "golden/нет/case", f"golden/{desk.role}/case?id=нет"),
+        *(f"runs/{run}", f"jobs/{run}", f"compare?old={run}&new={run}"),
+    ):
+        assert editor.get(f"/evals/{address}").status_code == 404, address
+    assert editor.post("/evals/roles/нет/improve", data={"budget": 50}).status_code == 404
 
 
 def test_signing_out_asks_and_then_discards_the_drafts_of_every_tab(page, server, desk):
@@ -292,11 +385,11 @@ def test_editing_a_case_keeps_the_types_of_untouched_variables(page, server, des
         desk.role, [Case(id="c", input="Диски", variables=variables, expected={"count": 1})]
     )
     sign_in(page, server, "editor", f"/evals/golden/{desk.role}/case?id=c")
-    page.get_by_label("Expected answer").fill('{"count": 2}')
+    page.get_by_label("Expected answer").fill('{"item": "диски", "count": 2}')
     click(page, "Save the case")
     expect(page.get_by_role("status")).to_contain_text("Saved")
     assert desk.golden.get(desk.role, "c") == Case(
-        id="c", input="Диски", variables=variables, expected={"count": 2}
+        id="c", input="Диски", variables=variables, expected={"item": "диски", "count": 2}
     )
 
 
@@ -322,6 +415,8 @@ def test_a_search_ends_in_a_comparison_and_leaves_the_roles_f1_as_it_was(page, s
     expect(page.get_by_text("of 7 cases, not of the whole golden set")).to_be_visible()
     expect(page.get_by_text("Wording found by search")).to_be_visible()
     screenshot(page, "improved")
+    in_russian = server.client("editor").get(page.url, headers=RUSSIAN).text
+    assert "Формулировки найдены поиском" in in_russian
     assert (desk.newest.name, desk.newest.examples) == ("improved", desk.first.examples)
     assert PACKS in desk.newest.body
 
