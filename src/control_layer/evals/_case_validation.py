@@ -1,5 +1,6 @@
 """Whether cases suit a version, asked before they are stored and before any call is paid for."""
 
+import html
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -27,6 +28,13 @@ from control_layer.prompts._role_prompt import compile_version
 
 _IDS_SHOWN = 5
 _FAULTS_SHOWN = 10
+
+
+class _Field(str):
+    """Its name in a message. A page sets it as code."""
+
+    def __html__(self) -> str:
+        return f"<code>{html.escape(self)}</code>"
 
 
 def validate_cases(cases: Sequence[Case], version: Version, role: Role) -> None:
@@ -136,7 +144,7 @@ def _mismatch(label: Any, prompt: Prompt, scorer: Fields) -> str:
     schema = prompt.shape.json_schema or {}
     label = _as_typed(label, scorer.place)
     unknown = (
-        Message("the schema has no field {field}", field=".".join(names)[:100])
+        Message("the schema has no field {field}", field=_Field(".".join(names)[:100]))
         for names in _unknown_fields(label, scorer, scorer.place, ())
     )
     faults: list[str] = list(islice(unknown, 1))
@@ -171,18 +179,21 @@ def _fault_of_object(label: dict[str, Any], prompt: Prompt, scorer: Fields) -> s
     label = {field: value for field, value in label.items() if field not in ignored}
     for field, value in label.items():
         if isinstance(value, str) and not takes("string", field, schema):
-            return Message("{field} is text, but the schema wants another type", field=field)
+            return Message(
+                "{field} is text, but the schema wants another type", field=_Field(field)
+            )
     # A null and a confidence are not scored, so a label may leave them out.
     unscored = {name for name in schema.get("required", ()) if takes("null", name, schema)}
     unscored = (unscored | ignored | {"confidence"}) - label.keys()
     if lacking := set(schema.get("required", ())) - unscored - label.keys():
         return Message(
-            "it lacks {fields}, which the schema requires", fields=", ".join(sorted(lacking))
+            "it lacks {fields}, which the schema requires",
+            fields=_Field(", ".join(sorted(lacking))),
         )
     verdict = judge(as_text(label), "stop", prompt.shape, (), CheckContext())
     fields = [str(problem.path[0]) for problem in verdict.problems if problem.path]
     wrong = [it for it in fields if label.get(it) is not None and scorer.place.asks_for(it)]
-    return Message("{field} does not fit the schema", field=wrong[0]) if wrong else ""
+    return Message("{field} does not fit the schema", field=_Field(wrong[0])) if wrong else ""
 
 
 def _as_typed(value: Any, place: Place) -> Any:

@@ -327,7 +327,7 @@ def _samples(connection: sa.Connection, run_id: str, *where: Any) -> dict[Slot, 
 
 
 def _find(connection: sa.Connection, query: sa.Select[Any], reference: str) -> sa.Row[Any]:
-    return one_by_id(connection, query, reference, Message("eval run"), Message("See `eval list`."))
+    return one_by_id(connection, query, reference, "eval run", Message("See `eval list`."))
 
 
 def _lacks_some(connection: sa.Connection, role: str, case_ids: set[str]) -> bool:

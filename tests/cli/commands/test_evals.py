@@ -149,7 +149,11 @@ def test_cases_are_typed_in_taken_from_a_call_exported_and_imported():
     assert ".jsonl" in control_layer("golden", "export", "orders", "out.csv").stderr
     assert "no role 'copy'" in control_layer("golden", "import", "copy", "out.jsonl").stderr
     registry.create("copy", "v", body())
-    assert control_layer("golden", "import", "copy", "out.jsonl", "--json").json["imported"] == 2
+    remarked = Path("out.jsonl").read_text("utf-8").replace('{"id"', '{"цена": 5, "id"')
+    Path("out.jsonl").write_text(remarked, "utf-8")
+    imported = control_layer("golden", "import", "copy", "out.jsonl", "--json").json
+    assert imported["imported"] == 2
+    assert imported["warnings"] == ["The key 'цена' is left out: a case has no such part."]
     removed = control_layer("golden", "remove", "orders", "один", "--by", "Анна", "--json").json
     assert (removed["role"], removed["input"]) == ("orders", "Заказ 1")
     assert [line.removed_by for line in App().removals.recent(limit=2)] == ["Анна"]

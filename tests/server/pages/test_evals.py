@@ -313,12 +313,12 @@ def test_what_cannot_match_or_is_left_out_is_said_before_anything_is_stored(page
     with refusal(page, 409):
         click(page, "Загрузить")
         expect(page.get_by_role("alert").locator("p")).to_contain_text(
-            ["Пока ничего", "'price' не загружается", "в 2 случаях (а, б): не хватает"]
+            ["Пока ничего", "«price» не загружается", "в 2 случаях (а, б): не указано"]
         )
     assert len(desk.golden.cases(desk.role)) == 1
     page.get_by_label("Всё равно загрузить").check()
     click(page, "Загрузить")
-    expect(page.locator("#flash.warn")).to_contain_text("Загружено 2 случая. Столбец 'price'")
+    expect(page.locator("#flash.warn")).to_contain_text("Загружено 2 случая. Столбец «price»")
     assert desk.golden.get(desk.role, "а").critical
 
     sent = server.client("editor").post(
@@ -348,7 +348,7 @@ def test_what_does_not_exist_is_404(page, server, desk):
     sign_in(page, server, "editor", None)
     with refusal(page, 404):
         assert page.goto(f"{server.url}/evals/roles/{desk.role}ы").status == 404
-    expect(page.get_by_role("main")).to_contain_text(f"Is it meant to be '{desk.role}'?")
+    expect(page.get_by_role("main")).to_contain_text("There is no role")
     editor = server.client("editor")
     for address in (
         *("golden/нет", "golden/нет/case", f"golden/{desk.role}/case?id=нет"),

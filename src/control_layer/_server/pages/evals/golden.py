@@ -23,7 +23,7 @@ from control_layer.evals._briefs import briefs
 from control_layer.evals._case import digest, edition_of
 from control_layer.evals._case_validation import unmatchable
 from control_layer.evals._cells import expected_value
-from control_layer.evals._golden import active_versions, if_the_id_is_taken, label_warnings
+from control_layer.evals._golden import if_the_id_is_taken, label_warnings
 from control_layer.prompts import Version
 
 router = page_router("/evals/golden")
@@ -35,15 +35,9 @@ _REMOVED = "removed"
 """In place of an edition."""
 
 
-def require_role(app: App, role: str) -> None:
-    """Cases that outlived their role stay within reach."""
-    if not app.golden.cases(role, limit=1):
-        active_versions(app.prompts, role)
-
-
 @router.get("/{role}")
 def list_cases(request: Request, app: Wiring, key: Editor, role: str, paging: Paging) -> Response:
-    require_role(app, role)
+    app.prompts.require_role(role)
     page = paging.page(partial(app.golden.cases, role))
     return render(
         request,
@@ -58,7 +52,7 @@ def list_cases(request: Request, app: Wiring, key: Editor, role: str, paging: Pa
 
 @router.get("/{role}/case")
 def case_form(request: Request, app: Wiring, key: Editor, role: str, id: str = "") -> Response:
-    require_role(app, role)
+    app.prompts.require_role(role)
     case = app.golden.get(role, id) if id else None
     active = app.registry.active(role)
     fields = dict.fromkeys(active.variables if active else (), "")
@@ -97,7 +91,7 @@ def save_case(
     critical: Ticked = False,
 ) -> Response:
     """`overwritten` and `accepted` name what the person was warned of, and agreed to."""
-    require_role(app, role)
+    app.prompts.require_role(role)
     if len(names) != len(values):
         raise ConfigurationError(Message("Each variable needs one value."))
     before = None

@@ -14,7 +14,7 @@ from control_layer._server import background_jobs
 from control_layer._server.http.dependencies import Admin, Editor, Wiring
 from control_layer._server.http.disclosure import runs_shown_to
 from control_layer._server.http.paging import Paging
-from control_layer._server.pages.evals.golden import BRIEF_CHARS, require_role
+from control_layer._server.pages.evals.golden import BRIEF_CHARS
 from control_layer._server.pages.formats import named
 from control_layer._server.pages.prompts.versions import versions_of
 from control_layer._server.pages.refusals import at_field
@@ -69,7 +69,7 @@ def overview(request: Request, app: Wiring, key: Editor, paging: Paging) -> Resp
 
 @router.get("/roles/{role}")
 def list_runs(request: Request, app: Wiring, key: Editor, role: str, paging: Paging) -> Response:
-    require_role(app, role)
+    app.prompts.require_role(role)
     page = paging.page(partial(app.runs.page, role))
     jobs = app.jobs.recent(lane=background_jobs.eval_lane(role), limit=_RECENT_JOBS)
     return render(
@@ -158,7 +158,7 @@ def improve(
     rewriter: Text = "",
     fresh: Ticked = False,
 ) -> Response:
-    require_role(app, role)
+    app.prompts.require_role(role)
     job = background_jobs.submit_improvement(
         app,
         role,
