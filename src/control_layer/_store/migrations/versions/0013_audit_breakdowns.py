@@ -18,7 +18,7 @@ from control_layer._audit.lines import decode_line
 from control_layer._audit.steps import is_final, read_moment, read_step
 
 revision = "0013"
-down_revision = "0011"
+down_revision = "0012"
 
 _BATCH = 10_000
 _LENGTHS = (1, 60, 1440)
