@@ -1,14 +1,17 @@
 """The `Ledger`'s methods for a billing team."""
 
 import datetime
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 
 from control_layer._core.errors import ConfigurationError, NotFoundError
 from control_layer._language.messages import Message
+from control_layer._store.database import Database
 from control_layer.contracts._base import Day, LedgerBase, day_of
 from control_layer.contracts._billing.changes import changes_between
+from control_layer.contracts._billing.indexation import ask_what_is_due
 from control_layer.contracts._billing.records import Changes, Statement
 from control_layer.contracts._billing.statement import read_month, statement
 from control_layer.contracts._storage import queries
@@ -57,6 +60,15 @@ class BillingMethods(LedgerBase):
                 if contract is not None or it.changes or it.backdated or it.waiting
             ]
         return Changes(start=first, end=last, contracts=found)
+
+
+@contextmanager
+def each_named(database: Database, names: Sequence[str]) -> Iterator[Iterable[ContractTransaction]]:
+    """For a page of contracts, which are read together in a few queries."""
+    ask_what_is_due(database)
+    with database.read() as connection:
+        queries.take_snapshot(connection)
+        yield each_of(connection, names)
 
 
 def _chosen(

@@ -451,7 +451,9 @@ def _number(entry: Entry, field: str, proven: Proven, billing: str) -> str:
             number = amount(text, proven, is_price=field in PRICES)
         else:
             number = _as_shown(stored, text, is_price=field in PRICES)
-        if field in PRICES and number.adjusted() < 15:
+        if number.adjusted() >= 15:
+            raise ValueError(Message("has more than 15 digits"))
+        if field in PRICES:
             # A sheet's formula leaves many places by chance; a rate below a kopeck means them.
             if round(number, 6 if billing == "usage" else 2) != number and number >= 1:
                 raise ValueError(

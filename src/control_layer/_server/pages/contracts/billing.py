@@ -3,7 +3,7 @@
 Each contract is worked out anew, so of very many only those on the page are, until a person asks.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -22,10 +22,12 @@ from control_layer._server.pages.contracts import change_cards
 from control_layer._server.pages.contracts.waiting import count_waiting
 from control_layer._server.pages.fields import TypedDay, TypedMonth
 from control_layer._server.pages.rendering import page_router, render
-from control_layer.contracts import ContractChanges, ContractStatement
+from control_layer.contracts import ContractChanges
+from control_layer.contracts._billing.changes import changes_between
 from control_layer.contracts._billing.charges import Period
-from control_layer.contracts._billing.methods import no_such_customer
+from control_layer.contracts._billing.methods import each_named, no_such_customer
 from control_layer.contracts._billing.statement import MENDED_BY_AN_EDIT, read_month
+from control_layer.contracts._billing.statement import statement as statement_of
 from control_layer.contracts._tables.writing import Format
 from control_layer.contracts._values import months_later
 
@@ -65,11 +67,12 @@ def show_statement(
         "left_out": [it for it in entries if it.contract in left_out],
     }[only]
     # A contract with two currencies has two entries, and is still one contract.
-    by_name: dict[str, list[ContractStatement]] = {}
-    for entry in shown:
-        by_name.setdefault(entry.contract, []).append(entry)
-    listed = paging.page(names or list(by_name))
-    page = _of_each(listed, lambda it: by_name.get(it) or app.ledger.statement(month, it).contracts)
+    listed = paging.page(chosen := names or list(dict.fromkeys(it.contract for it in shown)))
+    if names:
+        with each_named(app.database, listed.items) as each:
+            rates = app.settings.contracts.vat_rates
+            shown = statement_of(each, period, rates, with_empty=True).contracts
+    page = _with(listed, [it for it in shown if it.contract in listed.items])
     return form.render(
         "statement",
         month=month,
@@ -82,7 +85,7 @@ def show_statement(
         left_out=len(left_out),
         only=only,
         mended_in_details=MENDED_BY_AN_EDIT,
-        count=len(names or by_name),
+        count=len(chosen),
         on_page=len(listed.items),
         page=page,
         with_lines=lines or bool(form.contract),
@@ -118,7 +121,8 @@ def show_changes(
     if form.misread:
         return form.render("changes", start=start, end=end)
     if names := None if whole else form.too_many:
-        page = _of_each(paging.page(names), lambda it: app.ledger.changes(start, end, it).contracts)
+        with each_named(app.database, (listed := paging.page(names)).items) as each:
+            page = _with(listed, [it for tx in each for it in changes_between(tx, start, end)])
     else:
         page = paging.page(app.ledger.changes(start, end, **form.whose).contracts)
     # A discount has only the id of its row.
@@ -151,8 +155,8 @@ def _days_of(start: date, end: date, entry: ContractChanges) -> tuple[date, date
     return start, end
 
 
-def _of_each(names: Page[str], entries_of: Callable[[str], Sequence[Any]]) -> Page[Any]:
-    return replace(names, items=[it for name in names.items for it in entries_of(name)])
+def _with(names: Page[Any], entries: Sequence[Any]) -> Page[Any]:
+    return replace(names, items=entries)
 
 
 class _Form:
