@@ -27,7 +27,9 @@ from forms.documents import (
 
 from control_layer import documents
 from control_layer._documents.kinds import MAX_DOCUMENT_BYTES
+from control_layer._documents.marks import in_words
 from control_layer._documents.reader import read_document
+from control_layer._language.messages import in_every_language
 from control_layer.documents import InputFileError
 
 FORMS = [as_docx, as_xlsx, as_rtf, as_odt, as_html, as_xls, as_ods, as_excel_xml]
@@ -235,3 +237,16 @@ def test_the_public_reader_lists_what_was_not_read():
         ],
     }
     assert documents.read(("a.docx", as_docx(CLAUSE))).unread == ()
+
+
+@pytest.mark.parametrize(
+    ("detail", "russian"),
+    [
+        ("3, an XFA form; print it to PDF", "3, форма XFA; распечатайте её в PDF"),
+        ("hidden rows 4, 5", "скрытые строки 4, 5"),
+        ("B2 holds the error #REF!; chart", "в ячейке B2 ошибка #REF!; диаграмма"),
+        ("85 000 {x}", "85 000 {x}"),
+    ],
+)
+def test_a_stored_mark_is_said_in_russian_and_keeps_its_english(detail, russian):
+    assert in_every_language(in_words(detail)) == {"en": detail, "ru": russian}

@@ -54,7 +54,7 @@ _IDENTITY = (
     pgettext("a column", "Tax id"),
 )
 _QUOTE_CHARS = 80
-_START = Message("the start")
+_ALWAYS = pgettext("in force from", "the start")
 _VERDICTS = {
     "applied_rightly": pgettext("a measurement", "applied rightly"),
     "held": pgettext("a measurement", "held"),
@@ -159,7 +159,11 @@ def specification(found: Specification) -> None:
     )
     for it in found.provisions:
         print_text(
-            Message("From {day}: {provision}", day=it.day or _START, provision=str(it.provision))
+            Message(
+                "From {day}: {provision}",
+                day=it.day or Message("the start"),
+                provision=str(it.provision),
+            )
         )
     # In English the title has named the currency, and a script reads the bare number.
     currency = None if current() == ENGLISH else found.currency
@@ -437,7 +441,7 @@ def _service(*rows: Row | None) -> str:
 def _change(change: Change) -> list[object]:
     service = change.subject if change.provision else _service(change.before, change.after)
     values = row_values(change.before, change.after)
-    return [change.day or _START, word(change.op), change.row_id or "", service, *values]
+    return [change.day or _ALWAYS, word(change.op), change.row_id or "", service, *values]
 
 
 def _op(op: Op) -> list[object]:

@@ -96,9 +96,8 @@ def _run() -> NoReturn:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "control-layer"
-        said = error.format_message()
-        if current() != ENGLISH and isinstance(error.message, Message):
-            said = error.message
+        is_translated = current() != ENGLISH and isinstance(error.message, Message)
+        said = error.message if is_translated else error.format_message()
         stop = "" if said.endswith((".", "?", ")")) else "."
         advice = Message("See '{command} --help'.", command=command)
         _fail(joined([said, f"{stop} ", advice], ""), "usage", 2)
