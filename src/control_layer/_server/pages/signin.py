@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Form, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from control_layer._language.messages import Message
 from control_layer._server.http import access
 from control_layer._server.http.dependencies import Caller, Wiring
 from control_layer._server.http.errors import ApiError
@@ -22,7 +23,7 @@ _VISIT_COOKIE = "control_layer_visit"
 def _require_our_form(request: Request, csrf_token: Annotated[str, Form()] = "") -> None:
     visit = request.cookies.get(_VISIT_COOKIE)
     if not (visit and hmac.compare_digest(digest(csrf_token), digest(digest(visit)))):
-        said = "The page is out of date, or cookies are off. Reload it, and try again."
+        said = Message("The page is out of date, or cookies are off. Reload it, and try again.")
         raise ApiError(403, "csrf_failed", said)
 
 
@@ -32,10 +33,14 @@ def home(request: Request, key: Caller) -> Response:
 
 
 @router.get("/signin")
-def sign_in_form(request: Request, token: str = "", next: str = "") -> Response:
+async def sign_in_form(request: Request, token: str = "", next: str = "") -> Response:
     """Opening the link spends nothing, so a chat's preview of it cannot."""
     visit = request.cookies.get(_VISIT_COOKIE) or secrets.token_urlsafe(32)
-    response = render(request, "signin.html", token=token, next=next, csrf_token=digest(visit))
+    held = await access.key_of_session(request)
+    why = access.revoked(held) if held and held.revoked_at else ""
+    response = render(
+        request, "signin.html", token=token, next=next, why=why, csrf_token=digest(visit)
+    )
     response.set_cookie(_VISIT_COOKIE, visit, path="/signin", httponly=True, samesite="lax")
     return response
 
@@ -57,6 +62,6 @@ async def admit_first_admin(request: Request, app: Wiring, token: Text, name: Te
 
 @router.post("/signout")
 async def sign_out(request: Request, key: Caller) -> Response:
-    response = redirect(request, "/signin", "You are signed out.")
+    response = redirect(request, "/signin", Message("You are signed out."))
     await access.sign_out(request, response)
     return response

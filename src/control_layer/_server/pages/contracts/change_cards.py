@@ -1,13 +1,12 @@
 """Ops, events and questions as a person reads them: numbered cards, and quotes in the text."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
-from control_layer._core.decimals import decimal_text
+from control_layer._language import formats
+from control_layer._language.messages import Message, translated
 from control_layer._server.pages.formats import price
 from control_layer.contracts import (
     Change,
@@ -21,23 +20,28 @@ from control_layer.contracts import (
     Row,
 )
 from control_layer.contracts._ops import FIELDS, OPTIONAL_FIELDS, ProvisionKind
-from control_layer.contracts._reasons import label
+from control_layer.contracts._text.quotes import as_written
 from control_layer.contracts._values import months_later
 from control_layer.contracts._verify import locate_quote
+from control_layer.contracts._words import BILLING, label
 
 _FIGURES = (*FIELDS[1:], "amount")
 _SUBJECTS = {
-    "DISCOUNT": "All recurring services",
-    "TERM": "The contract's term",
-    "INDEXATION": "Yearly indexation",
-    "VAT": "The VAT rate",
+    "DISCOUNT": Message("All recurring services"),
+    "TERM": Message("The contract's term"),
+    "INDEXATION": Message("Yearly indexation"),
+    "VAT": Message("The VAT rate"),
 }
 
 
 class Line(NamedTuple):
-    label: str
+    name: str
     before: str
     after: str
+
+    @property
+    def label(self) -> str:
+        return label(self.name)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,13 +64,6 @@ class Card:
     question: Question | None = None
 
 
-class Passage(NamedTuple):
-    text: str
-    cards: Sequence[int]
-    """The numbers of the cards that quote it."""
-    starts: Sequence[int]
-
-
 class MonthRun(NamedTuple):
     """Months in a row to which a document does the same."""
 
@@ -83,6 +80,7 @@ def of_proposal(outcome: Outcome, titles: Mapping[str, str], text: str) -> list[
     cards = [
         replace(
             _of_change(made[id(op)], titles) if id(op) in made else _of_op(op, titles),
+            quote=as_written(op.source_quote, text),
             span=locate_quote(op.source_quote, text),
             doubts=[
                 str(it)
@@ -116,7 +114,8 @@ def of_changes(changes: Sequence[Change], titles: Mapping[str, str] | None = Non
 def of_question(question: Question, titles: Mapping[str, str], text: str) -> Card:
     op = Op("UNRESOLVED", question.source_quote, reason=question.reason)
     card = _of_op(replace(op, candidates=tuple(question.candidates)), titles)
-    return replace(card, span=locate_quote(card.quote, text), question=question)
+    quote = as_written(card.quote, text)
+    return replace(card, quote=quote, span=locate_quote(quote, text), question=question)
 
 
 def of_sides(before: Row | None, after: Row | None) -> list[Line]:
@@ -125,9 +124,13 @@ def of_sides(before: Row | None, after: Row | None) -> list[Line]:
     return [it for it in lines if it.before != it.after]
 
 
+def texts_of(row: Row) -> dict[str, str]:
+    return {it: _text(it, getattr(row, it)) for it in (*FIELDS[1:], "site")}
+
+
 def subject(provision: Provision, titles: Mapping[str, str]) -> str:
     if provision.row_id:
-        return titles.get(provision.row_id, f"The service {provision.row_id}")
+        return titles.get(provision.row_id, Message("The service {id}", id=provision.row_id))
     return _SUBJECTS[provision.kind]
 
 
@@ -140,19 +143,6 @@ def month_runs(months: Iterable[PastMonth]) -> list[MonthRun]:
         else:
             runs.append(MonthRun(month, month, 1, it))
     return runs
-
-
-def passages(text: str, cards: Sequence[Card]) -> Iterator[Passage]:
-    """The whole text, cut wherever a quote starts or ends, since quotes may overlap."""
-    starts, ends = defaultdict(list), defaultdict(list)
-    for number, card in enumerate(cards, 1):
-        if card.span:
-            starts[card.span[0]].append(number)
-            ends[card.span[1]].append(number)
-    inside: set[int] = set()
-    for start, end in pairwise(sorted({0, len(text), *starts, *ends})):
-        inside = inside.union(starts[start]).difference(ends[start])
-        yield Passage(text[start:end], sorted(inside), starts[start])
 
 
 def _titles(changes: Iterable[Change], known: Mapping[str, str]) -> Mapping[str, str]:
@@ -169,9 +159,7 @@ def _of_change(change: Change, titles: Mapping[str, str]) -> Card:
         row_id=(change.row_id or "") if change.before or change.provision else "",
         lines=_lines(before, after, _FIGURES),
         # The title has a new row's name and site.
-        notes=[
-            it for it in notes if it.label == label("ends_on") or (before and it.before != it.after)
-        ],
+        notes=[it for it in notes if it.name == "ends_on" or (before and it.before != it.after)],
         provision=change.provision,
         day=change.day,
     )
@@ -182,14 +170,14 @@ def _of_change(change: Change, titles: Mapping[str, str]) -> Card:
             card, quote=change.source_quote, span=span, confidence=change.confidence, event=change
         )
     if change.source is None:
-        return replace(card, remark="The restated specification leaves it out.")
+        return replace(card, remark=Message("The restated specification leaves it out."))
     return replace(card, quote=change.source.source_quote, confidence=change.source.confidence)
 
 
 def _of_op(op: Op, titles: Mapping[str, str]) -> Card:
     """It records nothing: a question, a value that is so already, or an op that was not applied."""
     meant = [titles.get(id, id) for id in filter(None, (op.target_id, *op.candidates))]
-    service = " or ".join(meant) or op.target_name or op.fields.get("name")
+    service = " / ".join(meant) or op.target_name or op.fields.get("name")
     kind = cast(ProvisionKind, op.op)
     provision = Provision(kind, op.target_id, op.percent, op.amount, op.until, bool(op.renews))
     values = op.fields | {"new_name": op.new_name}
@@ -203,7 +191,7 @@ def _of_op(op: Op, titles: Mapping[str, str]) -> Card:
         provision=provision if op.is_provision else None,
         day=op.effective_date,
         confidence=op.confidence,
-        remark=op.reason or "Records nothing.",
+        remark=op.reason or Message("Records nothing."),
     )
 
 
@@ -213,7 +201,7 @@ def _values(row: Row | None) -> dict[str, Any]:
 
 
 def _lines(before: Mapping[str, Any], after: Mapping[str, Any], names: Iterable[str]) -> list[Line]:
-    lines = (Line(label(it), _text(it, before.get(it)), _text(it, after.get(it))) for it in names)
+    lines = (Line(it, _text(it, before.get(it)), _text(it, after.get(it))) for it in names)
     return [it for it in lines if it.before or it.after]
 
 
@@ -223,7 +211,7 @@ def _text(name: str, value: Any) -> str:
     if name in ("unit_price", "amount"):
         return price(value)
     if name == "billing":
-        return str(value).replace("_", "-")
+        return translated(BILLING[value])
     if name == "ends_on":
-        return f"{value.day} {value:%b %Y}"
-    return decimal_text(value) if name == "quantity" else str(value)
+        return formats.day(value)
+    return formats.exact(value) if name == "quantity" else str(value)
