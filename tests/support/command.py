@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,16 +46,23 @@ def kill(process):
 
 def control_layer(*arguments, stdin="", env=None, timeout=120):
     """`stdin` is text or bytes, and `env` adds to the environment. A traceback fails the test."""
-    with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
+    reading, writing = os.pipe()
+    with (
+        TemporaryFile() as given,
+        os.fdopen(reading, "rb") as out,
+        TemporaryFile() as err,
+        ThreadPoolExecutor(1) as thread,
+    ):
         os.pwrite(given.fileno(), stdin.encode() if isinstance(stdin, str) else stdin, 0)
-        process = start(arguments, os.environ | (env or {}), Path.cwd(), given, out, err)
+        with os.fdopen(writing, "wb") as pipe:
+            process = start(arguments, os.environ | (env or {}), Path.cwd(), given, pipe, err)
+        printed = thread.submit(out.read)
         try:
             status = process.wait(timeout)
         finally:
             kill(process)
-        out.seek(0)
         err.seek(0)
-        finished = Finished(status, out.read().decode(), err.read().decode())
+        finished = Finished(status, printed.result().decode(), err.read().decode())
     assert "Traceback" not in finished.stderr, finished.stderr
     assert "Error: Unexpected" not in finished.stderr, finished.stderr
     return finished

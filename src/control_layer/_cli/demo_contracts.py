@@ -9,21 +9,21 @@ from control_layer._app import App
 from control_layer._cli import billing_report
 from control_layer._cli import contract_report as report
 from control_layer._cli.output import print_json, print_text
+from control_layer._language.messages import Message
 from control_layer.contracts import ROLES, Ledger, Outcome
 from control_layer.contracts._labels.chains import chain_cases
 from control_layer.prompts import Registry
 
-_CAPTION = (
+_CAPTION = Message(
     "Scripted model. Its replies are the labels of four fictional contracts, and the last one is "
     "wrong on purpose.\nThis shows the checks and the ledger, not how well a real model reads."
 )
-_CHAIN_CAPTION = (
+_CHAIN_CAPTION = Message(
     "A fictional contract and two amendments become a month's statement. The model is scripted:\n"
     "each of its two readings is checked against the document, and then applied."
 )
 _BILLED_MONTH = "2026-05"
-_NEXT = """
-The ledger is kept. Explore it:
+_NEXT = """\
   control-layer contract list
   control-layer contract show demo-veltaris --as-of 2026-03-20
   control-layer contract history demo-veltaris
@@ -77,13 +77,16 @@ def fill_the_ledger(as_json: bool) -> None:
     if as_json:
         print_json({"caption": _CAPTION, "scripted": True, "documents": desk.steps})
     else:
+        print_text("")
+        print_text(Message("The ledger is kept. Explore it:"))
         print_text(_NEXT)
 
 
 def bill_one_chain(as_json: bool) -> dict[str, Any]:
     """In a ledger that is thrown away, so that no sample is ever billed beside real contracts."""
     if not as_json:
-        print_text(f"\n\n{_CHAIN_CAPTION}")
+        print_text("\n")
+        print_text(_CHAIN_CAPTION)
     with TemporaryDirectory() as folder:
         desk = _Desk(Registry(f"sqlite:///{folder}/demo.db", roles=ROLES), as_json)
         for paper in islice(_samples(), 3):
@@ -97,7 +100,10 @@ def bill_one_chain(as_json: bool) -> dict[str, Any]:
 
 class _Desk:
     def __init__(self, registry: Registry, as_json: bool) -> None:
-        self.ledger = Ledger(self._scripted, second_model=self._scripted, registry=registry)
+        def scripted(prompt: str) -> Any:
+            return self._reply
+
+        self.ledger = Ledger(scripted, second_model=scripted, registry=registry)
         self.steps: list[dict[str, Any]] = []
         self._as_json = as_json
         self._reply: Any = None
@@ -108,15 +114,13 @@ class _Desk:
         self._tell(paper.filename, self.ledger.process(document.id))
         if paper is not _MISREAD and self.ledger.document(document.id).status == "held":
             approved = self.ledger.approve(document.id, by="demo")
-            self._tell(f"{paper.filename}, approved by the demo", approved)
-
-    def _scripted(self, prompt: str) -> Any:
-        return self._reply
+            self._tell(Message("{file}, approved by the demo", file=paper.filename), approved)
 
     def _tell(self, name: str, outcome: Outcome) -> None:
         self.steps.append({"file": name, **outcome.to_dict()})
         if not self._as_json:
-            print_text(f"\n{name}")
+            print_text("")
+            print_text(name)
             report.outcome(outcome)
 
 

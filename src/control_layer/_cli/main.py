@@ -85,7 +85,11 @@ def main() -> NoReturn:
 def _language() -> str:
     """The ledger's commands follow the locale, which is chosen as gettext chooses it."""
     locale = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
-    if _arguments()[:1] != ["contract"] or _wants_json() or locale in ("C", "POSIX"):
+    if (
+        _arguments()[:1] not in (["contract"], ["demo"])
+        or _wants_json()
+        or locale in ("C", "POSIX")
+    ):
         return ENGLISH
     return first_known([*os.environ.get("LANGUAGE", "").split(":"), locale])
 
