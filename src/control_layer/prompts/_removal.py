@@ -52,14 +52,14 @@ def delete_role(
     versions = _rows.page(connection, role, None, None)
     if in_code or _rows.has_default(connection, role):
         raise refusal(Message("it is defined in code"))
-    if any(version.id in called for version in versions):
-        raise refusal(Message("calls have used it"))
     for table, cause in (
         (eval_runs, Message("it has eval runs")),
         (golden_cases, Message("it has golden cases")),
     ):
         if connection.scalar(sa.select(sa.exists().where(table.c.role == role))):
             raise refusal(cause)
+    if any(version.id in called for version in versions):
+        raise refusal(Message("calls have used it"))
     others = sa.select(prompts.c.role, prompts.c.settings).where(prompts.c.role != role)
     for other, settings in connection.execute(others).all():
         if settings.get("confirm") == role:

@@ -27,6 +27,7 @@ FOR_CALLERS = {
 FOR_ADMINS = {
     "POST /api/prompts/{id:path}/activate",
     "POST /api/roles/{role}/rollback",
+    "DELETE /api/roles/{role}",
     "POST /api/evals/promote",
     "POST /api/golden/{role}/from-call",
     "GET /api/keys",

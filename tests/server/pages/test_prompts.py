@@ -79,7 +79,7 @@ def test_typed_text_outlives_refusals_outages_navigation_and_the_session(page, s
     page.context.clear_cookies()
     with refusal(page, 401):
         click(page, SAVE)
-        expect(page.get_by_role("alert")).to_contain_text("The session has ended")
+        expect(page.get_by_role("alert")).to_contain_text("Sign in in a new tab")
     sign_in(page, server, "editor", None)
     with refusal(page, 403):  # the token of the old session, which the page then renews
         click(page, SAVE)

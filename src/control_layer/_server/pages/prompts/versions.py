@@ -17,6 +17,8 @@ from control_layer._server.pages.prompts.side_by_side import differences
 from control_layer._server.pages.refusals import at_field
 from control_layer._server.pages.rendering import Text, page_router, redirect, render, url
 from control_layer.evals._reports import EvalRun
+from control_layer.evals._search import is_fork
+from control_layer.evals._search.store import SearchStore
 from control_layer.prompts import Version
 from control_layer.prompts._defaults import note_in_words
 from control_layer.prompts._rows import require_name
@@ -144,6 +146,8 @@ def delete_version(request: Request, app: Wiring, key: Editor, id: str) -> Respo
 
 
 def _notes(app: App, version: Version) -> str:
+    if is_fork(version.name, version.notes):
+        return SearchStore(app.database).notes(version)
     return note_in_words(version.notes)
 
 

@@ -1,0 +1,40 @@
+from page_parts import BODY, Desk, orders, with_packs
+from playwright.sync_api import expect
+
+from control_layer.evals import Evals
+from control_layer.testing import ScriptedModel
+
+
+def pages(server):
+    desk = Desk(server)
+    registry, role, first = desk.registry, desk.role, desk.first.id
+    second = desk.edit(with_packs(), "упаковки", settings={"temperature": 0}, notes="Упаковки").id
+    registry.activate(second, note="Меньше ошибок", by="admin")
+    needy = desk.edit("Ответь отделу {отдел}.", "с отделом", examples=[({"отдел": "ИТ"}, {})]).id
+    desk.golden.add(role, orders(1, 1))
+    model = ScriptedModel(['{"item": "диски", "count": 1}'] * 3, name="модель")
+    Evals(registry, model=model).run(second)
+    hinted = registry.create(f"{role}-заготовка", "начало", "## Задача\n(Напишите здесь: что.)")
+
+    def linted(page):
+        expect(page.locator("[data-fields]")).to_be_visible()
+
+    def tried(page):
+        server.upstream.script("Сорок", '```json\n{"item": "диски", "count": 40}\n```')
+        page.locator("#question textarea").fill("Нужны диски")
+        page.locator("[name=body]").fill(BODY + "\n")
+        page.locator("#try").click()
+        expect(page.locator(".attempt")).to_have_count(2)
+
+    return [
+        "/prompts",
+        (f"/prompts/{first}/edit", tried),
+        f"/prompts/roles/{role}",
+        f"/prompts/roles/{role}/history",
+        f"/prompts/roles/{role}/rollback",
+        f"/prompts/{second}",
+        f"/prompts/{hinted.id}",
+        f"/prompts/{needy}/activate",
+        f"/prompts/diff?v={first}&v={second}",
+        ("/prompts/new", linted),
+    ]
