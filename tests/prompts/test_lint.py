@@ -37,4 +37,5 @@ def test_a_finding_is_russian_for_its_reader_and_a_problem_english_for_the_model
     assert "m: обязательное поле отсутствует" in said
     assert re.search("n: нужен тип (null или integer|integer или null)", said)
     assert "m: is required but missing" in packet.trace[1].messages[-1]["content"]
-    assert type(packet.to_dict()["trace"][0]["validation"]["message"]) is str
+    failed = ControlLayer(ScriptedModel([{}] * 3), prompt=registry.prompt("orders")).run("а")
+    assert type(failed.to_dict()["validation"]["message"]) is str

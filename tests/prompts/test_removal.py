@@ -1,4 +1,4 @@
-"""Deleting a role."""
+"""Removing a role."""
 
 import pytest
 
@@ -8,23 +8,30 @@ from control_layer.prompts import Draft, Registry, Role
 from control_layer.testing import ScriptedModel
 
 
-def test_an_unused_role_goes_whole_and_its_name_is_free_again(registry):
+def test_an_unused_role_leaves_the_lists_and_nothing_is_erased(registry):
     first = registry.create("orders", "v", "One.")
     second = registry.activate(registry.edit(first.id, "Two.").id)
-    registry.rollback("orders")
     other = registry.create("other", "v", "One.")
     layer = ControlLayer(ScriptedModel(["x"]), prompt=registry.prompt("orders"))
 
-    assert [it.id for it in registry.delete_role("orders")] == [second.id, first.id]
+    assert [it.id for it in registry.remove_role("orders")] == [second.id, first.id]
     assert (registry.list(), registry.history("orders")) == ([other], [])
+    assert registry.get(first.id).body == "One."
     with pytest.raises(NotFoundError, match="no active version"):
         layer.run("x")
     with pytest.raises(NotFoundError, match="There is no role"):
-        registry.delete_role("orders")
+        registry.remove_role("orders")
+    with pytest.raises(ConflictError, match="no earlier activation"):
+        registry.rollback("orders")
 
     again = registry.create("orders", "v", "Three.")
     registry.prompt("orders")
     assert layer.run("x").prompt_version == again.id
+    assert [line.version_id for line in registry.history("orders")] == [
+        again.id,
+        second.id,
+        first.id,
+    ]
 
 
 def test_a_role_that_anything_has_used_stays(registry):
@@ -46,5 +53,5 @@ def test_a_role_that_anything_has_used_stays(registry):
         "coded": "defined in code",
     }.items():
         with pytest.raises(ConflictError, match=cause):
-            registry.delete_role(role)
+            registry.remove_role(role)
     assert registry.list() == stored

@@ -108,7 +108,7 @@ def step_back(connection: sa.Connection, role: str, cause: Cause) -> Version:
 def step_before(connection: sa.Connection, role: str) -> sa.Row[Any]:
     """The activation that a rollback would go back to."""
     latest = _latest(connection, role)
-    if latest is None or latest.rolls_back_to is None:
+    if latest is None or latest.rolls_back_to is None or role in _rows.removed_roles(connection):
         raise ConflictError(
             Message("The role {role!r} has no earlier activation to go back to.", role=role)
         )
@@ -120,6 +120,8 @@ def step_before(connection: sa.Connection, role: str) -> sa.Row[Any]:
 def history(
     connection: sa.Connection, role: str, limit: int | None, before: int | None
 ) -> list[Activation]:
+    if role in _rows.removed_roles(connection):
+        return []
     query = sa.select(*(activations.c[field.name] for field in fields(Activation)))
     query = query.where(activations.c.role == role).order_by(activations.c.number.desc())
     if before is not None:

@@ -153,9 +153,9 @@ class Registry:
             _rows.delete(connection, found)
         return found
 
-    def delete_role(self, role: str, *, by: str | None = None) -> builtins.list[Version]:
+    def remove_role(self, role: str, *, by: str | None = None) -> builtins.list[Version]:
         """Remove a role that nothing has used, and return its versions."""
-        return self._store.delete_role(role, by)
+        return self._store.remove_role(role, by)
 
     def export_to(self, folder: str | Path, role: str | None = None) -> builtins.list[Version]:
         """Write each version as a Markdown file and a JSON file, for git."""

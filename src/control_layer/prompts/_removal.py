@@ -1,8 +1,9 @@
-"""Deleting a role that nothing has used. The record of it keeps its versions and its history."""
+"""Removing a role that nothing has used. Its rows stay, since the history is append-only."""
 
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -11,13 +12,13 @@ from control_layer._audit.files.log_files import DAMAGED_ARCHIVE, LogFiles
 from control_layer._core.errors import ConflictError
 from control_layer._language.messages import Message
 from control_layer._settings import Settings
-from control_layer._store import removals
 from control_layer._store.database import Database
 from control_layer._store.people import author
+from control_layer._store.removals import record
 from control_layer._store.tables.evals import eval_runs, golden_cases
-from control_layer._store.tables.prompts import activations, prompts
-from control_layer._store.tables.removals import removals as removed
-from control_layer.prompts import _activation, _rows
+from control_layer._store.tables.prompts import prompts
+from control_layer._store.tables.removals import removals
+from control_layer.prompts import _rows
 from control_layer.prompts._version import Version
 
 _VERSION_IN_LINE = re.compile(rb'"prompt_version": ?"([0-9a-f-]{36})"')
@@ -39,14 +40,14 @@ def called_versions(settings: Settings, database: Database) -> set[str]:
     return called
 
 
-def delete_role(
+def remove_role(
     connection: sa.Connection, role: str, called: set[str], *, in_code: bool, by: str | None
 ) -> list[Version]:
     """The caller holds the role's lock."""
 
     def refusal(cause: str) -> ConflictError:
         return ConflictError(
-            Message("The role {role!r} cannot be deleted: {cause}.", role=role, cause=cause)
+            Message("The role {role!r} cannot be removed: {cause}.", role=role, cause=cause)
         )
 
     versions = _rows.page(connection, role, None, None)
@@ -61,24 +62,17 @@ def delete_role(
     if any(version.id in called for version in versions):
         raise refusal(Message("calls have used it"))
     others = sa.select(prompts.c.role, prompts.c.settings).where(prompts.c.role != role)
+    others = others.where(prompts.c.role.not_in(_rows.removed_roles(connection)))
     for other, settings in connection.execute(others).all():
         if settings.get("confirm") == role:
             raise refusal(Message("the role {role!r} names it in confirm", role=other))
 
-    history = _activation.history(connection, role, None, None)
-    content = {
-        "versions": [version.to_dict() for version in versions],
-        "history": [line.to_dict() for line in history],
-    }
-    removals.record(connection, "role", role, content, author(by))
-    connection.execute(activations.delete().where(activations.c.role == role))
-    try:
-        connection.execute(prompts.delete().where(prompts.c.role == role))
-    except sa.exc.IntegrityError:
-        raise refusal(Message("stored results name its versions")) from None
-    return versions
+    record(connection, "role", role, {"versions": [it.id for it in versions]}, author(by))
+    connection.execute(prompts.update().filter_by(role=role).values(is_active=False))
+    return [replace(version, is_active=False) for version in versions]
 
 
-def was_deleted(connection: sa.Connection, role: str) -> bool:
-    record = sa.exists().where(removed.c.kind == "role", removed.c.role == role)
-    return bool(connection.scalar(sa.select(record)))
+def was_removed(connection: sa.Connection, role: str) -> bool:
+    """At any time, even if it has come back."""
+    recorded = sa.exists().where(removals.c.kind == "role", removals.c.role == role)
+    return bool(connection.scalar(sa.select(recorded)))

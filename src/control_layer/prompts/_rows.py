@@ -13,6 +13,7 @@ from control_layer._store.columns import now
 from control_layer._store.lookup import one_by_id
 from control_layer._store.people import author
 from control_layer._store.tables.prompts import IS_ACTIVE, activations, prompts
+from control_layer._store.tables.removals import removals
 from control_layer.prompts._content import Draft
 from control_layer.prompts._version import Version, version_of
 
@@ -57,10 +58,26 @@ def find(connection: sa.Connection, reference: str) -> Version:
     return found[0]
 
 
+def removed_roles(connection: sa.Connection) -> set[str]:
+    """Lists leave these out. One comes back when it gets a new version, or an active one."""
+    records = sa.select(removals.c.role, removals.c.content).filter_by(kind="role")
+    latest = {it.role: it.content for it in connection.execute(records.order_by(removals.c.number))}
+    if not latest:
+        return set()
+    rows = sa.select(prompts.c.role, prompts.c.id, prompts.c.is_active)
+    return latest.keys() - {
+        row.role
+        for row in connection.execute(rows.where(prompts.c.role.in_(latest)))
+        if row.is_active or row.id not in latest[row.role]["versions"]
+    }
+
+
 def page(
     connection: sa.Connection, role: str | None, limit: int | None, last: Version | None
 ) -> list[Version]:
     query = prompts.select().order_by(*NEWEST_FIRST).limit(limit)
+    if removed := removed_roles(connection):
+        query = query.where(prompts.c.role.not_in(removed))
     if role is not None:
         query = query.where(prompts.c.role == role)
     if last is not None:
@@ -78,9 +95,11 @@ def overview(connection: sa.Connection) -> list[RoleOverview]:
     live = connection.execute(sa.select(prompts.c.role, prompts.c.id).where(IS_ACTIVE))
     active_ids = {row.role: row.id for row in live}
     sizes = connection.execute(sa.select(prompts.c.role, sa.func.count()).group_by(prompts.c.role))
+    removed = removed_roles(connection)
     return [
         RoleOverview(role=role, active_version_id=active_ids.get(role), versions=size)
         for role, size in sorted(sizes)
+        if role not in removed
     ]
 
 

@@ -12,7 +12,6 @@ from control_layer._language.messages import Message
 from control_layer._settings import Settings
 from control_layer._store.database import Database
 from control_layer._store.tables.evals import golden_cases
-from control_layer._store.tables.prompts import prompts
 from control_layer.prompts import _activation, _defaults, _files, _removal, _rows
 from control_layer.prompts._activation import Cause, Expected, lock_of
 from control_layer.prompts._content import Draft, checked_draft, compile_draft
@@ -36,9 +35,11 @@ class PromptStore:
 
     def require_role(self, name: str) -> None:
         """A role exists if code defines it, or if it has a version or a golden case."""
-        stored = (sa.exists().where(table.c.role == name) for table in (prompts, golden_cases))
+        if name in self.roles:
+            return
+        has_cases = sa.select(sa.exists().where(golden_cases.c.role == name))
         with self.database.read() as connection:
-            if name not in self.roles and not connection.scalar(sa.select(sa.or_(*stored))):
+            if not (_rows.page(connection, name, 1, None) or connection.scalar(has_cases)):
                 raise NotFoundError(Message("There is no role {role!r}.", role=name[:100]))
 
     def runnable_role(self, name: str) -> Role:
@@ -168,11 +169,11 @@ class PromptStore:
         self._watcher.refresh()
         return restored
 
-    def delete_role(self, role: str, by: str | None) -> list[Version]:
+    def remove_role(self, role: str, by: str | None) -> list[Version]:
         self.require_role(role)
         called = _removal.called_versions(self.settings, self.database)
         with self.database.write(lock_of(role)) as connection:
-            deleted = _removal.delete_role(
+            deleted = _removal.remove_role(
                 connection, role, called, in_code=role in self.roles, by=by
             )
         self._watcher.refresh()

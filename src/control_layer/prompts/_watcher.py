@@ -14,7 +14,7 @@ from control_layer._store.database import Database
 from control_layer._store.tables.prompts import IS_ACTIVE, prompts
 from control_layer.prompts import _rows
 from control_layer.prompts._content import compile_draft
-from control_layer.prompts._removal import was_deleted
+from control_layer.prompts._removal import was_removed
 from control_layer.prompts._version import Version
 
 _POLL_SECONDS = 0.5
@@ -25,7 +25,7 @@ class Watcher:
 
     def __init__(self, database: Database) -> None:
         self.versions: dict[str, Version | None] = {}
-        """None for a role that was deleted."""
+        """None for a role that was removed."""
         self._database = database
         self._lock = threading.Lock()
         self._outage = Outage(
@@ -73,7 +73,7 @@ class Watcher:
             active = {row.role: row.id for row in connection.execute(query)}
             for role, known in self.versions.items():
                 if role not in active:
-                    if known and was_deleted(connection, role):
+                    if known and was_removed(connection, role):
                         self.versions[role] = None
                 elif known is None or known.id != active[role]:
                     version = _rows.find(connection, active[role])

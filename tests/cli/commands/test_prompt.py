@@ -59,11 +59,11 @@ def test_from_the_starter_to_a_call_and_back(upstream):
         "manual",
         "manual",
     ]
-    assert "calls have used it" in prompt("delete-role", "orders").stderr
+    assert "calls have used it" in prompt("remove-role", "orders").stderr
 
     prompt("export", "out", "orders")
     assert len(prompt("import", "out", env={"CONTROL_LAYER_HOME": "elsewhere"}).json) == 4
-    deleted = prompt("delete-role", "orders", env={"CONTROL_LAYER_HOME": "elsewhere"}).json
+    deleted = prompt("remove-role", "orders", env={"CONTROL_LAYER_HOME": "elsewhere"}).json
     assert deleted == {"role": "orders", "versions": 4}
 
 
@@ -113,6 +113,6 @@ def test_the_command_uses_roles_that_the_settings_name():
 def test_a_new_version_that_is_not_what_it_may_seem_says_so():
     Registry().create("triage", "default", "Triage.")
     again = control_layer("prompt", "new", "triage").stderr
-    assert "not active" in again
+    assert "cannot be active" in again
     assert "triage/default was in use" in again
     assert "defined in code" in control_layer("prompt", "new", "extract").stderr

@@ -163,7 +163,7 @@ def test_a_russian_reader_makes_a_role_on_a_phone_and_removes_it(page, server, d
         assert server.client("admin").get(f"/prompts/roles/лишняя/{tab}").status_code == 404
 
 
-def test_the_api_deletes_a_role_only_while_no_call_has_used_it(server, desk):
+def test_the_api_removes_a_role_only_while_no_call_has_used_it(server, desk):
     admin, called = server.client("admin"), desk.role
     unused = desk.registry.create(f"{called}-2", "первая", BODY)
     assert admin.post(f"/api/roles/{called}/run", json={"input": "Нужны: диски, 2"}).json()["ok"]
@@ -171,8 +171,8 @@ def test_the_api_deletes_a_role_only_while_no_call_has_used_it(server, desk):
     assert admin.delete(f"/api/roles/{unused.role}").json() == {"role": unused.role, "versions": 1}
     kept = admin.get("/api/removals").json()["items"][0]
     assert (kept["kind"], kept["removed_by"]) == ("role", "admin")
-    assert [line["version_id"] for line in kept["content"]["history"]] == [unused.id]
-    assert [version["body"] for version in kept["content"]["versions"]] == [BODY]
+    assert kept["content"] == {"versions": [unused.id]}
+    assert unused.role not in admin.get("/prompts").text
 
 
 def test_saving_changes_only_what_was_touched(page, server, desk):

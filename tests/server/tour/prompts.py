@@ -1,8 +1,6 @@
-from page_parts import BODY, Desk, orders, with_packs
+from page_parts import BODY, Desk, clerk, orders, with_packs
 from playwright.sync_api import expect
-
-from control_layer.evals import Evals
-from control_layer.testing import ScriptedModel
+from server_api import Api
 
 
 def pages(server):
@@ -12,8 +10,9 @@ def pages(server):
     registry.activate(second, note="Меньше ошибок", by="admin")
     needy = desk.edit("Ответь отделу {отдел}.", "с отделом", examples=[({"отдел": "ИТ"}, {})]).id
     desk.golden.add(role, orders(1, 1))
-    model = ScriptedModel(['{"item": "диски", "count": 1}'] * 3, name="модель")
-    Evals(registry, model=model).run(second)
+    server.upstream.script(clerk)
+    api = Api(server)
+    api.finished(api.post("/api/evals", 202, version=second))
     hinted = registry.create(f"{role}-заготовка", "начало", "## Задача\n(Напишите здесь: что.)")
 
     def linted(page):

@@ -250,11 +250,11 @@ def delete(version: VersionArgument, by: By = None, as_json: JsonOption = False)
     _report("Deleted", wiring().delete_version(version, by=by), as_json)
 
 
-@app.command("delete-role")
-def delete_role(role: RoleArgument, by: By = None, as_json: JsonOption = False) -> None:
-    """Remove a role that nothing has used, with its versions."""
-    versions = wiring().registry.delete_role(role, by=by)
-    print_result({"role": role, "versions": len(versions)}, f"Deleted the role {role}.", as_json)
+@app.command("remove-role")
+def remove_role(role: RoleArgument, by: By = None, as_json: JsonOption = False) -> None:
+    """Remove a role that nothing has used."""
+    versions = wiring().registry.remove_role(role, by=by)
+    print_result({"role": role, "versions": len(versions)}, f"Removed the role {role}.", as_json)
 
 
 @app.command()

@@ -47,7 +47,7 @@ class ActiveVersion(Version):
     rendered: Annotated[list[Message], Field(serialization_alias="messages")]
 
 
-class DeletedRole(TypedDict):
+class RemovedRole(TypedDict):
     role: str
     versions: int
 
@@ -58,11 +58,11 @@ def list_roles(app: Wiring, key: Caller, paging: Paging) -> Response:
     return listed(paging.page(app.prompts.overview()), dict)
 
 
-@router.delete("/{role}", response_model=DeletedRole)
-def delete_role(app: Wiring, key: Admin, role: str) -> Response:
-    """Only a role that nothing has used. `/api/removals` keeps its versions and its history."""
-    versions = app.registry.delete_role(role, by=key.name)
-    return JsonResponse(DeletedRole(role=role, versions=len(versions)))
+@router.delete("/{role}", response_model=RemovedRole)
+def remove_role(app: Wiring, key: Admin, role: str) -> Response:
+    """Only a role that nothing has used. Its versions can still be read by their ids."""
+    versions = app.registry.remove_role(role, by=key.name)
+    return JsonResponse(RemovedRole(role=role, versions=len(versions)))
 
 
 @router.get(

@@ -83,10 +83,10 @@ def show_history(request: Request, app: Wiring, key: Editor, role: str, paging: 
     )
 
 
-@router.post("/roles/{role}/delete")
-def delete_role(request: Request, app: Wiring, key: Admin, role: str) -> Response:
-    app.registry.delete_role(role, by=key.name)
-    return redirect(request, "/prompts", Message("Deleted the role “{role}”.", role=role))
+@router.post("/roles/{role}/remove")
+def remove_role(request: Request, app: Wiring, key: Admin, role: str) -> Response:
+    app.registry.remove_role(role, by=key.name)
+    return redirect(request, "/prompts", Message("Removed the role “{role}”.", role=role))
 
 
 @router.get("/diff")
