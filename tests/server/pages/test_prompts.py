@@ -36,6 +36,8 @@ def test_a_new_role_starts_from_the_starter_and_is_linted_as_it_is_typed(page, s
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_contain_text("cannot go live with the starter's")
     assert desk.registry.list("ответы") == []
+    page.goto(f"{server.url}/prompts")
+    click(page, "New prompt", "link")  # its draft
 
     prompt_of(page).fill("## Задача\nОтветь клиенту {клиент}.\n\n## Input\n{input}")
     expect(lint).to_contain_text("The placeholder {клиент} is in the static part")

@@ -1,4 +1,4 @@
-from page_parts import BODY, Desk, clerk, orders, with_packs
+from page_parts import Desk, clerk, orders, with_packs
 from playwright.sync_api import expect
 from server_api import Api
 
@@ -8,7 +8,7 @@ def pages(server):
     registry, role, first = desk.registry, desk.role, desk.first.id
     second = desk.edit(with_packs(), "упаковки", settings={"temperature": 0}, notes="Упаковки").id
     registry.activate(second, note="Меньше ошибок", by="admin")
-    needy = desk.edit("Ответь отделу {отдел}.", "с отделом", examples=[({"отдел": "ИТ"}, {})]).id
+    needy = desk.edit("Ответь отделу {отдел}.", "с отделом", schema=None, examples=[]).id
     desk.golden.add(role, orders(1, 1))
     server.upstream.script(clerk)
     api = Api(server)
@@ -21,7 +21,6 @@ def pages(server):
     def tried(page):
         server.upstream.script("Сорок", '```json\n{"item": "диски", "count": 40}\n```')
         page.locator("#question textarea").fill("Нужны диски")
-        page.locator("[name=body]").fill(BODY + "\n")
         page.locator("#try").click()
         expect(page.locator(".attempt")).to_have_count(2)
 

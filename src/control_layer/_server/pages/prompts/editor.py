@@ -100,8 +100,11 @@ _Typed = Annotated[_Form, Depends()]
 
 
 @router.get("/new")
-def edit_starter(request: Request, app: Wiring, key: Editor, role: str = "") -> Response:
-    if role and (active := app.registry.active(role)):
+def edit_starter(
+    request: Request, app: Wiring, key: Editor, role: str = "", draft: bool = False
+) -> Response:
+    """A draft opens even if its role has got an active version since."""
+    if role and not draft and (active := app.registry.active(role)):
         return redirect(request, url("prompts", active.id, "edit"))
     return _editor(request, app, role, None, "", "")
 

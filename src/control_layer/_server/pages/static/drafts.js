@@ -80,7 +80,9 @@ function keepDraft(form) {
 }
 
 function listDrafts(box) {
-  const when = new Intl.DateTimeFormat(document.documentElement.lang, { dateStyle: "medium", timeStyle: "short" });
+  const { lang } = document.documentElement;
+  const [locale, dateStyle] = lang === "en" ? ["en-GB", "medium"] : [lang, "short"];
+  const when = new Intl.DateTimeFormat(locale, { dateStyle, timeStyle: "short" });
   const drafts = Object.keys(localStorage)
     .filter((key) => key.startsWith("draft/"))
     .map((key) => ({ ...read(key), key }))
