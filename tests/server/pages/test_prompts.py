@@ -36,6 +36,8 @@ def test_a_new_role_starts_from_the_starter_and_is_linted_as_it_is_typed(page, s
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_contain_text("cannot go live with the starter's")
     assert desk.registry.list("ответы") == []
+    page.goto(f"{server.url}/prompts")
+    click(page, "New prompt", "link")  # its draft
 
     prompt_of(page).fill("## Задача\nОтветь клиенту {клиент}.\n\n## Input\n{input}")
     expect(lint).to_contain_text("The placeholder {клиент} is in the static part")
@@ -79,7 +81,7 @@ def test_typed_text_outlives_refusals_outages_navigation_and_the_session(page, s
     page.context.clear_cookies()
     with refusal(page, 401):
         click(page, SAVE)
-        expect(page.get_by_role("alert")).to_contain_text("The session has ended")
+        expect(page.get_by_role("alert")).to_contain_text("Sign in in a new tab")
     sign_in(page, server, "editor", None)
     with refusal(page, 403):  # the token of the old session, which the page then renews
         click(page, SAVE)
@@ -163,7 +165,7 @@ def test_a_russian_reader_makes_a_role_on_a_phone_and_removes_it(page, server, d
         assert server.client("admin").get(f"/prompts/roles/лишняя/{tab}").status_code == 404
 
 
-def test_the_api_deletes_a_role_only_while_no_call_has_used_it(server, desk):
+def test_the_api_removes_a_role_only_while_no_call_has_used_it(server, desk):
     admin, called = server.client("admin"), desk.role
     unused = desk.registry.create(f"{called}-2", "первая", BODY)
     assert admin.post(f"/api/roles/{called}/run", json={"input": "Нужны: диски, 2"}).json()["ok"]
@@ -171,8 +173,8 @@ def test_the_api_deletes_a_role_only_while_no_call_has_used_it(server, desk):
     assert admin.delete(f"/api/roles/{unused.role}").json() == {"role": unused.role, "versions": 1}
     kept = admin.get("/api/removals").json()["items"][0]
     assert (kept["kind"], kept["removed_by"]) == ("role", "admin")
-    assert [line["version_id"] for line in kept["content"]["history"]] == [unused.id]
-    assert [version["body"] for version in kept["content"]["versions"]] == [BODY]
+    assert kept["content"] == {"versions": [unused.id]}
+    assert unused.role not in admin.get("/prompts").text
 
 
 def test_saving_changes_only_what_was_touched(page, server, desk):
