@@ -11,6 +11,7 @@ from pydantic import WithJsonSchema
 from typing_extensions import TypedDict
 
 from control_layer._core.records import Dollars
+from control_layer._language.messages import in_every_language, restored
 from control_layer.prompts import Version
 from control_layer.prompts._content import Example
 
@@ -69,8 +70,15 @@ class Judging(_JudgeUsage):
     other_labels_passed: int
 
 
+def to_store(sample: Sample) -> dict[str, Any]:
+    """Why it failed is kept in every language."""
+    return vars(sample) if sample.ok else vars(sample) | {"said": in_every_language(sample.message)}
+
+
 def sample_of(stored: dict[str, Any]) -> Sample:
-    sample = Sample(**stored)
+    sample = Sample(**{name: value for name, value in stored.items() if name != "said"})
+    if "said" in stored:
+        sample = replace(sample, message=restored(stored["said"]))
     return sample if sample.cost is None else replace(sample, cost=Decimal(str(sample.cost)))
 
 

@@ -9,7 +9,7 @@ from statistics import fmean, median
 from typing import Any
 
 from control_layer._core.records import Hidden, Moment, exact_data
-from control_layer._language.messages import Message, ngettext
+from control_layer._language.messages import Message, joined, ngettext
 from control_layer.evals import _reports
 from control_layer.evals._case import Case, report_of
 from control_layer.evals._reports import Sample
@@ -57,7 +57,7 @@ class ScoredCase:
         outcome: _reports.CaseOutcome = {
             "f1": self.f1,
             "actual": sample.value,
-            "failure": None if sample.ok else f"{sample.failure_mode}: {sample.message}",
+            "failure": None if sample.ok else joined([sample.failure_mode, sample.message], ": "),
             "missed": list(tally.missed),
             "extra": list(tally.extra),
             "audit_id": sample.audit_id,

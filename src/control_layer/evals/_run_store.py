@@ -17,7 +17,7 @@ from control_layer._store.lookup import one_by_id
 from control_layer._store.tables.evals import eval_runs, eval_samples, eval_scores, golden_cases
 from control_layer.evals._case import Case, case_of, digest, left_out_because, question_of
 from control_layer.evals._comparison import Comparison
-from control_layer.evals._reports import EvalRun, Sample, ScoredBy, sample_of
+from control_layer.evals._reports import EvalRun, Sample, ScoredBy, sample_of, to_store
 from control_layer.evals._run import Run, ScoredCase
 from control_layer.evals._scoring.fields import Fields
 from control_layer.evals._scoring.judge import Judge
@@ -152,9 +152,9 @@ class RunStore:
         with self._database.write(f"eval/{run_id}") as connection:
             if first := connection.scalar(stored):
                 return sample_of(first)
-            values = {"key": key, "content": vars(sample), "taken_at": now()}
+            values = {"key": key, "content": to_store(sample), "taken_at": now()}
             connection.execute(eval_samples.insert().values(place | values))
-        return sample_of(load_json(write_json(vars(sample))))
+        return sample_of(load_json(write_json(to_store(sample))))
 
     def close(self, run_id: str, trouble: Trouble | None) -> Run:
         """Keep the figures of a complete run, or what stopped an incomplete one."""

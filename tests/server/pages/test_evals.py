@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from server_process import Server
 from upstream import Hang, Reply, Status
 
-from control_layer.evals import Case
+from control_layer.evals import Case, Evals
 
 RUSSIAN = {"accept-language": "ru"}
 
@@ -318,7 +318,7 @@ def test_what_cannot_match_or_is_left_out_is_said_before_anything_is_stored(page
     assert len(desk.golden.cases(desk.role)) == 1
     page.get_by_label("Всё равно загрузить").check()
     click(page, "Загрузить")
-    expect(page.locator("#flash.warn")).to_contain_text("Загружено 2 случая. Столбец «price»")
+    expect(page.locator("#flash .warn")).to_contain_text("Загружено 2 случая. Столбец «price»")
     assert desk.golden.get(desk.role, "а").critical
 
     sent = server.client("editor").post(
@@ -495,3 +495,13 @@ def test_only_an_admin_is_told_a_providers_words_in_the_trial_of_a_draft(server,
     )
     assert "failed (rejected)" in editor
     assert ["acme-77" in page for page in (editor, admin)] == [False, True]
+
+
+def test_why_a_stored_call_failed_is_said_in_russian(server, desk):
+    evals = Evals(desk.registry, lambda prompt: "Не знаю")
+    run = evals.run(desk.first.id, orders(0, 0))
+    shown = server.client("editor").get(f"/evals/runs/{run.id}", headers=RUSSIAN).text
+    english = run.results[0].samples[0].message
+    assert "no JSON" in english
+    assert english not in shown
+    assert "Ответ не в том формате" in shown

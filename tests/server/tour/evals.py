@@ -43,6 +43,7 @@ def pages(server):
     def answered(page, form):
         page.locator(f"{form} button.primary").click()
         expect(page.locator("[name=accepted]")).to_be_visible()
+        page.refusals.append(409)
 
     def mistype(page):
         page.locator("[name=expected]").fill(json.dumps({"itme": "диски"}, ensure_ascii=False))

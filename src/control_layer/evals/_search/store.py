@@ -11,7 +11,7 @@ from control_layer._store.tables.evals import search_calls, searches
 from control_layer._store.tables.prompts import prompts
 from control_layer.evals._case import Case, question_key
 from control_layer.evals._comparison import Searched
-from control_layer.evals._reports import Sample, sample_of
+from control_layer.evals._reports import Sample, sample_of, to_store
 from control_layer.evals._scoring.store import KEYS_A_QUERY
 from control_layer.evals._search import is_fork
 from control_layer.prompts import Version
@@ -34,7 +34,7 @@ class SearchStore:
     def keep(self, key: str, sample: Sample) -> None:
         with self._database.write(f"search/{key}") as connection:
             connection.execute(search_calls.delete().filter_by(key=key))
-            row = {"key": key, "content": vars(sample), "taken_at": now()}
+            row = {"key": key, "content": to_store(sample), "taken_at": now()}
             connection.execute(search_calls.insert().values(row))
 
     @staticmethod
