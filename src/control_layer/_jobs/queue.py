@@ -230,7 +230,7 @@ def _find(connection: sa.Connection, reference: str) -> Job:
 
 def _job_of(row: sa.Row[Any]) -> Job:
     """Its texts are English, and a page can say them in the reader's language."""
-    stored = {"result": None, **row._asdict()}
+    stored: dict[str, Any] = {"result": None, **row._asdict()}
     for name in ("step", "error"):
         # It is of an earlier text if that was since cleared, or replaced by `commit`.
         if (said := stored.pop(f"{name}_said")) and restored(said) == stored[name]:

@@ -220,7 +220,7 @@ def fair_cases(cases: Sequence[Case], version: Draft) -> tuple[list[Case], dict[
     """The cases that prove something, and by id why each of the others does not."""
     examples, body = set(map(_folded_question, version.examples)), fold(version.body)
     first: dict[tuple[object, ...], Case] = {}
-    left_out = {}
+    left_out: dict[str, str] = {}
     # A critical case goes first, so that it is never the one left out as a repeat.
     for case in sorted(cases, key=lambda case: not case.critical):
         asked = _as_the_model_sees(case)

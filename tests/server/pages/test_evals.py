@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from server_process import Server
 from upstream import Hang, Reply, Status
 
-from control_layer.evals import Case, Evals
+from control_layer.evals import Case
 
 RUSSIAN = {"accept-language": "ru"}
 
@@ -497,11 +497,12 @@ def test_only_an_admin_is_told_a_providers_words_in_the_trial_of_a_draft(server,
     assert ["acme-77" in page for page in (editor, admin)] == [False, True]
 
 
-def test_why_a_stored_call_failed_is_said_in_russian(server, desk):
-    evals = Evals(desk.registry, lambda prompt: "Не знаю")
-    run = evals.run(desk.first.id, orders(0, 0))
-    shown = server.client("editor").get(f"/evals/runs/{run.id}", headers=RUSSIAN).text
-    english = run.results[0].samples[0].message
-    assert "no JSON" in english
-    assert english not in shown
+def test_why_a_stored_call_failed_is_said_in_russian(page, server, desk):
+    desk.golden.add(desk.role, orders(0, 0))
+    server.upstream.script("Не знаю")
+    sign_in(page, server, "editor", f"/prompts/{desk.first.id}")
+    evaluate(page)
+    expect(page.locator(".answers")).to_contain_text("The reply holds no JSON")
+    shown = server.client("editor").get(page.url, headers=RUSSIAN).text
     assert "Ответ не в том формате" in shown
+    assert "The reply" not in shown

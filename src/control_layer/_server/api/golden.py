@@ -201,7 +201,6 @@ def _add_one(app: App, role: str, case: Case, source: _Source, by: str) -> Respo
 
 
 def _shown(role: str, case: Case, status: int = 200, warnings: Sequence[str] = ()) -> Response:
-    shown: CaseOfRole = {"role": role, **report_of(case), "edition": edition_of(case)}
-    if warnings:
-        shown["warnings"] = list(warnings)
+    warned: _Warned = {"warnings": list(warnings)} if warnings else {}
+    shown: CaseOfRole = {"role": role, **report_of(case), "edition": edition_of(case), **warned}
     return JsonResponse(shown, status)
