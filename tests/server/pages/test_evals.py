@@ -318,7 +318,7 @@ def test_what_cannot_match_or_is_left_out_is_said_before_anything_is_stored(page
     assert len(desk.golden.cases(desk.role)) == 1
     page.get_by_label("Всё равно загрузить").check()
     click(page, "Загрузить")
-    expect(page.locator("#flash.warn")).to_contain_text("Загружено 2 случая. Столбец «price»")
+    expect(page.locator("#flash .warn")).to_contain_text("Загружено 2 случая. Столбец «price»")
     assert desk.golden.get(desk.role, "а").critical
 
     sent = server.client("editor").post(
@@ -495,3 +495,14 @@ def test_only_an_admin_is_told_a_providers_words_in_the_trial_of_a_draft(server,
     )
     assert "failed (rejected)" in editor
     assert ["acme-77" in page for page in (editor, admin)] == [False, True]
+
+
+def test_why_a_stored_call_failed_is_said_in_russian(page, server, desk):
+    desk.golden.add(desk.role, orders(0, 0))
+    server.upstream.script("Не знаю")
+    sign_in(page, server, "editor", f"/prompts/{desk.first.id}")
+    evaluate(page)
+    expect(page.locator(".answers")).to_contain_text("The reply holds no JSON")
+    shown = server.client("editor").get(page.url, headers=RUSSIAN).text
+    assert "Ответ не в том формате" in shown
+    assert "The reply" not in shown
