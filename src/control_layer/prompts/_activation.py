@@ -12,7 +12,6 @@ from control_layer._store.people import author
 from control_layer._store.tables.prompts import IS_ACTIVE, activations, prompts
 from control_layer.prompts import _rows
 from control_layer.prompts._role import Role
-from control_layer.prompts._starter import require_written
 from control_layer.prompts._version import Activation, ActivationKind, Gate, Version
 
 Expected = Version | str | int | None
@@ -92,7 +91,6 @@ def require_expected(connection: sa.Connection, role: str, expect: Expected) -> 
 
 
 def switch(connection: sa.Connection, version: Version, cause: Cause) -> None:
-    require_written(version.body)
     latest = latest_number(connection, version.role)
     _record(connection, version.role, version.id, latest or None, cause)
 
@@ -100,7 +98,6 @@ def switch(connection: sa.Connection, version: Version, cause: Cause) -> None:
 def step_back(connection: sa.Connection, role: str, cause: Cause) -> Version:
     """Like undo: each step goes one activation further back, and never returns to an undone one."""
     earlier = step_before(connection, role)
-    require_written(_rows.find(connection, earlier.version_id).body)
     _record(connection, role, earlier.version_id, earlier.rolls_back_to, cause)
     return _rows.find(connection, earlier.version_id)
 

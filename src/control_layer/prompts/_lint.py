@@ -1,4 +1,4 @@
-"""Advice on a prompt. Only the starter's hints stop a version from being activated."""
+"""Advice on a prompt. None of it stops a version from being stored."""
 
 import itertools
 from collections import Counter

@@ -48,7 +48,7 @@ class Registry:
         notes: str = "",
         by: str | None = None,
     ) -> Version:
-        """A version with no parent. A role's first is active, unless it has the starter's hints."""
+        """A version with no parent. A role's first becomes active."""
         require_known_keywords(schema)
         draft = checked_draft(body, schema, examples, settings)
         return self._store.add(role, name, draft, None, notes, by)

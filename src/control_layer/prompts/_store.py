@@ -17,7 +17,6 @@ from control_layer.prompts._activation import Cause, Expected, lock_of
 from control_layer.prompts._content import Draft, checked_draft, compile_draft
 from control_layer.prompts._role import BuiltInRole, Role, roles_named
 from control_layer.prompts._role_prompt import RolePrompt
-from control_layer.prompts._starter import unwritten
 from control_layer.prompts._version import Version
 from control_layer.prompts._watcher import Watcher
 
@@ -201,7 +200,7 @@ class PromptStore:
     ) -> Version:
         taken = _rows.active(connection, version.role) is not None
         role = self.role(version.role)
-        if taken or unwritten(version.body) or _activation.unsupplied(version, None, role):
+        if taken or _activation.unsupplied(version, None, role):
             return version
         _activation.switch(connection, version, Cause(kind="first", by=by))
         return replace(version, is_active=True)

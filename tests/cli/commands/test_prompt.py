@@ -30,16 +30,11 @@ def test_from_the_starter_to_a_call_and_back(upstream):
     assert len(re.findall("^## ", first["body"], re.MULTILINE)) == 9
     [warning] = prompt("lint", "orders/default").json["warnings"]
     assert "starter's hints" in warning
-    assert not first["is_active"]
-    assert "cannot go live" in prompt("activate", "orders/default", "--force").stderr
+    assert first["is_active"]
     shown = control_layer("prompt", "show", first["id"][:8]).stdout
     assert "- item (any value, required)" in shown
     assert '[assistant]\n{"item": "стойка"}' in shown
 
-    Path("body.md").write_text("Extract the order.")
-    first = prompt("edit", "orders/default", "--file", "body.md", "--set", "temperature=0,7").json
-    assert first["settings"] == {"temperature": 0.7}
-    prompt("activate", "orders/default")
     prompt("fork", "orders/default", "trial")
     second = prompt(
         "edit", "orders/trial", env=editor_that_writes("Извлеки.\n## Input\n{text}")
@@ -57,14 +52,14 @@ def test_from_the_starter_to_a_call_and_back(upstream):
     assert [line["kind"] for line in prompt("history", "orders").json] == [
         "rollback",
         "manual",
-        "manual",
+        "first",
     ]
     assert "calls have used it" in prompt("remove-role", "orders").stderr
 
     prompt("export", "out", "orders")
-    assert len(prompt("import", "out", env={"CONTROL_LAYER_HOME": "elsewhere"}).json) == 4
+    assert len(prompt("import", "out", env={"CONTROL_LAYER_HOME": "elsewhere"}).json) == 3
     deleted = prompt("remove-role", "orders", env={"CONTROL_LAYER_HOME": "elsewhere"}).json
-    assert deleted == {"role": "orders", "versions": 4}
+    assert deleted == {"role": "orders", "versions": 3}
 
 
 def test_an_example_that_fails_the_schema_is_warned_of_at_once():
@@ -113,6 +108,6 @@ def test_the_command_uses_roles_that_the_settings_name():
 def test_a_new_version_that_is_not_what_it_may_seem_says_so():
     Registry().create("triage", "default", "Triage.")
     again = control_layer("prompt", "new", "triage").stderr
-    assert "cannot be active" in again
+    assert "not active" in again
     assert "triage/default was in use" in again
     assert "defined in code" in control_layer("prompt", "new", "extract").stderr

@@ -15,6 +15,7 @@ from control_layer._server.pages.prompts.lineage import tree
 from control_layer._server.pages.prompts.side_by_side import differences
 from control_layer.prompts import Draft
 from control_layer.prompts._rows import new_version
+from control_layer.prompts._starter import starter
 
 SAVE = "Save as a new version"
 
@@ -380,3 +381,11 @@ def test_the_diff_shows_each_line_as_it_is(old, new):
         for line, body in ((row.old, old), (row.new, new)):
             if line:
                 assert "".join(text for text, _ in line.pieces) == body.split("\n")[line.number - 1]
+
+
+def test_no_page_lets_the_starters_hints_go_live(server, desk):
+    hinted, admin = desk.edit(starter(), "заготовка"), server.client("admin")
+    form = {"expect": 1, "force": True, "version": hinted.id}
+    for path in (f"/prompts/{hinted.id}/activate", "/evals/promote"):
+        assert "cannot go live" in admin.post(path, data=form).json()["error"]["message"]
+    assert desk.active.id == desk.first.id

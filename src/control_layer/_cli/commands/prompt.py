@@ -294,10 +294,10 @@ def _report_new(wired: "App", version: "Version", as_json: bool) -> None:
     _report("Created", version, as_json)
     if unwritten(version.body):
         print_note(
-            "It cannot be active while it has the starter's hints. Fill them in with: "
+            "It still has the starter's hints. Fill them in with: "
             f"control-layer prompt edit {version.id[:8]}"
         )
-    elif not (version.is_active or as_json):
+    if not (version.is_active or as_json):
         print_note(f"It is not active. To use it: control-layer prompt activate {version.id[:8]}")
     for fault in example_faults(version, wired.prompts.role(version.role)):
         print_note(f"Warning: {fault}")

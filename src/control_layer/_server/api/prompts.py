@@ -78,7 +78,7 @@ def list_versions(app: Wiring, key: Editor, paging: Paging, role: str | None = N
 
 @router.post("", status_code=201, response_model=Version)
 def create_version(app: Wiring, key: Editor, new: NewVersion) -> Response:
-    """A version with no parent. A role's first is active, unless it has the starter's hints."""
+    """A version with no parent. A role's first becomes active."""
     return _created(app.registry.create(**new.model_dump(by_alias=True), by=key.name))
 
 

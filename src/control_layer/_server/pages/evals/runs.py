@@ -34,6 +34,7 @@ from control_layer.evals._runner import MAX_REPEATS
 from control_layer.evals._scoring.wording import judge_in_words, set_aside
 from control_layer.evals._search import is_fork
 from control_layer.evals._search.store import SearchStore
+from control_layer.prompts._starter import require_written
 
 router = page_router("/evals")
 
@@ -134,6 +135,7 @@ def promote(
     repeats: _Repeats = 1,
     accept_unclear: Ticked = False,
 ) -> Response:
+    require_written(app.registry.get(version).body)
     job = background_jobs.submit_promotion(
         app,
         version,

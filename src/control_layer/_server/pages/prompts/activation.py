@@ -40,12 +40,14 @@ def confirm_activation(request: Request, app: Wiring, key: Admin, id: str) -> Re
     wanted = app.registry.get(id)
     if wanted.is_active:
         raise ConflictError(Message("{version} is active already.", version=named(wanted)))
+    require_written(wanted.body)
     latest = app.prompts.latest_activation(wanted.role)
     return _confirmation(request, app, wanted, latest, is_rollback=False)
 
 
 @router.post("/{id}/activate")
 def activate(request: Request, app: Wiring, id: str, switch: _Switch) -> Response:
+    require_written(app.registry.get(id).body)
     now = app.registry.activate(id, **switch)
     said = Message("{version} is now active.", version=named(now))
     return redirect(request, url("prompts", "roles", now.role), said)
@@ -70,7 +72,6 @@ def roll_back(request: Request, app: Wiring, role: str, switch: _Switch) -> Resp
 def _confirmation(
     request: Request, app: App, wanted: Version, latest: int, *, is_rollback: bool
 ) -> Response:
-    require_written(wanted.body)
     active = app.registry.active(wanted.role)
     scores = scores_of(app, [one.id for one in (active, wanted) if one])
     verdict = None

@@ -182,7 +182,7 @@ def save_draft(
     with at_field("name"):
         require_name(name.strip())
     draft = form.draft()
-    if not form.is_edit:
+    if not (form.is_edit and app.registry.active(form.role)):
         require_written(draft.body)
     parent_id = form.parent.id if form.parent else None
     saved = app.prompts.add(form.role, name.strip(), draft, parent_id, notes, key.name)
