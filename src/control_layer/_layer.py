@@ -34,7 +34,7 @@ from control_layer._logs import log
 from control_layer._models.names import ModelLike, model_for
 from control_layer._routes import FallbackRouter, model_route
 from control_layer._settings import Settings, load_settings
-from control_layer._store.state import limiter_for
+from control_layer._store.state import Post, limiter_for
 
 T = TypeVar("T")
 
@@ -111,8 +111,9 @@ class ControlLayer(Generic[T]):
         wanted = settings.model if model is None else model
         self.model = model_for(wanted, settings.models)
         alias = wanted if isinstance(wanted, str) and wanted in settings.models else None
-        first = model_route(alias or self.model.name, self.model, config, settings)
-        fallbacks = FallbackRouter(config, _settings=settings)
+        post = Post(alias or self.model.name, current().role)
+        first = model_route(post, self.model, config, settings)
+        fallbacks = FallbackRouter(config, _settings=settings, _first=post)
         for name in settings.models[alias].fallbacks if alias else ():
             fallbacks.register(name, name)
 

@@ -11,27 +11,32 @@ from control_layer._models.local.model import LocalModel
 from control_layer._models.names import ModelLike, model_for
 from control_layer._models.tokens import Vocabulary, vocabulary_named
 from control_layer._settings import Settings, load_settings
-from control_layer._store.state import breaker_for
+from control_layer._store.state import Post, breaker_for
 
 
 def model_route(
-    name: str, model: Model, config: ControlLayerConfig, settings: Settings
+    post: Post, model: Model, config: ControlLayerConfig, settings: Settings
 ) -> ModelRoute:
-    breaker = breaker_for(model, config, settings)
+    breaker = breaker_for(model, config, settings, post)
     # The embedded model's own tokenizer comes with its download, so it is looked up late.
     late = isinstance(model, LocalModel) and model.settings.tokenizer is None
     vocabulary = Vocabulary(model.tokenizer) if late else vocabulary_named(model.tokenizer())
-    return ModelRoute(name, model, breaker, vocabulary)
+    return ModelRoute(post.route, model, breaker, vocabulary)
 
 
 class FallbackRouter:
     """Named fallbacks, in the order in which they are tried."""
 
     def __init__(
-        self, config: ControlLayerConfig | None = None, *, _settings: Settings | None = None
+        self,
+        config: ControlLayerConfig | None = None,
+        *,
+        _settings: Settings | None = None,
+        _first: Post | None = None,
     ) -> None:
         self._config = config or ControlLayerConfig()
         self._settings = _settings or load_settings()
+        self._first = _first
         self.routes: Sequence[Route] = ()
 
     def register(self, name: str, fallback: ModelLike) -> None:
@@ -43,7 +48,8 @@ class FallbackRouter:
             route = FunctionRoute(name, FunctionModel(fallback, name=name))
         else:
             model = model_for(fallback, self._settings.models)
-            route = model_route(name, model, self._config, self._settings)
+            post = Post(name, self._first.role, self._first.route) if self._first else Post(name)
+            route = model_route(post, model, self._config, self._settings)
         # A new tuple, so that calls in flight keep the order that they started with.
         self.routes = (*self.routes, route)
 

@@ -1,11 +1,13 @@
 """Where breakers and buckets live: in this process, or in the Redis that the settings name."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from control_layer._core.config import ControlLayerConfig
-from control_layer._core.limits.breaker import CircuitBreaker, CircuitState
+from control_layer._core.limits.breaker import CircuitBreaker, CircuitState, Status
 from control_layer._core.limits.buckets import Buckets
 from control_layer._core.limits.locking import state_lock
 from control_layer._core.limits.rate_limits import RateLimits
@@ -20,8 +22,28 @@ from control_layer._store.redis.link import link_to
 _BEST_TO_WORST = CircuitState.CLOSED, CircuitState.HALF_OPEN, CircuitState.OPEN
 # Functions with no name of their own, which would be taken for each other in Redis.
 _NAMELESS = "<lambda>", "partial"
+_UNUSED = Status(CircuitState.CLOSED, 0, is_shut=False, last=None)
 
-_model_names: WeakKeyDictionary[CircuitBreaker, str] = WeakKeyDictionary()
+
+class Post(NamedTuple):
+    """Whose calls a breaker stands before."""
+
+    route: str
+    """The model's name in the audit."""
+    role: str | None = None
+    behind: str | None = None
+    """Of a fallback, the route that is asked first."""
+
+
+class Watched(NamedTuple):
+    model: str
+    post: Post
+    status: Status
+    is_shared: bool
+    """By all roles and processes, in Redis."""
+
+
+_posts: WeakKeyDictionary[CircuitBreaker, tuple[str, Post]] = WeakKeyDictionary()
 _buckets_by_home: dict[Path, Buckets] = {}
 
 
@@ -35,17 +57,18 @@ class Circuit(Record):
 
 
 def breaker_for(
-    model: Model, config: ControlLayerConfig, settings: Settings, listed_as: str = ""
+    model: Model, config: ControlLayerConfig, settings: Settings, post: Post, listed_as: str = ""
 ) -> CircuitBreaker:
     """Where a caller chose the model's name, `listed_as` stands for it in health and metrics."""
     name = listed_as or model.name
     limits = config.cb_failure_threshold, config.cb_recovery_seconds
     if settings.redis_url and model.name not in _NAMELESS:
-        breaker: CircuitBreaker = RedisBreaker(*limits, link_to(settings.redis_url), model, name)
+        link = link_to(settings.redis_url)
+        breaker: CircuitBreaker = RedisBreaker(*limits, link, model, name, post.route)
     else:
         breaker = CircuitBreaker(*limits)
     with state_lock:
-        _model_names[breaker] = name
+        _posts[breaker] = name, post
     return breaker
 
 
@@ -60,25 +83,31 @@ def limiter_for(limits: RateLimits | None, settings: Settings) -> Limiter | None
 
 def circuits(settings: Settings) -> dict[str, Circuit]:
     """By model name: the worst state among its breakers, and the most users that one turns away."""
-    breakers = _breaker_states(settings)
+    by_model: defaultdict[str, list[Status]] = defaultdict(list)
+    for watched in breakers(settings):
+        by_model[watched.model].append(watched.status)
     return {
         model: Circuit(
             model,
-            max((state for name, state, _ in breakers if name == model), key=_BEST_TO_WORST.index),
-            max(users for name, _, users in breakers if name == model),
+            max((it.state for it in statuses), key=_BEST_TO_WORST.index),
+            max(it.users_shut_out for it in statuses),
         )
-        for model in sorted({name for name, _, _ in breakers})
+        for model, statuses in sorted(by_model.items())
     }
 
 
-def _breaker_states(settings: Settings) -> list[tuple[str, CircuitState, int]]:
+def breakers(settings: Settings) -> list[Watched]:
     """This process's breakers and those in Redis. With Redis it blocks, for a second at most."""
     shared = shared_circuits(link_to(settings.redis_url)) if settings.redis_url else None
     with state_lock:
         own = [
-            (name, *breaker.local_status())
+            Watched(model, post, breaker.local_status(), is_shared=False)
             if shared is None or not isinstance(breaker, RedisBreaker)
-            else (name, CircuitState.CLOSED, 0)
-            for breaker, name in _model_names.items()
+            else Watched(model, post, _UNUSED, is_shared=True)
+            for breaker, (model, post) in _posts.items()
         ]
-    return [*own, *(shared or ())]
+    return own + [
+        Watched(model, Post(route), status, is_shared=True)
+        for model, routes, status in shared or ()
+        for route in routes or [model]
+    ]

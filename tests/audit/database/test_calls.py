@@ -75,7 +75,8 @@ def test_a_series_has_a_point_for_every_interval(traffic):
         sum(call["moment"].replace(minute=0) == hour for call in made) for hour in hours
     ]
     assert points[0].latency_ms.p50 is None
-    assert (calls.models(), calls.prompt_versions()) == (["fast", "большая"], ["v1", "v2"])
+    assert calls.models() == ["fast", "spare", "большая"]
+    assert calls.prompt_versions() == ["v1", "v2"]
 
 
 def test_pages_hold_each_matching_call_once_newest_first(traffic):

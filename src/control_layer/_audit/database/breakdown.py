@@ -77,6 +77,9 @@ class Breakdown:
 
 
 def read_breakdown(connection: sa.Connection, selection: Selection, limit: int) -> Breakdown:
+    # Or calls that are stored meanwhile would be in one table's sum, and not in another's.
+    snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+    connection.exec_driver_sql("BEGIN" if connection.dialect.name == "sqlite" else snapshot)
     first, end = minutes_of(connection, selection)
     pairs: defaultdict[tuple[str, str], Totals] = defaultdict(Totals)
     for row, totals in totals_within(connection, selection, [(first, end)]):

@@ -34,10 +34,11 @@ from control_layer._audit.database.search import ids_for
 from control_layer._audit.database.sink import Sink
 from control_layer._audit.database.spool import Spool
 from control_layer._audit.database.totals import PERIOD_MINUTES
-from control_layer._audit.database.users import Use, folded, latest_users, read_uses, users_like
+from control_layer._audit.database.users import Use, latest_users, read_uses, spelled, users_like
 from control_layer._audit.files.log_files import LogFiles
 from control_layer._audit.statistics import Selection
 from control_layer._core.errors import NotFoundError
+from control_layer._language.messages import Message
 from control_layer._settings import Settings
 from control_layer._store.database import Database
 from control_layer._store.tables.audit import audit_kinds, audit_totals
@@ -103,8 +104,11 @@ class Calls:
             lines = lines_of(connection, [stored_name(audit_id)])
         if not lines:
             raise NotFoundError(
-                f"No call has the id '{stored_name(audit_id)}'. Give the whole id. "
-                "A call on another machine takes a few seconds to be stored."
+                Message(
+                    "No call has the id '{id}'. "
+                    "A call on another machine takes a few seconds to be stored.",
+                    id=stored_name(audit_id),
+                )
             )
         return list(lines.popitem()[1].values())
 
@@ -146,10 +150,10 @@ class Calls:
     def user_named(self, typed: str) -> str:
         """As the audit spells it."""
         with self._database.read() as connection:
-            return _spelled(typed, users_like(connection, typed))
+            return spelled(typed, users_like(connection, typed))
 
     def model_named(self, typed: str) -> str:
-        return _spelled(typed, self.models())
+        return spelled(typed, self.models())
 
     def models(self) -> list[str]:
         """By name, those that were only a fallback too."""
@@ -162,9 +166,3 @@ class Calls:
     def _seen(self, names: sa.Select[Any]) -> list[str]:
         with self._database.read() as connection:
             return sorted(filter(None, connection.scalars(names.distinct())))
-
-
-def _spelled(typed: str, known: list[str]) -> str:
-    """Letter case counts only between names that differ in nothing else."""
-    alike = (name for name in known if folded(name) == folded(typed))
-    return typed if typed in known else next(alike, typed)

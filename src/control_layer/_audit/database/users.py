@@ -1,6 +1,6 @@
 """The users in the audit. On the server, a user is a key."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -37,8 +37,18 @@ def latest_users(connection: sa.Connection, limit: int) -> list[str]:
 
 def users_like(connection: sa.Connection, typed: str) -> list[str]:
     """In any letter case."""
-    query = sa.select(audit_users.c.name).where(audit_users.c.folded == folded(typed))
+    spellings = folded(typed), folded(typed.strip())
+    query = sa.select(audit_users.c.name).where(audit_users.c.folded.in_(spellings))
     return sorted(connection.scalars(query))
+
+
+def spelled(typed: str, known: Collection[str]) -> str:
+    """Letter case counts only between names that differ in nothing else."""
+    if typed in known:
+        return typed
+    typed = typed.strip()
+    alike = (name for name in known if folded(name) == folded(typed))
+    return typed if typed in known else next(alike, typed)
 
 
 def folded(name: str) -> str:

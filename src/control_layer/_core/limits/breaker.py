@@ -40,6 +40,16 @@ class CircuitOpen(NamedTuple):
     for_this_user_only: bool
 
 
+class Status(NamedTuple):
+    state: CircuitState
+    users_shut_out: int
+    """Each alone."""
+    is_shut: bool
+    """To all: it is open, or its probe is under way."""
+    last: Outcome | None
+    """Of the latest request that counted. None before the first."""
+
+
 class CircuitBreaker:
     """
     closed     --failure_threshold failures in a row-->  open
@@ -70,6 +80,7 @@ class CircuitBreaker:
         self._run: list[str] = []
         """Whose the latest failures in a row were."""
         self._open_until = 0.0
+        self._last: Outcome | None = None
         self._users: OrderedDict[str, tuple[int, float]] = OrderedDict()
         """Each failing user's own failures in a row, and until when they are shut out."""
 
@@ -109,12 +120,14 @@ class CircuitBreaker:
         yield from ()
         self._report(ticket, "failure")
 
-    def local_status(self) -> tuple[CircuitState, int]:
-        """In this process: the state, and how many users are turned away, each alone."""
+    def local_status(self) -> Status:
+        """In this process."""
         with state_lock:
             now, threshold = self._clock(), self.failure_threshold
             users = sum(count >= threshold and now < until for count, until in self._users.values())
-            return self._settled_state(), users
+            state = self._settled_state()
+            is_shut = state is not CircuitState.CLOSED and self._clock() < self._open_until
+            return Status(state, users, is_shut, self._last)
 
     def _admit(self, user: str, probe_seconds: float) -> Ticket | CircuitOpen:
         with state_lock:
@@ -136,7 +149,7 @@ class CircuitBreaker:
             state = self._settled_state()
             if state is CircuitState.OPEN or ticket.epoch not in (None, self._epoch):
                 return
-            probing = state is CircuitState.HALF_OPEN
+            probing, self._last = state is CircuitState.HALF_OPEN, outcome
             if outcome == "failure":
                 self._note_failure(ticket.user, probing=probing)
             elif outcome == "success":

@@ -51,7 +51,8 @@ class _Filter:
         # A whole id may be that of a version which has been deleted since.
         if version and version != "draft" and len(version) != _ID_LENGTH:
             version = app.registry.get(version).id
-        return Selection(self.since, self.until, self.model, version)
+        model = self.model and app.calls.model_named(self.model)
+        return Selection(self.since, self.until, model, version)
 
 
 Filter = Annotated[_Filter, Depends()]
@@ -79,6 +80,7 @@ def list_calls(
     user: Annotated[str | None, Query(description="A key's name.")] = None,
 ) -> Response:
     """Newest first."""
+    user = user and _calls(app).user_named(user)
     calls = partial(_calls(app).recent, wanted.selection(app), outcome=outcome, user=user)
     return listed(paging.page(calls, "place"))
 
@@ -107,10 +109,11 @@ def list_circuits(app: Wiring, key: Editor, paging: Paging) -> Response:
 def get_call(app: Wiring, key: Editor, audit_id: str) -> Response:
     """Its steps. For an admin they have their `content`, if `audit_content` was on.
 
-    A completion's id will do too.
+    A reply's id, a request's, or the start of an id will do too, if it names one call.
     """
-    audit_id = audit_id.removeprefix("chatcmpl-")
-    steps = _calls(app).records(audit_id)
+    if len(found := _calls(app).find(audit_id)) > 1:
+        raise ApiError(409, "conflict", f"That names several calls: {', '.join(found)}.")
+    audit_id, steps = found.popitem() if found else (audit_id, app.calls.records(audit_id))
     shown = steps if key.may("admin") else list(map(without_content, steps))
     return JsonResponse({"audit_id": audit_id, "steps": shown})
 

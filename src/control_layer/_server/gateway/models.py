@@ -19,7 +19,7 @@ from control_layer._server.gateway.embeddings import embedding_pipeline
 from control_layer._server.gateway.request import invalid
 from control_layer._server.http.errors import ApiError
 from control_layer._settings import ANY_MODEL
-from control_layer._store.state import breaker_for
+from control_layer._store.state import Post, breaker_for
 
 ROLE_PREFIX = "prompt:"
 
@@ -98,7 +98,7 @@ class Models:
     def _route(self, like: ModelRoute, model: Model, listed_as: str) -> ModelRoute:
         """One model may be down, or give no embeddings, while the others at its server are well."""
         settings = self._app.settings
-        breaker = breaker_for(model, settings.config, settings, listed_as)
+        breaker = breaker_for(model, settings.config, settings, Post(like.name), listed_as)
         return replace(like, model=model, breaker=breaker)
 
 

@@ -1,6 +1,6 @@
 """Template filters. Each shows a dash for a value that is not known."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 
 from markupsafe import Markup
@@ -44,10 +44,15 @@ def dollars(cost: float | Decimal | str | None) -> str:
     return _UNKNOWN if cost is None else amount(cost, DOLLAR)
 
 
-def spent(spender: Spender, whole: bool = False) -> str:
-    """`$1.51 + 40.00 RUB`, of a `Usage` or of figures. Amounts that are `whole` add up."""
-    amounts = by_currency(spender).items()
-    return " + ".join(amount(cost, currency, whole) for currency, cost in amounts) or _UNKNOWN
+def spent(spender: Spender) -> str:
+    """`$1.51 + 40.00 RUB`, of a `Usage` or of figures."""
+    return amounts(by_currency(spender))
+
+
+def amounts(costs: Mapping[str, Decimal], whole: bool = False) -> str:
+    """By currency. Those that are shown `whole` add up to the last digit."""
+    ordered = sorted(costs, key=lambda currency: (currency != DOLLAR, currency))
+    return " + ".join(amount(costs[it], it, whole) for it in ordered) or _UNKNOWN
 
 
 def amount(cost: float | Decimal | str, currency: str, whole: bool = False) -> str:
@@ -77,6 +82,6 @@ FILTERS: dict[str, Callable[..., str]] = {
     for show in (
         *(number, price, percent, duration, dollars, counted, named, pretty, placeholders),
         *(formats.exact, formats.money, formats.day, formats.month),
-        *(day_to_edit, month_to_edit, translated, spent, failure_words),
+        *(day_to_edit, month_to_edit, translated, spent, amounts, failure_words),
     )
 }

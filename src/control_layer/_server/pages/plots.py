@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from control_layer._language.formats import day, localized
+
 _TICKS = 4
 
 
@@ -45,8 +47,8 @@ class TimePlot:
         self,
         series: Sequence[Series],
         *,
-        show: Callable[[float], str] = "{:,.10g}".format,
-        dates: str = "%d %b %Y",
+        show: Callable[[float], str] = lambda value: localized(f"{value:,.10g}"),
+        dates: Callable[[datetime], str] = lambda moment: day(moment.date()),
         marks: Sequence[tuple[datetime, str]] = (),
         reach: float = 0,
     ) -> None:
@@ -66,7 +68,7 @@ class TimePlot:
         moments = (self._start + (self._end - self._start) * n / 3 for n in range(4))
         ticks: dict[str, float] = {}
         for moment in moments:
-            ticks.setdefault(moment.strftime(self.dates), self.x(moment))
+            ticks.setdefault(self.dates(moment), self.x(moment))
         return [(x, label) for label, x in ticks.items()]
 
     def path(self, series: Series) -> str:

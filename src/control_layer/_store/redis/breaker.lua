@@ -1,11 +1,12 @@
--- The machine of _core/breaker.py.
+-- The machine of _core/limits/breaker.py.
 -- KEYS: the index of circuits, this circuit, the user's own failures on it, and who is shut out.
 local index, circuit, own, shut_out = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local action, model, user = ARGV[1], ARGV[2], ARGV[3]
 local threshold, recovery = tonumber(ARGV[4]), tonumber(ARGV[5])
 local DAY = 86400
 
-local stored = redis.call('HMGET', circuit, 'state', 'epoch', 'run', 'shut_until')
+local stored = redis.call('HMGET', circuit, 'state', 'epoch', 'run', 'shut_until', 'last')
+local last = stored[5] or ''
 local state, run, shut_until = stored[1] or 'closed', stored[3] or '', tonumber(stored[4] or 0)
 -- Counted from the time, so that no ticket from before a loss of the data fits a new epoch.
 local epoch = tonumber(stored[2] or math.floor(now * 1000))
@@ -58,6 +59,7 @@ end
 local function report(ticket)
   if state == 'open' or (ticket and ticket ~= epoch) then return end
   local probing = state == 'half_open'
+  last = action
   if action == 'failure' then
     note_failure(probing)
   elseif action == 'success' then
@@ -78,7 +80,8 @@ elseif action ~= 'state' then
   report(tonumber(ARGV[6]))
 end
 
-redis.call('HSET', circuit, 'state', state, 'epoch', epoch, 'run', run, 'shut_until', shut_until)
+redis.call('HSET', circuit, 'state', state, 'epoch', epoch, 'run', run, 'shut_until', shut_until,
+  'last', last, 'route:' .. ARGV[7], 1)
 redis.call('EXPIRE', circuit, math.ceil(math.min(math.max(shut_until - now, 0), 366 * DAY)) + DAY)
 redis.call('HSET', index, circuit, model)
 redis.call('EXPIRE', index, 367 * DAY)

@@ -8,6 +8,7 @@ from control_layer._core.limits.breaker import (
     CircuitOpen,
     CircuitState,
     Outcome,
+    Status,
     Ticket,
 )
 from control_layer._core.limits.keys import key_for, user_key
@@ -27,10 +28,12 @@ class RedisBreaker(CircuitBreaker):
         link: Link,
         model: Model,
         listed_as: str = "",
+        route: str = "",
     ) -> None:
         super().__init__(failure_threshold, recovery_seconds)
         self._link = link
         self._model_name = listed_as or model.name
+        self._route = route or self._model_name
         self._key = f"{PREFIX}circuit:{key_for(f'{model.origin()} {model.name}')}"
 
     @property
@@ -74,13 +77,17 @@ class RedisBreaker(CircuitBreaker):
     def _script(self, action: str, user: str = "", detail: str | float = "") -> Script:
         limits = self.failure_threshold, self.recovery_seconds
         keys = _INDEX, self._key, f"{self._key}:{user}", f"{self._key}:shut_out"
-        return Script("breaker", keys, [action, self._model_name, user, *limits, detail])
+        names = action, self._model_name, user
+        return Script("breaker", keys, [*names, *limits, detail, self._route])
 
 
-def shared_circuits(link: Link) -> list[tuple[str, CircuitState, int]] | None:
-    """Each one's model, state and count of users shut out; None while Redis is out of reach."""
+def shared_circuits(link: Link) -> list[tuple[str, list[str], Status]] | None:
+    """Each one's model, its routes' names and its status; None while Redis is out of reach."""
     listed = link.answer(Script("circuits", [_INDEX], []))
-    return listed and [(name, CircuitState(state), users) for name, state, users in listed]
+    return listed and [
+        (model, routes, Status(CircuitState(state), users, bool(is_shut), last or None))
+        for model, routes, state, users, is_shut, last in listed
+    ]
 
 
 def _read(answer: list[Any], user: str) -> Ticket | CircuitOpen:

@@ -1,45 +1,58 @@
-"""The four plots of the calls, each with the activations marked."""
+"""The plots of the calls, each with the activations marked."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta, tzinfo
 from functools import partial
 from itertools import accumulate
 
 from control_layer._audit.database.figures import CallStatsPoint
-from control_layer._server.pages.formats import dollars, duration, percent
+from control_layer._core.costs import by_currency
+from control_layer._core.failures import failure_words
+from control_layer._language.formats import day
+from control_layer._language.messages import Message, ngettext
+from control_layer._server.pages.formats import amount, duration, percent
 from control_layer._server.pages.plots import Series, TimePlot
+from control_layer._server.pages.zone import day_and_time
 from control_layer.prompts._labels import Switch
 
 _COLOURS = 4
 _LEAST_COUNT = 4
 """So that an axis of counts has whole steps."""
-_INTERVALS = {1: ("minute", "%H:%M"), 60: ("hour", "%d %b %H:%M"), 1440: ("day", "%d %b")}
+_DAY_MINUTES = 1440
+_INTERVALS = {1: Message("by minute"), 60: Message("by hour"), _DAY_MINUTES: Message("by day")}
 
 
 @dataclass(frozen=True)
 class Plots:
     interval: str
+    calls: TimePlot
     pass_rate: TimePlot
     failures: TimePlot | None
     """Stacked: each series includes those before it."""
     latency: TimePlot
-    cost: TimePlot | None
-    """None where no call has a price."""
-    calls: TimePlot
+    costs: list[TimePlot]
+    """One for each currency."""
 
 
-def of(points: Sequence[CallStatsPoint], activations: Sequence[Switch]) -> Plots:
-    interval, dates = _INTERVALS[points[0].minutes]
-    # A point stands at the start of its interval, so what happens in the last is marked on it.
-    end = points[-1].start + timedelta(minutes=points[-1].minutes)
-    marks = [
-        (min(it.at, points[-1].start), f"{it.label} activated, {it.at:%d %b %H:%M} UTC")
-        for it in activations
-        if it.at < end
-    ]
-    plot = partial(TimePlot, dates=dates, marks=marks)
+def of(points: Sequence[CallStatsPoint], activations: Sequence[Switch], zone: tzinfo) -> Plots:
+    minutes = points[0].minutes
+
+    def dated(moment: datetime) -> str:
+        local = moment.astimezone(zone)
+        if minutes >= _DAY_MINUTES:
+            return day(local.date())
+        return f"{local:%H:%M}" if minutes == 1 else day_and_time(local)
+
+    def mark(it: Switch) -> tuple[datetime, str]:
+        time = day_and_time(it.at.astimezone(zone))
+        # A point stands at the start of its interval, so what happens in the last is marked on it.
+        moment = min(it.at, points[-1].start)
+        return moment, Message("{version} activated, {time}", version=it.label, time=time)
+
+    end = points[-1].start + timedelta(minutes=minutes)
+    plot = partial(TimePlot, dates=dated, marks=[mark(it) for it in activations if it.at < end])
 
     def line(name: str, value: Callable[[CallStatsPoint], float | None]) -> Series:
         return Series(name, [(point.start, value(point)) for point in points])
@@ -47,26 +60,41 @@ def of(points: Sequence[CallStatsPoint], activations: Sequence[Switch]) -> Plots
     def failed(name: str, modes: Sequence[str]) -> Series:
         return line(name, lambda p: sum(p.failure_distribution.get(mode, 0) for mode in modes))
 
+    def cost_in(currency: str) -> TimePlot:
+        def cost(point: CallStatsPoint) -> float | None:
+            costs = by_currency(point)
+            return None if point.calls and not costs else float(costs.get(currency, 0))
+
+        return plot([line(Message("Cost"), cost)], show=partial(amount, currency=currency))
+
     rates = [
-        line("With fallbacks", lambda p: p.pass_rate if p.calls else None),
-        line("Without fallbacks", lambda p: p.pass_rate_without_fallbacks if p.calls else None),
+        line(Message("With fallbacks"), lambda p: p.pass_rate if p.calls else None),
+        line(
+            Message("Without fallbacks"),
+            lambda p: p.pass_rate_without_fallbacks if p.calls else None,
+        ),
     ]
     latencies = [
-        line("p50", lambda p: p.latency_ms.p50),
-        line("p90", lambda p: p.latency_ms.p90),
-        line("p99", lambda p: p.latency_ms.p99),
+        line(Message("Median"), lambda p: p.latency_ms.p50),
+        line(Message("90th percentile"), lambda p: p.latency_ms.p90),
+        line(Message("99th percentile"), lambda p: p.latency_ms.p99),
     ]
     commonest = _commonest(points)
     failures = list(map(failed, commonest, accumulate(commonest.values())))
-    cost = line("Cost", lambda p: None if p.cost is None and p.calls else float(p.cost or 0))
+    currencies = dict.fromkeys(currency for point in points for currency in by_currency(point))
+    days = ngettext("by {count} day", "by {count} days", minutes // _DAY_MINUTES)
     return Plots(
-        interval,
-        pass_rate=plot(rates, show=lambda share: percent(share).replace(".0%", "%"), reach=1),
+        _INTERVALS.get(minutes, days),
+        calls=plot([line(Message("Calls"), lambda p: p.calls)], reach=_LEAST_COUNT),
+        pass_rate=plot(rates, show=_share, reach=1),
         failures=plot(failures, reach=_LEAST_COUNT) if failures else None,
         latency=plot(latencies, show=duration),
-        cost=plot([cost], show=dollars) if any(p.cost is not None for p in points) else None,
-        calls=plot([line("Calls", lambda p: p.calls)], reach=_LEAST_COUNT),
+        costs=list(map(cost_in, currencies)),
     )
+
+
+def _share(share: float) -> str:
+    return percent(share, 1 if round(share * 1000) % 10 else 0)
 
 
 def _commonest(points: Sequence[CallStatsPoint]) -> dict[str, list[str]]:
@@ -76,5 +104,5 @@ def _commonest(points: Sequence[CallStatsPoint]) -> dict[str, list[str]]:
         counts.update(point.failure_distribution)
     modes = [mode for mode, _ in counts.most_common()]
     apart = len(modes) if len(modes) <= _COLOURS else _COLOURS - 1
-    lines = {mode.replace("_", " "): [mode] for mode in modes[:apart]}
-    return lines | {"all others": modes[apart:]} if modes[apart:] else lines
+    lines = {failure_words(mode): [mode] for mode in modes[:apart]}
+    return lines | {Message("All others"): modes[apart:]} if modes[apart:] else lines

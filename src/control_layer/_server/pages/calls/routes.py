@@ -1,106 +1,101 @@
-"""`/calls`: figures over time, the list, and the steps of one call."""
+"""`/calls`: figures over time, the list, the search, and the steps of one call."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time, timedelta
+from collections.abc import Iterable
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from fastapi import Depends, Request, Response
+from fastapi import Query, Request, Response
 
 from control_layer._app import App
-from control_layer._audit.database.listing import Call
-from control_layer._audit.statistics import Selection
-from control_layer._core.errors import ConfigurationError
-from control_layer._server.api.calls import FAILURES, without_content
+from control_layer._audit.database.kinds import Narrowing
+from control_layer._language.messages import Message
+from control_layer._server.api.calls import without_content
 from control_layer._server.http.dependencies import Editor, Wiring
-from control_layer._server.http.paging import Paging
-from control_layer._server.pages.calls import charts, steps
-from control_layer._server.pages.rendering import page_router, render
-from control_layer._store.state import circuits
+from control_layer._server.http.paging import Page, Paging
+from control_layer._server.pages.calls import breakers, charts, steps
+from control_layer._server.pages.calls.filters import MODES, NAMELESS, OUTCOMES, Filter, name_in
+from control_layer._server.pages.rendering import page_router, redirect, render, url
 from control_layer.prompts._labels import labels, newest_labels, switches
 
 router = page_router("/calls")
 
-_PERIODS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24, "year": 365 * 24}
 _LATEST_CALLS = 6
 _MAX_MARKS = 50
 _MAX_CHOICES = 200
-
-
-@dataclass(frozen=True)
-class _Filter:
-    period: Literal["hour", "day", "week", "month", "year", "dates"] = "day"
-    first: str = ""
-    last: str = ""
-    model: str = ""
-    version: str = ""
-
-    def span(self) -> tuple[datetime, datetime]:
-        """It starts on a minute, as the stored totals do."""
-        end = datetime.now(UTC).replace(second=0, microsecond=0) + timedelta(minutes=1)
-        if self.period != "dates":
-            return end - timedelta(hours=_PERIODS[self.period]), end
-        since, until = _midnight(self.first), _midnight(self.last) + timedelta(days=1)
-        if since >= until:
-            raise ConfigurationError("The first day is after the last. Swap them.")
-        return since, until
-
-    def selection(self) -> Selection:
-        return Selection(*self.span(), self.model or None, self.version or None)
-
-
-Filter = Annotated[_Filter, Depends()]
+_ROWS, _MAX_ROWS = 10, 10_000
+_NOT_FOUND = Message(
+    "No call has this id. A request that was refused before any call, as for a wrong key, is "
+    "only in the server's log. A call on another machine takes a few seconds to be stored."
+)
 
 
 @router.get("")
-def show_overview(request: Request, app: Wiring, key: Editor, wanted: Filter) -> Response:
-    app.calls.catch_up()
-    selection = wanted.selection()
-    points = app.calls.series(selection)
-    start = next((point.start for point in points if point.outcomes), None)
-    if start is not None and start > points[0].start:
-        # A short history fills the plots, in finer steps.
-        points = app.calls.series(replace(selection, since=start))
-    activations = switches(app.registry, *wanted.span(), _MAX_MARKS)
-    latest = app.calls.recent(selection, limit=_LATEST_CALLS)
+def show_overview(
+    request: Request,
+    app: Wiring,
+    key: Editor,
+    wanted: Filter,
+    rows: Annotated[int, Query(ge=1, le=_MAX_ROWS)] = _ROWS,
+) -> Response:
+    if wanted.span is None:
+        return render(request, "calls/overview.html", **_filters(app, wanted, ()), parts=None)
+    selection, zone = wanted.selection, request.state.zone
+    parts = app.calls.breakdown(selection, rows)
+    points = app.calls.local_series(selection, zone)
+    activations = switches(app.registry, *wanted.span, _MAX_MARKS)
+    latest = app.calls.recent(selection, asked="any", limit=_LATEST_CALLS)
+    in_view = [*parts.versions.named, *(row.prompt_version for row in latest)]
     return render(
         request,
         "calls/overview.html",
-        **_filters(app, wanted, latest),
-        figures=app.calls.summary(selection),
-        plots=start and charts.of(points, activations),
+        **_filters(app, wanted, in_view),
+        parts=parts,
+        narrowing=Narrowing,
+        more_rows=min(rows * 10, _MAX_ROWS),
+        plots=points and charts.of(points, activations, zone),
         activations=activations,
-        circuits=circuits(app.settings).values(),
+        breakers=breakers.rows(app.settings),
         latest=latest,
     )
 
 
 @router.get("/list")
 def list_calls(
-    request: Request,
-    app: Wiring,
-    key: Editor,
-    wanted: Filter,
-    paging: Paging,
-    outcome: str = "",
-    user: str = "",
+    request: Request, app: Wiring, key: Editor, wanted: Filter, paging: Paging
 ) -> Response:
-    app.calls.catch_up()
+    typed = wanted.typed
     calls = partial(
-        app.calls.recent, wanted.selection(), outcome=outcome or None, user=user.strip() or None
+        app.calls.recent,
+        wanted.selection,
+        outcome=typed.outcome or None,
+        failure=typed.failure or None,
+        asked=typed.asked,
+        user=name_in(typed.user),
     )
-    page = paging.page(calls, "place")
+    page = paging.page(calls, "place") if wanted.span else Page([])
     return render(
         request,
         "calls/list.html",
-        **_filters(app, wanted, page.items),
+        **_filters(app, wanted, [row.prompt_version for row in page.items]),
         page=page,
-        outcomes=dict.fromkeys(
-            ["", "passed", "fallback", "failed", *FAILURES, "cancelled", outcome]
-        ),
-        outcome=outcome,
-        user=user,
+        outcomes=dict.fromkeys(filter(None, [*OUTCOMES, typed.outcome])),
+        modes=dict.fromkeys(filter(None, [*MODES, typed.failure])),
+        users=app.calls.users(_MAX_CHOICES),
+    )
+
+
+@router.get("/find")
+def find_call(request: Request, app: Wiring, key: Editor, id: str = "") -> Response:
+    app.calls.catch_up()
+    found = app.calls.find(id)
+    if len(found) == 1:
+        return redirect(request, url("calls", *found))
+    return render(
+        request,
+        "calls/found.html",
+        typed=id,
+        found={audit_id: steps.of(records) for audit_id, records in found.items()},
+        misread={} if found or not id else {"id": (id, _NOT_FOUND)},
     )
 
 
@@ -109,7 +104,9 @@ def show_call(
     request: Request, app: Wiring, key: Editor, audit_id: str, document: str = ""
 ) -> Response:
     app.calls.catch_up()
-    records = app.calls.records(audit_id)
+    if len(found := app.calls.find(audit_id)) > 1:
+        return redirect(request, url("calls", "find", id=audit_id))
+    audit_id, records = found.popitem() if found else (audit_id, app.calls.records(audit_id))
     shown = records if key.may("admin") else list(map(without_content, records))
     call = steps.of(shown)
     return render(
@@ -123,25 +120,17 @@ def show_call(
     )
 
 
-def _filters(app: App, wanted: _Filter, rows: Sequence[Call]) -> dict[str, Any]:
+def _filters(app: App, wanted: Filter, shown: Iterable[str | None]) -> dict[str, Any]:
     """There may be thousands of versions. Those offered are the newest, and those on the page."""
-    in_view = {row.prompt_version or "" for row in rows} | {wanted.version}
+    in_view = set(filter(None, [*shown, wanted.selection.prompt_version]))
     used = set(app.calls.prompt_versions())
     newest = newest_labels(app.registry, _MAX_CHOICES)
     versions = {id: newest[id] for id in newest if id in used} | labels(app.registry, in_view)
     return {
         "wanted": wanted,
-        "models": dict.fromkeys(filter(None, [*app.calls.models(), wanted.model])),
+        "misread": wanted.misread,
+        "nameless": NAMELESS,
+        "models": dict.fromkeys(filter(None, [*app.calls.models(), wanted.typed.model])),
         "versions": versions,
-        "other_versions": sorted(in_view - versions.keys() - {""}),
+        "other_versions": sorted(in_view - versions.keys()),
     }
-
-
-def _midnight(text: str) -> datetime:
-    try:
-        day = date.fromisoformat(text)
-    except ValueError:
-        raise ConfigurationError("Give the first and the last day, as YYYY-MM-DD.") from None
-    if not 1970 <= day.year < 3000:
-        raise ConfigurationError("The year is from 1970 to 2999.")
-    return datetime.combine(day, time(), UTC)
