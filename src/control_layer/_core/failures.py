@@ -2,7 +2,7 @@
 
 from enum import Enum, StrEnum, auto
 
-from control_layer._language.messages import Message
+from control_layer._language.messages import Message, pgettext
 
 
 class FailureMode(StrEnum):
@@ -84,9 +84,20 @@ class Fault(Enum):
 
     @property
     def reason(self) -> str:
-        return f"The request to the model failed ({self.name.lower().replace('_', ' ')})."
+        return Message("The request to the model failed ({cause}).", cause=_CAUSES[self])
 
 
+_CAUSES = {
+    Fault.UNAVAILABLE: pgettext("a fault", "unavailable"),
+    Fault.TIMEOUT: pgettext("a fault", "timeout"),
+    Fault.RATE_LIMITED: pgettext("a fault", "rate limited"),
+    Fault.OUT_OF_QUOTA: pgettext("a fault", "out of quota"),
+    Fault.REJECTED: pgettext("a fault", "rejected"),
+    Fault.BAD_REQUEST: pgettext("a fault", "bad request"),
+    Fault.PROMPT_TOO_LONG: pgettext("a fault", "prompt too long"),
+    Fault.FILTERED: pgettext("a fault", "filtered"),
+    Fault.BAD_OUTPUT: pgettext("a fault", "bad output"),
+}
 _MODES = {
     Fault.TIMEOUT: FailureMode.TIMEOUT,
     Fault.RATE_LIMITED: FailureMode.RATE_LIMITED,

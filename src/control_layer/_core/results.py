@@ -12,6 +12,7 @@ from control_layer._core.errors import ControlLayerError
 from control_layer._core.failures import Block, FailureMode, Fault
 from control_layer._core.records import ALL_FIELDS_ARE_WRITTEN, Dollars, Hidden, adapter_of
 from control_layer._core.values import plain
+from control_layer._language.messages import Message
 
 T_co = TypeVar("T_co", covariant=True)
 _AS_DATA = PlainSerializer(plain)
@@ -83,7 +84,9 @@ def failure(
     return ValidationResult(False, mode, message, score=0.0, summary=summary, cause=cause)
 
 
-TOO_LATE = failure(FailureMode.TIMEOUT, "The call's deadline has passed.", cause=Block.DEADLINE)
+TOO_LATE = failure(
+    FailureMode.TIMEOUT, Message("The call's deadline has passed."), cause=Block.DEADLINE
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,14 +20,19 @@ from control_layer._core.limits.reservation import Reservation
 from control_layer._core.prompt.budget import Budget, byte_length
 from control_layer._core.prompt.builder import BuiltPrompt, PromptOverflowError
 from control_layer._core.results import TOO_LATE, ValidationResult, failure
+from control_layer._language.messages import Message, joined
 
 _FIRST_RAISED_LIMIT = 8192
 _PROBE_GRACE_SECONDS = 1.0
 # A chat template adds a preamble of its own, and some servers refuse a request one token over.
 _TEMPLATE_TOKENS = 128
-_NO_TIME = failure(FailureMode.TIMEOUT, "No time is left for a retry.", cause=Block.DEADLINE)
-_NO_ROOM = "The context window has no room for a longer reply."
-_NO_TOKENS = "The rate limit on tokens, or the context window, has no room for a longer reply."
+_NO_TIME = failure(
+    FailureMode.TIMEOUT, Message("No time is left for a retry."), cause=Block.DEADLINE
+)
+_NO_ROOM = Message("The context window has no room for a longer reply.")
+_NO_TOKENS = Message(
+    "The rate limit on tokens, or the context window, has no room for a longer reply."
+)
 
 
 def first_answer(context: CallContext) -> Steps[ValidationResult]:
@@ -41,8 +46,11 @@ def first_answer(context: CallContext) -> Steps[ValidationResult]:
         if not may_fall_back:
             break
     _, *fallbacks = zip(context.routes, failures, strict=False)
-    notes = [f"Fallback '{route.name}' failed too: {it.message}" for route, it in fallbacks]
-    return replace(failures[0], message="\n".join([failures[0].message, *notes]))
+    notes = [
+        Message("Fallback '{name}' failed too: {reason}", name=route.name, reason=it.message)
+        for route, it in fallbacks
+    ]
+    return replace(failures[0], message=joined([failures[0].message, *notes], "\n"))
 
 
 def _try(context: CallContext, route: Route) -> Steps[tuple[ValidationResult, bool]]:
@@ -192,7 +200,7 @@ def _checked(context: CallContext, judging: Judging) -> Steps[ValidationResult]:
     except StopIteration as end:
         verdict: ValidationResult = end.value
         return verdict
-    late = f"The check {pending.name} did not end before the deadline."
+    late = Message("The check {name} did not end before the deadline.", name=pending.name)
     return failure(FailureMode.TIMEOUT, late, cause=Block.DEADLINE)
 
 
@@ -218,8 +226,13 @@ def _load_vocabulary(context: CallContext, route: ModelRoute) -> Steps[None]:
 
 
 def _circuit_open(route: ModelRoute, circuit: CircuitOpen) -> ValidationResult:
-    for_whom = " for this user" if circuit.for_this_user_only else ""
-    reason = f"The circuit of {route.name} is open{for_whom} after repeated failures."
+    reason = (
+        Message(
+            "The circuit of {name} is open for this user after repeated failures.", name=route.name
+        )
+        if circuit.for_this_user_only
+        else Message("The circuit of {name} is open after repeated failures.", name=route.name)
+    )
     verdict = failure(FailureMode.CIRCUIT_OPEN, reason, cause=Block.CIRCUIT)
     return replace(verdict, retry_after=round(circuit.seconds, 3))
 

@@ -13,11 +13,13 @@ from control_layer._core.errors import ConfigurationError
 from control_layer._core.failures import FailureMode
 from control_layer._core.results import ControlPacket, Problem, ValidationResult, failure
 from control_layer._core.values import Path, plain
+from control_layer._language.messages import Message, joined
 
 Same: TypeAlias = Callable[[Any, Any], object] | Callable[[Any, Any, CheckContext], object]
 """Whether two checked values mean the same."""
 
-_DIFFER = "The two readings differ"
+_DIFFER = Message("The two readings differ.")
+_WHOLE = Message("the whole value")
 _PATHS_IN_MESSAGE = 10
 
 
@@ -38,8 +40,10 @@ class Agreement:
             return of_the_second(other.validation) if one.ok else None
         first, second = call.meaning(one.value), call.meaning(other.value)
         problems = [Problem("the readings differ", path) for path in _differing(first, second, ())]
-        places = ", ".join(it.location or "the whole value" for it in problems[:_PATHS_IN_MESSAGE])
-        message = f"{_DIFFER} at: {places}." if places else f"{_DIFFER}."
+        places = joined(it.location or _WHOLE for it in problems[:_PATHS_IN_MESSAGE])
+        message: str = _DIFFER
+        if places:
+            message = Message("The two readings differ at: {places}.", places=places)
         agreed: object = not problems
         if self._same is not None:
             try:
@@ -51,14 +55,16 @@ class Agreement:
         if agreed is True:
             return None
         # A path may hold a key that the model wrote, so the audit gets none.
-        verdict = failure(FailureMode.DISAGREEMENT, message, f"{_DIFFER}.")
+        verdict = failure(FailureMode.DISAGREEMENT, message, _DIFFER)
         return replace(verdict, problems=tuple(problems))
 
 
 def of_the_second(verdict: ValidationResult) -> ValidationResult:
-    said = "The second reading failed: "
-    summary = verdict.summary and said + verdict.summary
-    return replace(verdict, message=said + verdict.message, summary=summary)
+    def said(reason: str) -> str:
+        return Message("The second reading failed: {reason}", reason=reason)
+
+    summary = verdict.summary and said(verdict.summary)
+    return replace(verdict, message=said(verdict.message), summary=summary)
 
 
 def joint_packet(

@@ -10,6 +10,7 @@ from control_layer._core.failures import Block, FailureMode
 from control_layer._core.guard.folding import is_blank
 from control_layer._core.guard.injection import find_injections
 from control_layer._core.results import TOO_LATE, Problem, ValidationResult
+from control_layer._language.messages import Message, pgettext
 
 Detector = Callable[[str], str | None]
 """Given a text, says why it is an injection, or returns None."""
@@ -58,7 +59,7 @@ class InputGuard:
         named = text if isinstance(text, Mapping) else {INPUT: text}
         first = next(iter(named.values()), "")
         if isinstance(first, str) and is_blank(first):
-            return _refusal(FailureMode.CONSTRAINT_VIOLATION, None, "The input is empty.")
+            return _refusal(FailureMode.CONSTRAINT_VIOLATION, None, Message("The input is empty."))
         for name, each in named.items():
             if (refusal := self._refuse_unusable(name, each)) is not None:
                 return refusal
@@ -76,7 +77,11 @@ class InputGuard:
                 if not time_left():
                     return TOO_LATE
             if found and self.on_injection == "block":
-                message = f"Possible prompt injection in {name}: {', '.join(found)}."
+                message = Message(
+                    "Possible prompt injection in {name}: {signs}.",
+                    name=_in_words(name),
+                    signs=", ".join(found),
+                )
                 return _refusal(FailureMode.PROMPT_INJECTION, name, message)
             flags |= dict.fromkeys(found)
         return ValidationResult(True, flags=tuple(flags)) if flags else _CLEAN
@@ -88,9 +93,12 @@ class InputGuard:
                 message += " A list of messages goes in history=."
             return _refusal(FailureMode.CONSTRAINT_VIOLATION, name, message)
         if len(text) > self.max_input_chars:
-            message = (
-                f"Too long: {name} has {len(text)} characters, and the limit is "
-                f"{self.max_input_chars}. Shorten it or raise max_input_chars."
+            message = Message(
+                "Too long: {name} has {length} characters, and the limit is "
+                "{limit}. Shorten it or raise max_input_chars.",
+                name=_in_words(name),
+                length=len(text),
+                limit=self.max_input_chars,
             )
             return _refusal(FailureMode.TOKEN_OVERFLOW, name, message)
         try:
@@ -107,6 +115,10 @@ class InputGuard:
         if is_blank(text):
             return []
         return [reason for detector in self.detectors if (reason := _ask(detector, text))]
+
+
+def _in_words(name: str) -> str:
+    return pgettext("of a call", "the input") if name == INPUT else name
 
 
 def _refusal(mode: FailureMode, name: str | None, message: str) -> ValidationResult:
