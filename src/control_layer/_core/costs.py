@@ -39,7 +39,7 @@ class Spender(Protocol):
 def by_currency(spender: Spender) -> dict[str, Decimal]:
     """Dollars first."""
     dollars = {} if spender.cost is None else {DOLLAR: spender.cost}
-    return dollars | dict(sorted(spender.other_costs.items()))
+    return dollars | dict(sorted(spender.other_costs.items())) if spender.other_costs else dollars
 
 
 def added(ours: Mapping[str, Decimal], theirs: Mapping[str, Decimal]) -> dict[str, Decimal]:

@@ -26,8 +26,9 @@ class Kind(NamedTuple):
 
     @classmethod
     def of(cls, turns: list[Turn], prompt_version: str, outcome: str) -> "Kind":
-        first = turns[0][0]
-        return cls(first, prompt_version, outcome, tuple(sorted({*turns} - {(first, "")})))
+        first, failure = turns[0]
+        detours = sorted({*turns} - {(first, "")}) if failure or len(turns) > 1 else ()
+        return cls(first, prompt_version, outcome, tuple(detours))
 
     @classmethod
     def from_row(cls, row: sa.Row[Any]) -> "Kind":

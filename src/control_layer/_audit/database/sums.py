@@ -33,7 +33,6 @@ class Sums:
         self._last_ms: dict[str, int] = {}
 
     def add_step(self, at_ms: int, model: str, version: str, user: str, step: Step) -> None:
-        self._totals[at_ms // MINUTE_MS, model, version].counts.add_step(step)
         self._users[at_ms // MINUTE_MS, user, model, version].add_step(step)
         self._last_ms[user] = max(at_ms, self._last_ms.get(user, at_ms))
 
@@ -43,7 +42,6 @@ class Sums:
     def add_call(
         self, at_ms: int, model: str, version: str, user: str, outcome: str, kind: int
     ) -> None:
-        self._totals[at_ms // MINUTE_MS, model, version].counts.add_call(outcome)
         self._users[at_ms // MINUTE_MS, user, model, version].add_call(outcome)
         self._kinds[at_ms // MINUTE_MS, kind] += 1
 
@@ -54,6 +52,8 @@ class Sums:
         self._save_users(connection)
 
     def _save_totals(self, connection: sa.Connection) -> None:
+        for (start, _, model, version), counts in self._users.items():
+            self._totals[start, model, version].counts.merge(counts)
         periods: defaultdict[_Key, Totals] = defaultdict(Totals)
         for minute, totals in self._totals.items():
             for period in _periods(minute):
@@ -74,12 +74,12 @@ class Sums:
     def _save_user_totals(self, connection: sa.Connection) -> None:
         calls: Counter[_Key] = Counter()
         tokens: Counter[_Key] = Counter()
-        costs: defaultdict[_Key, dict[str, Decimal]] = defaultdict(dict)
+        costs: dict[_Key, dict[str, Decimal]] = {}
 
         def add(period: _Key, count: int, used: int, spent: dict[str, Decimal]) -> None:
             calls[period] += count
             tokens[period] += used
-            costs[period] = added(costs[period], spent)
+            costs[period] = added(costs[period], spent) if period in costs else spent
 
         for minute, it in self._users.items():
             share = sum(it.outcomes.values()), it.input_tokens + it.output_tokens, by_currency(it)
@@ -136,15 +136,16 @@ def _put(connection: sa.Connection, table: sa.Table, rows: dict[_Key, dict[str, 
 def put_rows(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
     """Insert the rows, in place of any that have the same keys."""
     if rows:
-        connection.execute(_upsert(table), rows)
+        connection.exec_driver_sql(_upsert(table, connection.dialect.name), rows)
 
 
 @cache
-def _upsert(table: sa.Table) -> sa.TextClause:
-    """Both databases spell it alike."""
+def _upsert(table: sa.Table, dialect: str) -> str:
+    """For the driver itself, as SQLAlchemy would take longer over a row than the database."""
     names, keys = table.columns.keys(), table.primary_key.columns.keys()
     changes = ", ".join(f"{name} = excluded.{name}" for name in names if name not in keys)
-    return sa.text(
-        f"INSERT INTO {table.name} ({', '.join(names)}) VALUES (:{', :'.join(names)}) "
+    marks = (f":{name}" if dialect == "sqlite" else f"%({name})s" for name in names)
+    return (
+        f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join(marks)}) "
         f"ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {changes}"
     )
