@@ -14,12 +14,17 @@ from upstream import Hang, Status
 
 from control_layer import CircuitBreaker
 from control_layer._core.limits.breaker import CircuitOpen, Ticket
+from control_layer._server.pages.calls.breakers import rows
 from control_layer._settings import load_settings
 from control_layer._store.redis.breaker import RedisBreaker
-from control_layer._store.state import circuits
+from control_layer._store.state import breakers, circuits
 from control_layer.testing import ScriptedModel
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
+
+def last_outcomes(model):
+    return {it.status.last for it in breakers(load_settings()) if it.model == model} - {None}
 
 
 def test_one_process_opens_the_circuit_for_all_who_call_that_model(redis_url, upstream):
@@ -83,6 +88,10 @@ def test_a_user_who_is_shut_out_alone_is_counted(redis_url, monkeypatch, shared)
     assert modes(layer, "aa") == ["provider_error", "circuit_open"]
     assert circuits(load_settings())[name].state == "closed"
     assert circuits(load_settings())[name].users_shut_out == 1
+    (row,) = (it for it in rows(load_settings()) if it.post.route == name)
+    assert (row.state, row.is_shared) == ("paused for 1 key", shared)
+    layer.breaker.record_success()
+    assert eventually(lambda: last_outcomes(name) == {"success"})
 
 
 def test_nameless_functions_share_no_circuit(redis_url):

@@ -17,6 +17,8 @@ _MAX_NAME_CHARS = 256
 
 
 def stored_name(value: object) -> str:
+    if isinstance(value, str) and value.isprintable():
+        return value[:_MAX_NAME_CHARS]
     return "" if value is None else UNSTORABLE.sub("\ufffd", str(value)[:_MAX_NAME_CHARS])
 
 
