@@ -157,7 +157,7 @@ def test_figures_plots_filters_and_pages(page, server):
     saved = sum(len(call) - 1 for call in calls)
     assert by_model == {
         "gpt-oss-120b": "$6.00",
-        f"qwen3-32b a fallback in {saved} calls": f"${saved * Decimal('0.002')}",
+        f"qwen3-32b a fallback in {saved} calls": f"${saved / 500:g}",
     }
     for table in ("#by-model", "#by-version", "#by-user"):
         *rows, total = ([number(cell) for cell in row[1:]] for row in cells(page, table)[1:])
