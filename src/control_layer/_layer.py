@@ -3,7 +3,7 @@
 import inspect
 import os
 import time
-from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
@@ -106,6 +106,7 @@ class ControlLayer(Generic[T]):
         self.audit = AuditLogger(config.audit_log_path or settings.audit_path, _settings=settings)
         if prompt is None:
             fixed = Prompt(system_prompt, schema=schema, examples=examples, checks=checks)
+        current: Callable[[], Prompt]
         current = (lambda: fixed) if prompt is None else prompt.follow(schema, checks)
 
         wanted = settings.model if model is None else model

@@ -1,21 +1,20 @@
 """Request ids, the detours of each kind of call, and totals by kind and by user.
 
-The last three are worked out for the calls that are stored, from their lines.
+The last three are worked out for the calls that are stored, from their lines, by the rules
+that their other totals were made by.
 """
 
 import json
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
 
-from control_layer._audit.database.columns import stored_name
-from control_layer._audit.lines import decode_line
-from control_layer._audit.steps import is_final, read_moment, read_step
+from control_layer._core.values import UNSTORABLE
 
 revision = "0013"
 down_revision = "0010"
@@ -95,19 +94,21 @@ def _read_the_lines(connection: sa.Connection) -> None:
         parts: defaultdict[tuple[Any, ...], list[Any]] = defaultdict(lambda: [0, 0.0, None])
         moved = []
         for number, audit_id, line, kind in batch:
-            record = decode_line(line.encode()) or {}
-            at_ms = ((read_moment(record) or _EPOCH) - _EPOCH) // timedelta(milliseconds=1)
+            record = json.loads(line, parse_constant=str)
+            moment = datetime.fromisoformat(record["timestamp"])
+            since = moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH
+            at_ms = since // timedelta(milliseconds=1)
             user, model, version = (
-                stored_name(record.get(name)) for name in ("user", "model", "prompt_version")
+                _name(record.get(name)) for name in ("user", "model", "prompt_version")
             )
-            step, minute = read_step(record), at_ms // 60_000
+            cost, minute = _cost(record), at_ms // 60_000
             part = parts[minute, user, model, version]
-            part[1] += step.input_tokens + step.output_tokens
-            part[2] = _sum(part[2], step.cost)
-            users[user] = [max(users[user][0], at_ms), _sum(users[user][1], step.cost)]
+            part[1] += _tokens(record)
+            part[2] = _sum(part[2], cost)
+            users[user] = [max(users[user][0], at_ms), _sum(users[user][1], cost)]
             turns = unfinished.setdefault(audit_id, [])
-            turns.append((model, stored_name(step.failure)))
-            if is_final(record):
+            turns.append((model, _failure(record)))
+            if record.get("final", True):
                 del unfinished[audit_id]
             if kind is None:
                 continue
@@ -128,7 +129,7 @@ def _read_the_lines(connection: sa.Connection) -> None:
     _each(
         connection,
         "INSERT INTO audit_users VALUES (:0, :1, :2, :3)",
-        [(it, stored_name(it.casefold()), ms, _text(cost)) for it, (ms, cost) in users.items()],
+        [(it, _name(it.casefold()), ms, _text(cost)) for it, (ms, cost) in users.items()],
     )
     gather = "string_agg" if connection.dialect.name == "postgresql" else "group_concat"
     for length in _LENGTHS:
@@ -170,6 +171,33 @@ def _each(connection: sa.Connection, statement: str, rows: list[Any]) -> None:
     if rows:
         named = [{f"v{at}": value for at, value in enumerate(row)} for row in rows]
         connection.execute(sa.text(statement.replace(":", ":v")), named)
+
+
+def _name(value: object) -> str:
+    return "" if value is None else UNSTORABLE.sub("\ufffd", str(value)[:256])
+
+
+def _failure(record: dict[str, Any]) -> str:
+    mode = record.get("failure_mode")
+    has_mode = mode not in (None, "none")
+    if record.get("passed", not has_mode):
+        return ""
+    if record.get("event") == "cancelled":
+        return "cancelled"
+    return _name(mode) if has_mode else "unknown"
+
+
+def _tokens(record: dict[str, Any]) -> int:
+    counts = record.get("input_tokens"), record.get("output_tokens")
+    return sum(int(it) for it in counts if isinstance(it, int | float) and 0 <= it < 1e15)
+
+
+def _cost(record: dict[str, Any]) -> Decimal | None:
+    try:
+        cost = Decimal(str(record.get("cost")))
+    except InvalidOperation:
+        return None
+    return cost if cost.is_finite() and 0 <= cost < 10**15 and cost.adjusted() > -30 else None
 
 
 def _sum(cost: Decimal | None, more: Decimal | None) -> Decimal | None:
