@@ -3,7 +3,7 @@
 import inspect
 import os
 import time
-from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
@@ -34,7 +34,7 @@ from control_layer._logs import log
 from control_layer._models.names import ModelLike, model_for
 from control_layer._routes import FallbackRouter, model_route
 from control_layer._settings import Settings, load_settings
-from control_layer._store.state import limiter_for
+from control_layer._store.state import Post, limiter_for
 
 T = TypeVar("T")
 
@@ -106,13 +106,15 @@ class ControlLayer(Generic[T]):
         self.audit = AuditLogger(config.audit_log_path or settings.audit_path, _settings=settings)
         if prompt is None:
             fixed = Prompt(system_prompt, schema=schema, examples=examples, checks=checks)
+        current: Callable[[], Prompt]
         current = (lambda: fixed) if prompt is None else prompt.follow(schema, checks)
 
         wanted = settings.model if model is None else model
         self.model = model_for(wanted, settings.models)
         alias = wanted if isinstance(wanted, str) and wanted in settings.models else None
-        first = model_route(alias or self.model.name, self.model, config, settings)
-        fallbacks = FallbackRouter(config, _settings=settings)
+        post = Post(alias or self.model.name, current().role)
+        first = model_route(post, self.model, config, settings)
+        fallbacks = FallbackRouter(config, _settings=settings, _first=post)
         for name in settings.models[alias].fallbacks if alias else ():
             fallbacks.register(name, name)
 
