@@ -1,3 +1,5 @@
+const CURL = "requestSnippetGenerator_curl_bash";
+
 // A browser is known by its cookie, which curl has not: its line takes the key from $KEY.
 const withKey = (write) => (request) => {
   const headers = request.get("headers").delete("X-CSRF-Token").delete("Authorization");
@@ -12,7 +14,7 @@ SwaggerUIBundle({
   defaultModelsExpandDepth: 0,
   requestSnippetsEnabled: true,
   requestSnippets: { languages: ["curl_bash"] },
-  plugins: [({ fn }) => ({ fn: { requestSnippetGenerator_curl_bash: withKey(fn.requestSnippetGenerator_curl_bash) } })],
+  plugins: [{ afterLoad: ({ fn }) => (fn[CURL] = withKey(fn[CURL])) }],
   requestInterceptor(request) {
     request.headers["X-CSRF-Token"] = document.body.dataset.csrfToken;
     return request;
