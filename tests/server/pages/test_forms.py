@@ -76,7 +76,15 @@ def test_a_refusal_stands_at_its_field_and_nothing_else_passes_for_success(page,
         click(page, "Make the key")
         expect(page.get_by_role("alert")).to_contain_text("did not answer")
 
-    lose_the_answer(page, "/keys", "Make the key")
+    held = []
+    page.route("**/keys", lambda route: held.append(route), times=1)
+    with page.expect_request("**/keys"):
+        click(page, "Make the key")
+    click(page, "Close")
+    with refusal(page, "ERR_FAILED"):
+        held[0].fetch()
+        held[0].abort()
+        expect(page.get_by_role("alert")).to_contain_text("did not answer")
     with refusal(page, 409):
         click(page, "Make the key")
         expect(page.get_by_role("alert")).to_contain_text("already had this form")

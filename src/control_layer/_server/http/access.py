@@ -112,15 +112,14 @@ async def _key_of(request: Request) -> Key:
         scheme, _, secret = header.partition(" ")
         if scheme.lower() == "bearer":
             return await key_for(request, secret)
-    elif request.cookies.get(SESSION_COOKIE):
+    # A page's script has no cookie to send once that has expired.
+    elif request.cookies.get(SESSION_COOKIE) or request.headers.get("x-requested-with") == "fetch":
         key = await key_of_session(request)
         if key and not key.revoked_at:
             return key
         said = revoked(key) if key else Message("The session has ended. Sign in.")
         raise ApiError(401, "signed_out", said, headers=_CHALLENGE)
-    said = Message(
-        "Send a key as 'Authorization: Bearer KEY'. To make one: control-layer key create"
-    )
+    said = "Send a key as 'Authorization: Bearer KEY'. To make one: control-layer key create"
     raise ApiError(401, "missing_api_key", said, headers=_CHALLENGE)
 
 

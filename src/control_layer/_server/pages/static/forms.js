@@ -104,7 +104,10 @@ async function send(form, button, target, mayRenew = true) {
   const texts = [...form.elements].filter((it) => it.matches(TYPED)).map((it) => [it, it.value]);
   const once = button?.matches("[data-repeatable]") ? null : submission(form, action);
   const headers = { "x-requested-with": "fetch", ...(once && { "x-submission": once.id }) };
-  const response = await fetch(action, { method: "POST", body: sent, headers, redirect: "error" });
+  // The answer must be seen, even if the form's dialog was closed meanwhile.
+  const dialog = form.closest("dialog[open]");
+  const reopen = () => dialog?.open === false && dialog.showModal();
+  const response = await fetch(action, { method: "POST", body: sent, headers, redirect: "error" }).finally(reopen);
   // A proxy's own page is no fragment, and fails below as JSON.
   if (response.headers.has("x-fragment")) {
     target.innerHTML = await response.text();

@@ -51,7 +51,7 @@ document.addEventListener("keydown", ({ target, key }) => {
 async function watchJob(box) {
   const [step, bar] = [box.querySelector("[data-step]"), box.querySelector("progress")];
   try {
-    const response = await fetch(`/jobs/${box.dataset.job}/progress`);
+    const response = await fetch(`/jobs/${box.dataset.job}/progress`, { headers: { "x-requested-with": "fetch" } });
     const job = await response.json();
     const isBusy = unsavedFields().length || document.querySelector("dialog[open], [aria-busy]");
     const isOver = job.finished || [401, 404].includes(response.status);
