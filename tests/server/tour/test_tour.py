@@ -28,7 +28,8 @@ AXE = ROOT / ".cache/node/clients/node_modules/axe-core/axe.min.js"
 OF_LAYOUT = ["scrollable-region-focusable", "link-name", "button-name", "label"]
 NAMES = re.compile(
     r"\b(?:control-layer|API|CSV|DOCX?|Excel|F1|HTML|JSONL?|JSON Schema|Markdown|OD[ST]|PDF|Redis"
-    r"|OpenDocument|cp1251|RUB|RTF|UTC|UTF-8|Word|XLSX?|ZIP|Ctrl|Enter|[0-9a-f]{8}[0-9a-f-]*)\b(?! Schema)"
+    r"|OpenDocument|cp1251|RUB|RTF|UTC|UTF-8|Word|XLSX?|ZIP|Ctrl|Enter"
+    r"|[0-9a-f]{8}[0-9a-f-]*)\b(?! Schema)"
 )
 # `/docs` is Swagger UI's own page, which is in English.
 NOT_OUR_PAGES = ("/api/", "/docs", "/openapi.json", "/static", "/language/")
