@@ -15,6 +15,8 @@ def error_of(response, status):
     assert response.status_code == status, response.text
     assert response.headers["x-request-id"]
     error = response.json()["error"]
+    if response.url.path.startswith("/v1/"):
+        assert error.pop("request_id") == response.headers["x-request-id"]
     assert list(error) == ["message", "type", "param", "code"]
     return error
 
@@ -27,15 +29,14 @@ def test_a_key_is_shown_once_kept_as_a_hash_and_revoked_within_two_seconds(datab
         assert made["key"][3:] not in str(sql(database_url, "SELECT * FROM access_keys"))
         assert control_layer("key", "create", "Биллинг").status == 1
 
-        assert (
-            control_layer("key", "limit", "Биллинг", "60", "--json").json["requests_per_minute"]
-            == 60
-        )
+        assert control_layer("key", "limit", "Биллинг", "60").status == 0
         assert control_layer("key", "revoke", "Биллинг").status == 0
         time.sleep(2)
         assert error_of(client.get("/metrics"), 401)["code"] == "invalid_api_key"
         (listed,) = control_layer("key", "list", "--json").json
         assert listed["revoked_at"]
+        assert listed["last_used_at"]
+        assert listed["requests_per_minute"] == 60
         assert "key" not in listed
 
 

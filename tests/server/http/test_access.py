@@ -15,7 +15,7 @@ from control_layer._server.http.dependencies import Requires
 from control_layer._server.http.key_cache import KeyCache
 from control_layer._store.keys import ROLES
 
-OPEN = ("/healthz", "/signin", "/signin/first")
+OPEN = ("/healthz", "/signin", "/signin/first", "/language/{language}")
 FOR_CALLERS = {
     "GET /api/roles",
     "GET /api/roles/{role}/active",

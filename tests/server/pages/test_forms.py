@@ -31,10 +31,14 @@ def start_a_key(page, server, name):
 def test_saving_again_after_the_answer_was_lost_makes_one_version(page, server, desk):
     text = page.get_by_role("textbox", name="Prompt")
     sign_in(page, server, "editor", f"/prompts/{desk.first.id}/edit")
+    # The playground's fields come with the lint, and are sent with the form.
+    playground = page.get_by_role("textbox", name="Input")
+    playground.wait_for()
     text.fill(with_packs())
     lose_the_answer(page, "/prompts/save", SAVE)
     lose_the_answer(page, "/prompts/save", SAVE)
     page.reload()
+    playground.wait_for()
     click(page, SAVE)
     expect(page).to_have_url(re.compile(desk.newest.id))
     expect(page.locator("#flash")).to_contain_text("Saved")
