@@ -119,8 +119,8 @@ async def _key_of(request: Request) -> Key:
             return key
         said = revoked(key) if key else Message("The session has ended. Sign in.")
         raise ApiError(401, "signed_out", said, headers=_CHALLENGE)
-    said = "Send a key as 'Authorization: Bearer KEY'. To make one: control-layer key create"
-    raise ApiError(401, "missing_api_key", said, headers=_CHALLENGE)
+    advice = "Send a key as 'Authorization: Bearer KEY'. To make one: control-layer key create"
+    raise ApiError(401, "missing_api_key", advice, headers=_CHALLENGE)
 
 
 async def _require_csrf_token(request: Request) -> None:

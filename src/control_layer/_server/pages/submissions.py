@@ -52,7 +52,7 @@ def _digest_of(path: str, form: FormData) -> str:
     parts: list[object] = [path]
     for name, value in form.multi_items():
         if not isinstance(value, str):
-            content = hashlib.file_digest(value.file, "sha256")  # type: ignore[arg-type]
+            content = hashlib.file_digest(value.file, "sha256")  # type: ignore[call-overload]
             parts.append([name, value.filename, content.hexdigest()])
             value.file.seek(0)
         elif name != CSRF_FIELD:
