@@ -31,10 +31,14 @@ def start_a_key(page, server, name):
 def test_saving_again_after_the_answer_was_lost_makes_one_version(page, server, desk):
     text = page.get_by_role("textbox", name="Prompt")
     sign_in(page, server, "editor", f"/prompts/{desk.first.id}/edit")
+    # The playground's fields come with the lint, and are sent with the form.
+    playground = page.get_by_role("textbox", name="Input")
+    playground.wait_for()
     text.fill(with_packs())
     lose_the_answer(page, "/prompts/save", SAVE)
     lose_the_answer(page, "/prompts/save", SAVE)
     page.reload()
+    playground.wait_for()
     click(page, SAVE)
     expect(page).to_have_url(re.compile(desk.newest.id))
     expect(page.locator("#flash")).to_contain_text("Saved")
@@ -76,7 +80,15 @@ def test_a_refusal_stands_at_its_field_and_nothing_else_passes_for_success(page,
         click(page, "Make the key")
         expect(page.get_by_role("alert")).to_contain_text("did not answer")
 
-    lose_the_answer(page, "/keys", "Make the key")
+    held = []
+    page.route("**/keys", lambda route: held.append(route), times=1)
+    with page.expect_request("**/keys"):
+        click(page, "Make the key")
+    click(page, "Close")
+    with refusal(page, "ERR_FAILED"):
+        held[0].fetch()
+        held[0].abort()
+        expect(page.get_by_role("alert")).to_contain_text("did not answer")
     with refusal(page, 409):
         click(page, "Make the key")
         expect(page.get_by_role("alert")).to_contain_text("already had this form")
