@@ -350,10 +350,10 @@ def test_a_document_that_does_not_fit_is_refused_and_never_cut():
     long = Paper("long.txt", CONTRACT.text + "Прочие условия договора.\n" * 5_000, CONTRACT.reply)
     outcome = desk.send(long)
     assert (outcome.status, desk.prompts, desk.rows()) == ("failed", [], [])
-    assert outcome.reasons[0].startswith("The model gave no proposal (token overflow)")
+    assert outcome.reasons[0].startswith("The model gave no proposal (the document or")
     assert "never cut" in outcome.reasons[1]
     over = Desk(config=ControlLayerConfig(max_input_chars=100)).send(CONTRACT, contract="d")
-    assert over.reasons[0].startswith("The model gave no proposal (token overflow)")
+    assert over.reasons[0].startswith("The model gave no proposal (the document or")
 
 
 def test_an_unstorable_reply_is_kept_all_the_same(database_url):

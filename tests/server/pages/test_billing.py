@@ -11,6 +11,7 @@ import pytest
 from billing_kit import Books, add, provision, update
 from browser import MARKUP, chromium, page, refusal, screenshot, sign_in  # noqa: F401
 from ledger_kit import Desk, Paper
+from page_parts import click
 from playwright.sync_api import expect
 from server_process import shared_server
 
@@ -52,14 +53,6 @@ def hold(server, contract, ops, second=None, mode="patch"):
     sent = desk.send(paper, contract=contract, date="2025-06-01", second=second and [reply(second)])
     assert sent.status == "held", sent.reasons
     return sent.document_id
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
 
 
 def change(page, number):
@@ -120,30 +113,30 @@ def test_every_term_is_reviewed_corrected_in_part_and_traced(page, server, books
     )
     expect(page.get_by_role("article").nth(1)).not_to_contain_text("Amount")
     expect(page.locator(".card .effect")).to_contain_text(
-        ["1 Jun 20252,310.00 → 3,260.00", "1 Aug 20252,310.00 → 3,360.00"]
+        ["1 Jun 2025, RUB2,310.00 → 3,260.00", "1 Aug 2025, RUB2,310.00 → 3,360.00"]
     )
     run = page.get_by_role("row", name="Aug 2025 to Sep 2025 2 months")
     expect(cells(run)).to_have_text(["2,310.00", "3,360.00", "+1,050.00"])
     fits(page, "terms-review")
 
-    follow(page, "Correct")
+    click(page, "Correct", "link")
     for number in range(1, 9):
         fill(page, number, source_quote=f"Пункт {number}")
     fill(page, 6, renews="")
     fill(page, 5, percent="10")
     with refusal(page, 400):
-        press(page, "Preview")
+        click(page, "Preview")
         expect(page.get_by_role("alert")).to_have_text(
             "Change 5: give either a percentage or a sum."
         )
     fill(page, 5, percent="")
-    press(page, "Preview")
+    click(page, "Preview")
     preview = page.get_by_role("status", name="Preview")
-    expect(preview).to_contain_text("1 Jan 20262,000.00 → 0.00")
+    expect(preview).to_contain_text("1 Jan 2026, RUB2,000.00 → 0.00")
     expect(preview).to_contain_text("Months gone by")
     fits(page, "terms-correct")
-    press(page, "Approve with corrections")
-    expect(page.get_by_text("Approved.")).to_be_visible()
+    click(page, "Approve with corrections")
+    expect(page.get_by_text("Approved: ")).to_be_visible()
     del ops[5]["renews"]
     ops[1]["fields"]["unit_price"] = "1.25"
     assert [op.to_dict() for op in books.ledger.document(held).proposal.ops] == [
@@ -159,13 +152,13 @@ def test_every_term_is_reviewed_corrected_in_part_and_traced(page, server, books
         ["1", "7.123456", "as metered"]
     )
     fits(page, "terms-specification")
-    page.get_by_role("row", name="Free until").get_by_role("link").click()
+    page.locator("#provisions").get_by_role("row", name="Free until").get_by_role("link").click()
     expect(page.locator("mark.chosen")).to_have_text("Пункт 4")
-    follow(page, "Условия")
+    click(page, "Условия", "link")
     expect(page.get_by_role("status")).to_contain_text("The term ended on 31 Dec 2025")
-    expect(page.locator(".stats")).to_contain_text("No longer in force")
+    expect(page.locator(".stat strong").first).to_have_text("0.00 RUB")
     books.ledger.undo(held)
-    follow(page, "History")
+    click(page, "History", "link")
     expect(page.get_by_role("row", name="Free until 31 Jul 2025")).to_have_count(2)
     expect(page.get_by_role("row", name="Шкаф → Стойка")).to_contain_text("undo")
     fits(page, "terms-history")
@@ -206,11 +199,11 @@ def test_ops_that_cannot_be_applied_are_shown_and_keep_their_row(page, server, b
     books.ledger.undo(added.document_id)
     sign_in(page, server, "editor", url("contracts", "documents", held))
     expect(page.get_by_role("article")).to_contain_text("5% off, with no end")
-    follow(page, "Correct")
+    click(page, "Correct", "link")
     fill(page, 1, percent="6")
     with refusal(page, 409):
-        press(page, "Approve with corrections")
-        expect(page.get_by_role("alert")).to_contain_text("this id is not in the specification")
+        click(page, "Approve with corrections")
+        expect(page.get_by_role("alert")).to_contain_text("it is not in the specification")
 
 
 def test_an_answer_enters_new_terms(page, server, books):
@@ -229,9 +222,9 @@ def test_an_answer_enters_new_terms(page, server, books):
     ]
     for number, (op, values) in enumerate(answers, 1):
         if number > 1:
-            press(page, "Add another change")
+            click(page, "Add another change")
         fill(page, number, op, effective_date="2025-03-01", **values)
-    press(page, "Resolve and apply")
+    click(page, "Resolve and apply")
     expect(page.get_by_text("The question is resolved.")).to_be_visible()
     shown = books.ledger.show("Ответ", as_of="2025-03-01")
     assert [
@@ -254,7 +247,10 @@ def test_an_answer_enters_new_terms(page, server, books):
     [
         ({"target_id": "r4", "unit_price": "0.1234567"}, "has more than 6 decimal places"),
         ({"target_id": "r4", "unit_price": "7,125"}, "is ambiguous. Write 7125 or 7.1250"),
-        ({"target_id": "r4", "unit_price": "0.1234", "billing": "monthly"}, "two decimal places"),
+        (
+            {"target_id": "r4", "unit_price": "0.1234", "billing": "monthly"},
+            "than 2 decimal places",
+        ),
         ({"target_id": "r4"}, "fill in what changes"),
         ({"op": "DISCOUNT", "amount": "$5"}, "is in USD"),
         ({"op": "DISCOUNT", "percent": "101"}, "is over 100"),
@@ -283,26 +279,26 @@ def test_an_indexation_is_answered_with_one_percentage(page, server, books):
     )
     later = max(books.ledger.questions("Индексация"), key=lambda it: it.reason)
     sign_in(page, server, "editor", url("contracts", "questions", later.id))
-    follow(page, "An earlier indexation")
+    click(page, "An earlier indexation", "link")
     expect(page.get_by_text(f"due for indexation on {due}")).to_be_visible()
     percent = page.get_by_label("Raise each recurring price")
     expect(percent).to_have_value("7")
     percent.fill("много")
     with refusal(page, 400):
-        press(page, "Fill in the prices")
+        click(page, "Fill in the prices")
         expect(page.get_by_role("alert")).to_contain_text("«много» is not a number")
     percent.fill("5")
     page.get_by_label("Usage rates too").check()
-    press(page, "Fill in the prices")
+    click(page, "Fill in the prices")
     expect(page.get_by_label("New price of Стойка")).to_have_value("1050.11")
     expect(page.get_by_role("row", name="Адреса")).to_contain_text("left alone")
     fits(page, "indexation")
     page.get_by_label("New price of Канал").fill("дорого")
     with refusal(page, 400):
-        press(page, "Resolve and apply")
+        click(page, "Resolve and apply")
         expect(page.get_by_role("alert")).to_contain_text("Канал: the unit price «дорого»")
     page.get_by_label("New price of Канал").fill("")
-    press(page, "Resolve and apply")
+    click(page, "Resolve and apply")
     expect(page.get_by_text("The question is resolved.")).to_be_visible()
 
     def prices(day):

@@ -18,6 +18,7 @@ from control_layer.contracts import Op, Row
 from control_layer.contracts._ops import FIELDS, Kind
 from control_layer.contracts._tables.amounts import readings
 from control_layer.contracts._text.money import currencies_in, may_be
+from control_layer.contracts._text.quotes import as_written
 from control_layer.contracts._words import label
 
 RATE_PLACES = 6
@@ -68,8 +69,9 @@ class Typed(BaseModel):
 _LIST = TypeAdapter(list[Typed])
 
 
-def typed(op: Op, origin: int) -> Typed:
-    data = _written(op)
+def typed(op: Op, origin: int, text: str) -> Typed:
+    """`text` is the document's."""
+    data = _written(op) | {"source_quote": as_written(op.source_quote, text)}
     data |= {it: number_to_edit(Decimal(data[it])) for it in _NUMBERS if it in data}
     data |= {it: day_to_edit(date.fromisoformat(data[it])) for it in _DAYS if data.get(it)}
     return Typed.model_validate(data | {"origin": origin, "renews": "yes" if op.renews else ""})
@@ -87,7 +89,7 @@ def _written(op: Op) -> dict[str, Any]:
 
 
 def read_ops(
-    form: UploadFile, currency: str | None, rows: Sequence[Row], proposed: Sequence[Op] = ()
+    form: UploadFile, currency: str | None, rows: Sequence[Row], proposed: Sequence[Op], text: str
 ) -> list[dict[str, Any]]:
     """The changes come as one JSON file, since a form holds only a thousand fields."""
     try:
@@ -99,7 +101,7 @@ def read_ops(
     for number, change in enumerate(changes, 1):
         origin, row = origins.get(change.origin), listed.get(change.target_id)
         try:
-            ops.append(_op(change, origin, row, currency))
+            ops.append(_op(change, origin, row, currency, text))
         except ValueError as error:
             title = change.title or Message("Change {number}", number=number)
             said = Message("{change}: {error}.", change=title, error=error)
@@ -121,8 +123,10 @@ def price_places(row: Row) -> int:
     return RATE_PLACES if row.billing == "usage" else max(2, own)
 
 
-def _op(change: Typed, origin: Op | None, row: Row | None, currency: str | None) -> dict[str, Any]:
-    began = origin and typed(origin, change.origin or 0)
+def _op(
+    change: Typed, origin: Op | None, row: Row | None, currency: str | None, document_text: str
+) -> dict[str, Any]:
+    began = origin and typed(origin, change.origin or 0, document_text)
     if origin and change == began:
         return origin.to_dict()
     if not change.source_quote.strip():

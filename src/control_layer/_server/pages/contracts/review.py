@@ -128,7 +128,7 @@ def show_correction(
         return redirect(request, _page_of(document.id), closed, "warn")
     provenance = app.ledger.provenance(document.contract, document)
     rows = _open_rows(provenance, document)
-    changes = [change_form.typed(op, index) for index, op in enumerate(outcome.ops)]
+    changes = [change_form.typed(op, index, text) for index, op in enumerate(outcome.ops)]
     blank = change_form.Typed(op="UPDATE" if rows else "ADD")
     if document.proposal is None:
         changes.append(blank)
@@ -393,7 +393,8 @@ def _read_ops(
     kept = app.ledger.show(document.contract).currency if mode == "patch" else None
     proposed = document.proposal.ops if document.proposal else ()
     rows = _open_rows(app.ledger.provenance(document.contract, document), document)
-    return change_form.read_ops(changes, currency.strip().upper() or kept, rows, proposed)
+    text = app.ledger.text(document.id)
+    return change_form.read_ops(changes, currency.strip().upper() or kept, rows, proposed, text)
 
 
 def _beside_text(document: Document, text: str, cards: Sequence[Card]) -> dict[str, Any]:
