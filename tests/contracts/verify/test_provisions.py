@@ -289,8 +289,8 @@ def test_what_would_go_unbilled_or_be_billed_twice_is_held(desk):
     ],
 )
 def test_a_restatement_that_may_charge_a_row_again_is_held(desk, billing, word, price, is_held):
-    def restated(name, price, day):
-        rows = [("Стойка 42U", 70000, "monthly", "ежемесячно"), (name, price, billing, word)]
+    def restated(name, price, day, *more):
+        rows = [("Стойка 42U", 70000, "monthly", "ежемесячно"), (name, price, billing, word), *more]
         lines = [f"{name}\t1\t{price},00\t{word}" for name, price, _, word in rows]
         ops = [
             add(name, "1", price, day, kind) | {"source_quote": line, "confidence": 1}
@@ -299,7 +299,9 @@ def test_a_restatement_that_may_charge_a_row_again_is_held(desk, billing, word, 
         text = f"Спецификация действует с {day}.\nУслуга\tКол-во\tЦена\tПлатёж\n"
         return Paper(f"{day}.txt", text + "\n".join(lines), {"mode": "full_replace", "ops": ops})
 
-    desk.ledger.approve(desk.send(restated("Настройка", 5000, "2026-01-01")).document_id)
+    # The row that may be charged again is not the last that is dropped.
+    opening = restated("Настройка", 5000, "2026-01-01", ("Доставка", 900, "one_time", "разово"))
+    desk.ledger.approve(desk.send(opening).document_id)
     outcome = desk.send(restated("Пусконаладка", price, "2026-04-01"))
     assert ("charged_anew" in [it.code for it in outcome.reason_codes]) == is_held
 

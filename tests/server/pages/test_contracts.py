@@ -169,7 +169,7 @@ def test_each_figure_leads_to_the_document_that_set_it(page, server):
     sign_in(page, server, "editor", address)
 
     def sources():
-        links = page.get_by_role("row", name=RACK).get_by_role("link").all()
+        links = page.locator(".services").get_by_role("row", name=RACK).get_by_role("link").all()
         return [re.findall("documents/(.*)#", link.get_attribute("href"))[0] for link in links]
 
     assert sources() == [first, later, first, first, first, later]

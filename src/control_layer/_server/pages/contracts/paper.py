@@ -54,11 +54,14 @@ class _Line(NamedTuple):
     cells: list[Span]
     filled: list[str]
 
+    @property
+    def is_a_clause(self) -> bool:
+        return len(self.filled) == 2 and bool(_BULLET.fullmatch(self.filled[0]))
+
 
 def blocks(text: str, quotes: Sequence[Span | None]) -> list[Block]:
     marked, found = _Marked(text, quotes), []
-    for has_cells, run in groupby(_lines(text), lambda it: len(it.cells) > 1):
-        lines = list(run)
+    for has_cells, lines in _runs(_lines(text)):
         if has_cells and _is_a_table(rows := [it for it in lines if not _RULE.fullmatch(it.text)]):
             width = max(len(it.cells) for it in rows)
             cells = [
@@ -92,12 +95,19 @@ def _lines(text: str) -> Iterator[_Line]:
         start += len(line) + 1
 
 
+def _runs(lines: Iterator[_Line]) -> Iterator[tuple[bool, list[_Line]]]:
+    """Each with whether it has cells. Numbered clauses next to a table are not rows of it."""
+    for has_cells, group in groupby(lines, lambda it: len(it.cells) > 1):
+        run = list(group)
+        rows = [at for at, it in enumerate(run) if not it.is_a_clause] or [0, -1]
+        first, end = rows[0], rows[-1] + 1
+        yield from ((False, run[:first]), (has_cells, run[first:end]), (False, run[end:]))
+
+
 def _is_a_table(rows: Sequence[_Line]) -> bool:
-    """A tab also follows a clause's number, and parts a city from a date."""
+    """One line with a tab may only part a city from a date."""
     widest = max((len(it.filled) for it in rows), default=0)
-    if widest != 2:
-        return widest > 2
-    return len(rows) > 1 and not any(it.filled and _BULLET.fullmatch(it.filled[0]) for it in rows)
+    return widest > 2 or (widest == 2 and len(rows) > 1)
 
 
 class _Marked:
