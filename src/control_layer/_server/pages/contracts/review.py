@@ -189,8 +189,8 @@ def approve_document(
     document, terms = _undecided(app, id), _terms(currency, vat_basis)
     correction = None if changes is None else _correction(app, document, changes, mode, currency)
     if correction and not correction["ops"] and not force:
-        said = Message("No change is entered, so the document would count as changing no service.")
-        return _offer_to_force(request, [said])
+        doubt = Message("No change is entered, so the document would count as changing no service.")
+        return _offer_to_force(request, [doubt])
     try:
         outcome = app.ledger.approve(
             document.id,
