@@ -1,4 +1,5 @@
 from billing_kit import Books, add, provision, update
+from forms.documents import new_pdf, write_pdf
 from ledger_kit import VELTARIS, Desk, Paper, racks
 
 from control_layer._server.pages.rendering import url
@@ -40,10 +41,13 @@ def pages(server):
     differing = send(
         paper.but(fields={"quantity": "6"}), "Два прочтения", "Аренда стоек", second=[paper.reply]
     )
-    failed = send(Paper("", "Скан договора", "Не знаю"), "Скан", "Без спецификации")
+    write_pdf(pdf := new_pdf(), "Скан договора")
+    file = ("Скан", bytes(pdf.output()))
+    failed = send(Paper("", "Скан договора", "Не знаю"), "", "Без спецификации", file=file)
     return [
         "/contracts",
         "/contracts/queue",
+        f"{failed}/pages/1",
         "/contracts/questions",
         *(url("contracts", tab, contract="Аренда стоек") for tab in ("specification", "history")),
         url("contracts", "documents", contract=NAME),
