@@ -78,7 +78,7 @@ def test_the_guard_holds_and_does_not_block(desk):
 
 def test_the_settings_hold_more_or_less(desk):
     Path("control-layer.toml").write_text("[contracts]\nreview_all = true\n")
-    assert "review_all" in reasons_for(Desk(), FIRST)
+    assert "Every document is reviewed" in reasons_for(Desk(), FIRST)
     desk.ledger.reject(desk.ledger.documents(status="held")[0].id)
     assert Desk(review_all=False, min_confidence=0.5).send(FIRST.unsure).status == "applied"
 
