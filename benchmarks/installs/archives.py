@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 # Used on our behalf by another library, with no import statement of ours.
-LOADED_BY_NAME = {"httptools", "psycopg", "python-multipart", "uvloop"}
+LOADED_BY_NAME = {"httptools", "psycopg", "python-multipart", "tzdata", "uvloop"}
 
 
 def hold_the_package_and_no_more(source, wheel, sdist):

@@ -39,7 +39,8 @@ def base(environment, upstream):
     Path("cases.jsonl").write_text(json.dumps({"input": "Две стойки", "expected": ORDER}))
     assert environment.command("eval", "run", "orders", "--golden", "cases.jsonl")["f1"] == 1
     assert environment.command("audit", "stats")["calls"] == 3
-    assert environment.command("demo", "schema")["calls"]
+    shown = environment.attempt("demo", env={"LC_ALL": "ru_RU.UTF-8", "LANGUAGE": ""})
+    assert shown.status == 0 and "459\xa0850,00" in shown.stdout and "НДС" in shown.stdout, shown
     _ledger_works(environment)
 
 
@@ -87,6 +88,8 @@ def local(environment, upstream):
     model = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
     packet = environment.command("run", "What is the capital of France?", "--model", model)
     assert "Paris" in packet["value"], packet
+    shown = environment.command("demo")
+    assert not shown["scripted"] and shown["statement"]["contracts"], shown
 
 
 def otel(environment, upstream):
@@ -173,6 +176,7 @@ def server(environment, upstream):
             assets = re.findall(r'(?:href|src)="(/[^"]+\.(?:css|js|svg|woff2)\b[^"]*)"', page)
             assert assets, path
             assert all(client.get(asset).raise_for_status().content for asset in assets)
+        assert "Договоры" in client.get("/contracts", headers={"accept-language": "ru"}).text
         assert "control_layer_" in client.get("/metrics").text
 
         table = "Service,Quantity,Unit,Unit price,Billing\nCabinet,3,cabinet,950.00,monthly\n"
