@@ -116,8 +116,8 @@ def _run() -> NoReturn:
         import logging
 
         logging.getLogger("control_layer").info("unexpected_error", exc_info=error)
-        advice = "With LOG_FORMAT=json, the log has the traceback for a bug report."
-        _fail(f"Unexpected {type(error).__name__}: {error}. {advice}", "unexpected", 1)
+        where = "With LOG_FORMAT=json, the log has the traceback for a bug report."
+        _fail(f"Unexpected {type(error).__name__}: {error}. {where}", "unexpected", 1)
     if status == 130:
         _fail(Message("Interrupted."), "interrupted", status)
     sys.exit(status)

@@ -444,7 +444,8 @@ def _json(text: str, name: str) -> Any:
     except (ValueError, RecursionError) as error:
         raise ConfigurationError(
             Message(
-                "{name} is not JSON: {error}. It takes no comments, code fences or trailing commas.",
+                "{name} is not JSON: {error}. "
+                "It takes no comments, code fences or trailing commas.",
                 name=name,
                 error=error,
             )
