@@ -76,3 +76,14 @@ def test_a_port_in_use_and_a_bad_model_are_one_line_each():
     finished = control_layer("serve", "--port", 0, env={"CONTROL_LAYER_MODEL": "gpt"})
     assert finished.status == 1
     assert "Unknown model" in finished.stderr
+
+
+def test_a_pages_language_does_not_reach_the_next_request_on_its_connection(server):  # noqa: F811
+    page = b"GET /signin HTTP/1.1\r\nHost: x\r\nAccept-Language: ru\r\n\r\n"
+    api = b"GET /api/nothing HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2]))) as raw:
+        raw.sendall(page + api)
+        with raw.makefile(encoding="utf-8") as replies:
+            both = replies.read()
+    assert 'lang="ru"' in both
+    assert "There is nothing at this address." in both

@@ -53,6 +53,8 @@ def run(factory: str, listener: socket.socket, settings: ServerSettings) -> None
         factory=True,
         workers=settings.workers,
         ws="none",
+        # Or a request can inherit the language of the one before it on its connection.
+        reset_contextvars=True,
         lifespan="on",
         log_config=None,
         access_log=False,
