@@ -253,6 +253,13 @@ def test_correcting_one_op_does_not_let_a_stale_one_through(desk):
     assert desk.rows() == FIRST.spec_after
 
 
+def test_changes_that_do_not_fit_do_not_hide_that_it_names_another_contract(desk):
+    stray = racks(1, "2026-04-01", 6, target="r99")
+    sent = desk.send(Paper(stray.name, stray.text.replace("14/26", "9/25"), stray.reply))
+    for outcome in sent, desk.ledger.review(sent.document_id):
+        assert [it.code for it in outcome.reason_codes] == ["unknown_row", "other_contract"]
+
+
 def test_a_row_that_is_to_end_is_not_forgotten_until_then(desk):
     desk.applied(amendment(1, "исключить блок адресов IPv4", "2026-12-01", "r4"))
     ending = amendment(2, "договор расторгается", "2026-08-01")

@@ -39,7 +39,7 @@ def standing(turn: Turn, document: Document) -> tuple[list[Reason], list[Change]
         return [*filter(None, [turn.awaited]), *(it for it in stored if not may_lapse(it))], []
     text = queries.text_of(tx.connection, document.id)
     if flaws := check_structure(proposal, tx.timeline.open_to(proposal)):
-        changes, found = [], [it.reason for it in flaws]
+        changes, found = [], [*(it.reason for it in flaws), *holds.misfiling(tx, proposal, text)]
     else:
         changes = tx.plan(proposal, document.id)
         found = of_proposal(turn, document, proposal, changes)

@@ -70,7 +70,7 @@ def of_the_document(
     yield from _of_provisions(tx, proposal, changes)
     yield from backdating(tx, changes)
     yield from _unseen_rows(tx, proposal)
-    yield from _misfiling(tx, proposal, text)
+    yield from misfiling(tx, proposal, text)
     yield from of_the_order(turn, changes)
     if not tx.applied and all(op.is_provision for op in proposal.ops):
         yield Why.nothing_added()
@@ -170,7 +170,8 @@ def of_reading_again(
         yield Why.change_lost(service=lost[0].subject)
 
 
-def _misfiling(tx: ContractTransaction, proposal: Proposal, text: str) -> Iterator[Reason]:
+def misfiling(tx: ContractTransaction, proposal: Proposal, text: str) -> Iterator[Reason]:
+    """It needs no sound changes: another contract's seldom fit, and a person would mend them."""
     amends = proposal.facts.amends
     if not tx.applied:
         if is_an_amendment(text) or (amends and proposal.mode == "patch"):

@@ -121,6 +121,8 @@ def judge(
         changes = tx.plan(ours, document.id)
         reasons += holds.of_the_document(turn, ours, changes, joint, text)
         reasons += holds.of_reading_again(tx, document, ours, changes)
+    else:
+        reasons += holds.misfiling(tx, ours, text)
     if (day := reported_day(sides)) and turn.would_move_if_signed(day):
         reasons.append(Why.signing_day_differs(read=day, heading=signing_day(text)))
     reasons += [Why.review_all()] * settings.review_all
