@@ -81,8 +81,9 @@ def _create() -> None:
 
 def _read_the_lines(connection: sa.Connection) -> None:
     """A batch's sums go to a scratch table, so that memory does not grow with the calls."""
+    # Not a temporary one, which needs a right that a schema's owner may lack.
     op.execute(
-        "CREATE TEMPORARY TABLE audit_parts (minute BIGINT, user_name TEXT, model TEXT, "
+        "CREATE TABLE audit_parts (minute BIGINT, user_name TEXT, model TEXT, "
         "prompt_version TEXT, calls BIGINT, tokens DOUBLE PRECISION, costs TEXT)"
     )
     rows = connection.execute(sa.text("SELECT * FROM audit_kinds")).all()
