@@ -250,3 +250,7 @@ def test_the_public_reader_lists_what_was_not_read():
 )
 def test_a_stored_mark_is_said_in_russian_and_keeps_its_english(detail, russian):
     assert in_every_language(in_words(detail)) == {"en": detail, "ru": russian}
+
+
+def test_a_documents_own_words_in_the_form_of_a_mark_stay_as_they_are():
+    assert in_words("1, " * 2000 + "2") == "1, " * 2000 + "2"

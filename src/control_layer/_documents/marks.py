@@ -92,7 +92,7 @@ def is_unread(text: str) -> bool:
 
 def in_words(detail: str) -> str:
     """Why a part or a page was not read, as a message with the same English."""
-    if on_a_page := re.fullmatch(r"(\d+), (.+)", detail):
+    if on_a_page := re.fullmatch(r"(\d+), (\D.*)", detail):
         return joined([on_a_page[1], in_words(on_a_page[2])])
     if "; " in detail and detail not in _DETAILS:
         return joined(map(in_words, detail.split("; ")), "; ")
