@@ -25,6 +25,7 @@ from control_layer import (
 )
 from control_layer._core.limits import breaker, buckets
 from control_layer._core.limits.buckets import Bucket, Buckets, Draw
+from control_layer._language.messages import in_every_language
 from control_layer._settings import load_settings
 from control_layer._store.state import circuits
 from control_layer.testing import ScriptedModel
@@ -233,6 +234,7 @@ def test_a_retry_needs_room_of_its_own(anywhere, upstream):
     assert (packet.failure_mode, len(upstream.requests)) == ("rate_limited", 2)
     assert packet.retry_after > 0
     assert "Before that" in packet.validation.message
+    assert "До этого" in in_every_language(packet.validation.message)["ru"]
 
 
 def test_a_fallback_model_draws_on_the_same_tokens(anywhere, upstream):

@@ -16,6 +16,7 @@ from control_layer._core.limits.reservation import Limiter, Reservation
 from control_layer._core.prompt.builder import BuiltPrompt
 from control_layer._core.results import ControlPacket, RetryStrategy, ValidationResult
 from control_layer._core.stream.filter import StreamFilter
+from control_layer._language.messages import Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +112,9 @@ class CallContext:
         self.recorder.blocked(verdict)
         if (earlier := self.last_failure) is None:
             return verdict
-        message = f"{verdict.message} Before that: {earlier.message}"
+        message = Message(
+            "{said} Before that: {earlier}", said=verdict.message, earlier=earlier.message
+        )
         return replace(verdict, message=message, value=earlier.value)
 
     def strategy(self, verdict: ValidationResult) -> RetryStrategy:
