@@ -112,7 +112,7 @@ class ControlLayer(Generic[T]):
         wanted = settings.model if model is None else model
         self.model = model_for(wanted, settings.models)
         alias = wanted if isinstance(wanted, str) and wanted in settings.models else None
-        post = Post(alias or self.model.name, current().role)
+        post = Post(self.model.alias or self.model.name, current().role)
         first = model_route(post, self.model, config, settings)
         fallbacks = FallbackRouter(config, _settings=settings, _first=post)
         for name in settings.models[alias].fallbacks if alias else ():

@@ -57,6 +57,7 @@ def test_fallbacks_are_off(upstream, tmp_path):
     registry.create("orders", "v", body(), schema=SCHEMA)
     assert not Evals(registry, "main", config=ONCE).run("orders", orders(2)).complete
     assert {request.json["model"] for request in upstream.requests} == {"down"}
+    assert {line["model"] for line in ControlLayer("main").audit.records()} == {"main"}
 
 
 def test_a_role_from_code_is_not_scored_without_its_definition():

@@ -15,6 +15,8 @@ class Model(ABC):
     provider = "custom"
     may_block_loop = False
     """True where the caller's own async code runs in `complete`."""
+    alias: str | None = None
+    """That by which it was asked for. The audit names it so."""
     price: Price | None = None
     """That of its alias."""
 

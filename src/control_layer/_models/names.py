@@ -31,7 +31,7 @@ def model_for(wanted: ModelLike, aliases: Mapping[str, Alias]) -> Model:
         return FunctionModel(wanted)
     alias = aliases.get(wanted) or Alias(model=str(wanted))
     model = _model_of(alias)
-    model.price = alias.price
+    model.alias, model.price = wanted if wanted in aliases else None, alias.price
     return model
 
 
