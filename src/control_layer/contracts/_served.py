@@ -62,7 +62,9 @@ class ServedLedger(Ledger):
         with self._database.read() as connection:
             return {tx.contract: tx.specification(day) for tx in each_of(connection, names)}
 
-    def queue(self, contract: str | None, *, limit: int, before: str | None) -> list[Document]:
+    def queue(
+        self, contract: str | None, *, limit: int | None, before: str | None
+    ) -> list[Document]:
         """The undecided ones that came after `before`, oldest first, with today's reasons."""
         with self._database.read() as connection:
             found = queries.queued(connection, contract, UNDECIDED, limit, before)

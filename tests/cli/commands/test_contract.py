@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from command import control_layer
-from ledger_kit import CHAINS, VELTARIS, Desk, Paper, chain
+from ledger_kit import CHAINS, VELTARIS, Desk, Paper, chain, racks
 
 from control_layer.contracts import Ledger
 
@@ -56,6 +56,14 @@ def test_a_failed_document_exits_with_1_and_keeps_its_replies(apply):
     stored = contract("document", failed["document_id"], "--original", "b.txt", "--json").json
     assert len(stored["calls"][0]["attempts"]) == 3
     assert Path("b.txt").read_bytes() == CONTRACT.file[1]
+
+
+def test_the_queue_has_only_the_reasons_that_still_hold(desk):
+    twin = desk.applied(racks(1, "2026-03-01", 4))
+    assert "already applied" in str(desk.send(racks(1, "2026-04-01", 5)).reasons)
+    desk.ledger.undo(twin)
+    (listed,) = contract("review", "--json").json["documents"]
+    assert "number_taken" not in [it["code"] for it in listed["reason_codes"]]
 
 
 def test_a_held_document_is_reviewed_corrected_and_undone(desk, apply):

@@ -1,7 +1,7 @@
 """`control-layer contract`: documents in, a specification and its history out."""
 
 import datetime
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from control_layer._language.messages import Message, ngettext
 from control_layer._language.typed import read_number
 
 if TYPE_CHECKING:
-    from control_layer.contracts import Document, Ledger, Outcome
+    from control_layer.contracts import Ledger, Outcome
 
 app = typer.Typer(help="Contracts and their amendments in, a traceable specification out.")
 
@@ -173,9 +173,11 @@ def review(
     as_json: JsonOption = False,
 ) -> None:
     """List what waits for a person, or show what approving one document would do today."""
-    ledger = open_ledger()
+    from control_layer._app import App
+
+    ledger = App().ledger
     try:
-        documents = list(_waiting(ledger, subject))
+        documents = ledger.queue(subject, limit=None, before=None)
     except NotFoundError:
         assert subject is not None
         return _report(ledger.review(subject), as_json)
@@ -399,11 +401,6 @@ def table_format(file: Path) -> Literal["csv", "xlsx"]:
     if file.suffix.lower() not in (".csv", ".xlsx"):
         raise typer.BadParameter(Message("give a FILE that ends in .csv or .xlsx."))
     return "csv" if file.suffix.lower() == ".csv" else "xlsx"
-
-
-def _waiting(ledger: "Ledger", contract: str | None) -> Iterator["Document"]:
-    for status in ("held", "failed", "pending"):
-        yield from reversed(ledger.documents(contract, status=status))
 
 
 def _warn_of_what_waits(ledger: "Ledger", contract: str) -> None:

@@ -244,7 +244,7 @@ def queued(
     connection: sa.Connection,
     contract: str | None,
     statuses: Sequence[str],
-    limit: int,
+    limit: int | None,
     after: str | None,
 ) -> list[Document]:
     """Oldest first."""
