@@ -103,6 +103,10 @@ def _line(text: str) -> str:
     return line
 
 
+def is_storable(number: Decimal) -> bool:
+    return bool(_DECIMAL.fullmatch(f"{number:f}"))
+
+
 def _decimal(value: Any) -> Decimal:
     if not _DECIMAL.fullmatch(written := str(value).strip()):
         raise ValueError(

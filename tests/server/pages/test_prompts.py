@@ -161,7 +161,7 @@ def test_a_russian_reader_makes_a_role_on_a_phone_and_removes_it(page, server, d
     expect(page.get_by_role("status")).to_have_text("Роль «лишняя» удалена.")
     with refusal(page, 404):
         page.goto(f"{server.url}/prompts/roles/лишняя")
-        expect(page.get_by_role("main")).to_contain_text("Роли 'лишняя' нет")
+        expect(page.get_by_role("main")).to_contain_text("Роли «лишняя» нет")
     for tab in ("history", "rollback"):
         assert server.client("admin").get(f"/prompts/roles/лишняя/{tab}").status_code == 404
 

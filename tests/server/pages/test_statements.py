@@ -2,10 +2,12 @@
 """The statement and the changes in real Chromium."""
 
 import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 from billing_kit import Books, add, provision, update
-from browser import MARKUP, chromium, page, refusal, screenshot, sign_in  # noqa: F401
+from browser import MARKUP, chromium, page, refusal, screenshot, session, sign_in  # noqa: F401
 from page_parts import click
 from playwright.sync_api import expect
 from server_process import shared_server
@@ -212,3 +214,44 @@ def test_of_very_many_contracts_the_totals_are_worked_out_on_request(page, serve
     follow(page, "Work out the totals")
     (total,) = books.ledger.statement("2005-01").totals
     expect(cells(page.get_by_role("region", name="Totals")).last).to_have_text(f"{total.gross:,}")
+
+
+def test_today_is_the_readers_day(server, books):
+    """These zones are 25 hours apart, so at least one is never on the server's day."""
+    west, east = "Pacific/Pago_Pago", "Pacific/Kiritimati"
+    today = {zone: datetime.now(ZoneInfo(zone)).date() for zone in (west, east)}
+    books.enter(add("Стойка", "1", "111.00", "2025-01-01"), contract="Пояс")
+    books.enter(update("r1", str(today[east]), unit_price="777.00"), contract="Пояс")
+    client = session(server, "editor")[0]
+    for zone, price in ((west, "111.00"), (east, "777.00")):
+        client.cookies.set("control_layer_zone", zone)
+        assert price in client.get(url("contracts", search="Пояс")).text
+        assert price in client.get(url("contracts", "export", contract="Пояс", format="csv")).text
+        shown = client.get(url("contracts", "specification", contract="Пояс")).text
+        assert f'value="{today[zone]}"' in shown
+        shown = client.get(url("contracts", "statement", contract="Пояс")).text
+        assert f'value="{today[zone]:%Y-%m}"' in shown
+
+
+def test_a_russian_reviewer_is_answered_in_plain_russian(page, server, books):
+    books.enter(add("Шкаф", "2", "100.00", "2025-01-01", unit="стойка"), contract="Слова")
+    sent = books.ledger.apply("Слова", ("дс.txt", "Цена меняется.".encode()), date="2025-02-01")
+    page.context.add_cookies([{"name": "control_layer_language", "value": "ru", "url": server.url}])
+    sign_in(page, server, "editor", url("contracts", "documents", sent.document_id, "correct"))
+    if not page.locator("fieldset.change").count():
+        click(page, "Добавить изменение")
+    page.get_by_label("С даты").fill("01.03.2025")
+    page.locator("[data-field=target_id]").select_option("r1")
+    expect(page.locator("[data-then]")).to_contain_text("2 стойки × 100,00")
+    page.locator("[data-field=source_quote]").fill("Цена меняется.")
+    page.get_by_label("Цена за единицу").fill("9" * 16)
+    with refusal(page, 400):
+        click(page, "Предпросмотр")
+        expect(page.get_by_text("слишком много цифр")).to_be_visible()
+
+    client = session(server, "editor")[0]
+    client.cookies.set("control_layer_language", "ru")
+    client.headers["accept"] = "text/html"
+    missing = client.get(url("contracts", "specification", contract="Иной")).text
+    assert "Договора «Иной» нет" in missing
+    assert "Перейти к договорам" in missing

@@ -1,6 +1,6 @@
 """The one time zone of a page: the browser's, which `site.js` keeps in a cookie."""
 
-from datetime import datetime
+from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from babel.dates import get_timezone_location
@@ -17,6 +17,11 @@ def zone_of(request: HTTPConnection) -> ZoneInfo:
         return ZoneInfo(request.cookies[_COOKIE])
     except (KeyError, ValueError, OSError):
         return ZoneInfo("UTC")
+
+
+def today_of(request: HTTPConnection) -> date:
+    """The reader's, which for some hours of each day is not the server's."""
+    return datetime.now(zone_of(request)).date()
 
 
 def zone_name(zone: ZoneInfo) -> str:

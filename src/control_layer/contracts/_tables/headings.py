@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 from control_layer._documents.records import column_name
 from control_layer._documents.text_files import InputFileError
-from control_layer._language.messages import Message
+from control_layer._language.messages import Message, joined
 from control_layer.contracts._tables.words import word
 
 Wordings = Mapping[str, list[str]]
@@ -199,13 +200,12 @@ def _titled(title: str, titles: Sequence[str], name: str) -> str:
         it for it in titles if it and words_of(it) == words_of(title)
     ]
     if len(found) != 1:
-        listed = ", ".join(f"'{shown(it)}'" for it in titles if it)
         raise InputFileError(
             Message(
                 "{name} has no one column '{title}'. It has {listed}.",
                 name=name,
                 title=title[:80],
-                listed=listed[:600],
+                listed=_listed(titles),
             )
         )
     return found[0]
@@ -214,14 +214,13 @@ def _titled(title: str, titles: Sequence[str], name: str) -> str:
 def require_columns(columns: Mapping[str, str], titles: Sequence[str], name: str) -> None:
     prices = [columns[it] for it in PRICES if it in columns]
     if missing := ["name"] * ("name" not in columns) + ["unit_price"] * (not prices):
-        listed = ", ".join(f"'{shown(it)}'" for it in titles if it)
         raise InputFileError(
             Message(
                 "{name} has no column for the {missing} among {listed}. Title it Наименование or "
                 "Цена, or choose it (--column {field}=TITLE).",
                 name=name,
                 missing=Message("name or the unit_price") if missing[1:] else word(missing[0]),
-                listed=listed[:600],
+                listed=_listed(titles),
                 field=missing[0],
             )
         )
@@ -236,6 +235,13 @@ def require_columns(columns: Mapping[str, str], titles: Sequence[str], name: str
                     title=shown(title),
                 )
             )
+
+
+def _listed(titles: Sequence[str]) -> Message:
+    """As many as fit a sentence."""
+    quoted = [Message("'{title}'", title=shown(it)[:200]) for it in titles if it]
+    ends = accumulate(len(it) + 2 for it in quoted)
+    return joined(it for it, end in zip(quoted, ends, strict=True) if end <= 600)
 
 
 def shown(title: str) -> str:

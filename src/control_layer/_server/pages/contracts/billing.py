@@ -22,6 +22,7 @@ from control_layer._server.pages.contracts import change_cards
 from control_layer._server.pages.contracts.waiting import count_waiting
 from control_layer._server.pages.fields import TypedDay, TypedMonth
 from control_layer._server.pages.rendering import page_router, render
+from control_layer._server.pages.zone import today_of
 from control_layer.contracts import ContractChanges
 from control_layer.contracts._billing.changes import changes_between
 from control_layer.contracts._billing.charges import Period
@@ -50,7 +51,8 @@ def show_statement(
     lines: bool = False,
     whole: bool = False,
 ) -> Response:
-    month, form = month or date.today().replace(day=1), _Form(request, app, contract, customer)
+    month = month or today_of(request).replace(day=1)
+    form = _Form(request, app, contract, customer)
     try:
         period = read_month(month)
     except ConfigurationError:
@@ -114,7 +116,7 @@ def show_changes(
     customer: str = "",
     whole: bool = False,
 ) -> Response:
-    month, form = Period.month_of(date.today()), _Form(request, app, contract, customer)
+    month, form = Period.month_of(today_of(request)), _Form(request, app, contract, customer)
     start, end = start or months_later(month.first, -1), end or month.last
     if start > end and not form.misread.keys() & {"from", "to"}:
         form.refuse("to", day_to_edit(end), Message("Write a day that is not before the first."))

@@ -19,6 +19,7 @@ from control_layer.contracts._ops import FIELDS, Kind
 from control_layer.contracts._tables.amounts import readings
 from control_layer.contracts._text.money import currencies_in, may_be
 from control_layer.contracts._text.quotes import as_written
+from control_layer.contracts._values import is_storable
 from control_layer.contracts._words import label
 
 RATE_PLACES = 6
@@ -211,6 +212,8 @@ def _number(name: str, text: str, currency: str | None = None) -> Decimal:
     if len(meanings) > 1:
         said = Message("the {field} «{text}» is ambiguous. Write {whole} or {part:.4f}")
         raise _refusal(said, name, text, whole=max(meanings), part=min(meanings))
+    if not is_storable(max(meanings)):
+        raise _refusal(Message("the {field} «{text}» has too many digits"), name, text)
     # A sign is dropped from the number, so another currency's would pass as the contract's.
     for code in currencies_in(text.lower()):
         if not may_be({code}, currency or ""):

@@ -1,6 +1,5 @@
 """`/contracts/details`: what a person states of a contract."""
 
-import datetime
 from functools import partial
 
 from fastapi import Request, Response
@@ -13,6 +12,7 @@ from control_layer._server.http.dependencies import Editor, Wiring
 from control_layer._server.pages.contracts.waiting import count_waiting
 from control_layer._server.pages.refusals import at_field
 from control_layer._server.pages.rendering import page_router, redirect, render, url
+from control_layer._server.pages.zone import today_of
 from control_layer.contracts._archive.editing import checked
 
 router = page_router("/details")
@@ -32,7 +32,7 @@ def show_details(request: Request, app: Wiring, key: Editor, contract: str) -> R
         "contracts/details.html",
         contract=found.name,
         shown=shown,
-        specification=app.ledger.show(contract, as_of=datetime.date.today()),
+        specification=app.ledger.show(contract, as_of=today_of(request)),
         waiting=count_waiting(app, contract),
     )
 

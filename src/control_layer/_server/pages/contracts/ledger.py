@@ -21,6 +21,7 @@ from control_layer._server.pages.contracts.waiting import count_waiting
 from control_layer._server.pages.fields import TypedDay
 from control_layer._server.pages.plots import Series, TimePlot
 from control_layer._server.pages.rendering import page_router, redirect, render
+from control_layer._server.pages.zone import today_of
 from control_layer.contracts._base import day_of
 from control_layer.contracts._provenance import Charge
 from control_layer.contracts._tables.writing import Format
@@ -41,7 +42,7 @@ def list_contracts(
     request: Request, app: Wiring, key: Editor, paging: Paging, search: str = ""
 ) -> Response:
     page = paging.page(partial(app.ledger.contracts, search=search), "name")
-    today = datetime.date.today()
+    today = today_of(request)
     return render(
         request,
         "contracts/list.html",
@@ -83,7 +84,7 @@ def list_questions(
 def show_specification(
     request: Request, app: Wiring, key: Editor, contract: str, as_of: TypedDay = None
 ) -> Response:
-    today = datetime.date.today()
+    today = today_of(request)
     day = as_of or today
     provenance = app.ledger.provenance(contract)
     specification = provenance.tx.specification(day)
@@ -139,6 +140,7 @@ def remove_contract(request: Request, app: Wiring, key: Editor, contract: str) -
 
 @router.get("/export")
 def export_contract(
+    request: Request,
     app: Wiring,
     key: Editor,
     contract: str,
@@ -150,8 +152,11 @@ def export_contract(
     if table == "history":
         name = translated(Message("{contract} history", contract=contract))
         return download(app.ledger.export_history(contract, format), f"{name}.{format}")
+    today = today_of(request)
+    if not day and today != datetime.date.today():  # The ledger's default is the server's day.
+        day = today
     content = app.ledger.export(contract, format, as_of=day)
-    return download(content, f"{contract} {day or datetime.date.today()}.{format}")
+    return download(content, f"{contract} {day or today}.{format}")
 
 
 def _plot(charges: Sequence[Charge], chosen: datetime.date, today: datetime.date) -> TimePlot:

@@ -120,6 +120,8 @@ async def preview_table(
         count=len(rows),
         register=is_register,
         choices=form.choices,
+        # A choice may be what keeps the table from being read, and must stay there to be undone.
+        is_chosen=any(it.startswith(("sheet", "column_", "default_")) for it in form.choices),
         no_column=_NO_COLUMN,
         labels={field: it for field, it in _LABELS.items() if field in known},
     )

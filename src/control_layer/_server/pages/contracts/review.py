@@ -338,7 +338,10 @@ def _with_states(provenance: Provenance, rows: Sequence[Row]) -> list[tuple[Row,
     return [
         (
             row,
-            [(str(day), it and change_cards.texts_of(it)) for day, it in provenance.states(row.id)],
+            [
+                (str(day), it, it and change_cards.texts_of(it))
+                for day, it in provenance.states(row.id)
+            ],
         )
         for row in rows
     ]
