@@ -12,6 +12,7 @@ from babel.messages.extract import extract_from_dir
 import control_layer
 
 PACKAGE = Path(control_layer.__file__).parent
+CATALOG = PACKAGE / "_language" / "ru.po"
 KEYWORDS = {"Message": (1,), "_": (1,), "ngettext": (1, 2), "pgettext": ((1, "c"), 2)}
 METHODS = [("**.py", "python"), ("**.html", "jinja2.ext:babel_extract")]
 
@@ -34,9 +35,8 @@ def wanted():
 
 @pytest.fixture(scope="module")
 def entries():
-    files = sorted(PACKAGE.glob("_language/ru/*.po"))
-    catalogs = (pofile.read_po(BytesIO(it.read_bytes()), "ru", abort_invalid=True) for it in files)
-    return [entry for catalog in catalogs for entry in catalog if entry.id]
+    catalog = pofile.read_po(BytesIO(CATALOG.read_bytes()), abort_invalid=True)
+    return [entry for entry in catalog if entry.id]
 
 
 def test_every_message_has_a_translation(wanted, entries):
@@ -49,7 +49,7 @@ def test_every_message_has_a_translation(wanted, entries):
     written = BytesIO()
     pofile.write_po(written, missing, omit_header=True, width=None)
 
-    assert len(wanted) > 5
+    assert len(wanted) > 1000
     assert not len(missing), f"Translate these:\n\n{written.getvalue().decode()}"
 
 
@@ -57,10 +57,8 @@ def test_no_translation_is_unused(wanted, entries):
     assert not {key(it.id, it.context) for it in entries} - wanted.keys()
 
 
-def test_a_message_has_one_translation(entries):
-    first = {}
-    for entry in entries:
-        assert first.setdefault(key(entry.id, entry.context), entry.string) == entry.string
+def test_a_message_has_one_entry(entries):
+    assert CATALOG.read_text("utf-8").count("\nmsgid ") == len(entries) + 1  # and the header
 
 
 def test_a_translation_has_each_plural_form_and_the_values_of_its_english(entries):

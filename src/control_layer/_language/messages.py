@@ -6,18 +6,19 @@ it, such as `+` or `join`, gives plain English: build a sentence from placeholde
 """
 
 import datetime
-import html
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from functools import cache
-from gettext import GNUTranslations, NullTranslations
 from io import BytesIO
 from pathlib import Path
 from string import Formatter
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from control_layer._language.choice import ENGLISH, LANGUAGES, current, speaking
 from control_layer._language.formats import day, localized
+
+if TYPE_CHECKING:
+    from gettext import NullTranslations
 
 
 class Message(str):
@@ -50,7 +51,7 @@ class Message(str):
 
     def said(self, *, as_html: bool = False) -> str:
         text = self._looked_up(current())
-        text = html.escape(text) if as_html else text
+        text = _escaped(text) if as_html else text
         return _Filler(as_html).vformat(text, (), self.values) if self.values else text[:]
 
     def _looked_up(self, language: str) -> str:
@@ -119,20 +120,24 @@ class _Filler(Formatter):
             text = day(value)
         else:
             text = format(value, format_spec) if format_spec else translated(value)
-        return html.escape(text) if self._as_html else text
+        return _escaped(text) if self._as_html else text
 
 
 @cache
-def _catalog(language: str) -> NullTranslations:
+def _catalog(language: str) -> "NullTranslations":
     """Compiled as it is loaded, so that no build step can leave it stale."""
+    from gettext import GNUTranslations, NullTranslations
+
     if language == ENGLISH:
         return NullTranslations()
-    from babel.messages import Catalog, mofile, pofile
+    from babel.messages import mofile, pofile
 
-    whole, compiled = Catalog(language, fuzzy=False), BytesIO()
-    for file in sorted(Path(__file__).with_name(language).glob("*.po")):
-        for entry in pofile.read_po(BytesIO(file.read_bytes()), language):
-            if entry.id:
-                whole[entry.id] = entry
-    mofile.write_mo(compiled, whole)
+    source, compiled = Path(__file__).with_name(f"{language}.po").read_bytes(), BytesIO()
+    mofile.write_mo(compiled, pofile.read_po(BytesIO(source)))
     return GNUTranslations(BytesIO(compiled.getvalue()))
+
+
+def _escaped(text: str) -> str:
+    import html  # 2 ms, which only a page needs
+
+    return html.escape(text)
