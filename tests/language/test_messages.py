@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from markupsafe import Markup, escape
 
 from control_layer._core.reply import write_json
-from control_layer._language import formats
+from control_layer._language import formats, units
 from control_layer._language.choice import LANGUAGES, speaking
 from control_layer._language.messages import (
     Message,
@@ -87,3 +87,10 @@ def test_what_is_shown_can_be_typed_back(amount, day, language):
 def test_what_has_two_meanings_or_none_is_refused(language, read, text):
     with speaking(language), pytest.raises(ValueError, match="Write a"):
         read(text)
+
+
+def test_a_known_unit_agrees_with_its_number():
+    said = [units.after("стоек", Decimal(it)) for it in ("1", "3", "11", "21", "25", "1.5", "2.0")]
+
+    assert said == ["стойка", "стойки", "стоек", "стойка", "стоек", "стойки", "стойки"]
+    assert units.after("кВт", Decimal(5)) == "кВт"

@@ -17,6 +17,7 @@ from control_layer._cli.contract_report import (
     word,
 )
 from control_layer._cli.output import print_note, print_table, print_text, shown
+from control_layer._language import units
 from control_layer._language.messages import Message, joined, ngettext, pgettext, translated
 
 if TYPE_CHECKING:
@@ -126,7 +127,8 @@ def _line(line: StatementLine) -> list[object]:
     quantity, price, percent, rate = (
         figure(data[it]) for it in ("quantity", "unit_price", "discount_percent", "vat_rate")
     )
-    charge = f"{quantity} {shown(line.unit)} × {price} {shown(word(line.billing))}"
+    unit = units.after(line.unit, line.quantity)
+    charge = f"{quantity} {shown(unit)} × {price} {shown(word(line.billing))}"
     if line.discount_percent:
         charge = translated(Message("{charge}, less {percent}%", charge=charge, percent=percent))
     if line.amount is not None and line.net is None:

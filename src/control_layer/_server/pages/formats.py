@@ -9,8 +9,7 @@ from control_layer._core.costs import DOLLAR, Spender, by_currency
 from control_layer._core.failures import failure_words
 from control_layer._core.prompt.template import split
 from control_layer._core.values import pretty
-from control_layer._core.words.forms import counted
-from control_layer._language import formats
+from control_layer._language import formats, units
 from control_layer._language.choice import ENGLISH, current
 from control_layer._language.messages import Message, translated
 from control_layer._language.typed import day_to_edit, month_to_edit
@@ -80,7 +79,7 @@ def placeholders(body: str) -> Markup:
 FILTERS: dict[str, Callable[..., str]] = {
     show.__name__: show
     for show in (
-        *(number, price, percent, duration, dollars, counted, named, pretty, placeholders),
+        *(number, price, percent, duration, dollars, units.after, named, pretty, placeholders),
         *(formats.exact, formats.money, formats.day, formats.month),
         *(day_to_edit, month_to_edit, translated, spent, amounts, failure_words),
     )
