@@ -3,6 +3,8 @@ BIN := .venv/bin
 LOWEST := .venv-lowest
 # Native thread pools slow down sharply when tests compete for the cores.
 ONE_THREAD := OPENBLAS_NUM_THREADS=1 RAYON_NUM_THREADS=1 CANDLE_NUM_THREADS=1
+# Three for two cores, as a test often waits.
+WORKERS := --numprocesses 3 --dist loadfile
 
 .PHONY: install install-lowest demo serve test test-lowest lint
 
@@ -34,12 +36,12 @@ serve: install
 # Compiled once: where Python may not save bytecode, each command under test would do it again.
 test: install
 	$(BIN)/python -m compileall -q src
-	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist loadfile $(TESTS)
+	$(ONE_THREAD) $(BIN)/pytest $(WORKERS) $(TESTS)
 
 # The clients need newer libraries than we do.
 test-lowest: install-lowest
 	$(LOWEST)/bin/python -m compileall -q src
-	$(ONE_THREAD) $(LOWEST)/bin/pytest --numprocesses 2 --dist loadfile --ignore tests/clients $(TESTS)
+	$(ONE_THREAD) $(LOWEST)/bin/pytest $(WORKERS) --ignore tests/clients $(TESTS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -32,7 +32,7 @@ def test_the_id_of_a_stream_finds_a_record_though_the_server_is_killed(upstream)
 
     upstream.script(Stream(["Да, ", "две стойки."]))
     with Server(upstream, keys=server.keys) as server:
-        assert "not finished" in server.client("editor").get(f"/calls/{audit_id}").text
+        assert "Not finished" in server.client("editor").get(f"/calls/{audit_id}").text
         server.client("caller").post(ADDRESS, json=LIVE)
         figures = Api(server).get("/api/calls/stats")
         assert (figures["calls"], figures["pass_rate"], figures["output_tokens"]) == (1, 1, 5)

@@ -7,6 +7,8 @@ from datetime import datetime, timedelta, tzinfo
 from functools import partial
 from itertools import accumulate
 
+from markupsafe import Markup
+
 from control_layer._audit.database.figures import CallStatsPoint
 from control_layer._core.costs import by_currency
 from control_layer._core.failures import failure_words
@@ -49,7 +51,11 @@ def of(points: Sequence[CallStatsPoint], activations: Sequence[Switch], zone: tz
         time = day_and_time(it.at.astimezone(zone))
         # A point stands at the start of its interval, so what happens in the last is marked on it.
         moment = min(it.at, points[-1].start)
-        return moment, Message("{version} activated, {time}", version=it.label, time=time)
+        return moment, Message(
+            "{version} activated, {time}",
+            version=Markup('<span translate="no">{}</span>').format(it.label),
+            time=time,
+        )
 
     end = points[-1].start + timedelta(minutes=minutes)
     plot = partial(TimePlot, dates=dated, marks=[mark(it) for it in activations if it.at < end])
