@@ -160,8 +160,9 @@ def record(into, dump):
         export()
         dump()
         Path(".control-layer").rename("home")
-        inputs = shutil.ignore_patterns("body.md", "order.json", "ops.json", "rows.csv", "дс.txt")
-        shutil.copytree(".", into, ignore=inputs)
+        # The home's own .gitignore would keep it out of the repository.
+        left_out = ".gitignore", "body.md", "order.json", "ops.json", "rows.csv", "дс.txt"
+        shutil.copytree(".", into, ignore=shutil.ignore_patterns(*left_out))
 
 
 def close_sqlite():

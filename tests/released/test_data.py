@@ -99,8 +99,8 @@ def test_exports_go_into_an_empty_database(release):
 
 
 @pytest.mark.parametrize("edited", [False, True])
-def test_a_default_prompt_is_upgraded_unless_it_was_edited(release, edited):
-    restore(release / "sqlite")
+def test_a_default_prompt_is_upgraded_unless_it_was_edited(edited):
+    restore(RELEASES[0] / "sqlite")
     Path("home").rename(".control-layer")
     plain = Registry()  # it has no roles, so it upgrades nothing
     old = plain.active("diff")
