@@ -1,6 +1,7 @@
 """What users stored with any release opens whole. `released/record.py` made the folders."""
 
 import json
+import re
 import shutil
 import uuid
 from decimal import Decimal
@@ -68,6 +69,9 @@ def test_a_database_and_its_log_read_as_they_did_and_take_more(
             assert as_far_as(given, server.client("admin").get(path).json()) == given, path
         assert server.client("caller").get("/v1/models").status_code == 401
 
+    # An answer from another address is asked for again, and the scripted server's port is new.
+    answers = Path("answers.jsonl")
+    answers.write_bytes(re.sub(rb',"batch_server":"\w+"', b"", answers.read_bytes()))
     do("run --prompt orders --input batch.jsonl --output answers.jsonl")
     assert not upstream.requests, "the batch was finished"
 
@@ -90,6 +94,7 @@ def test_exports_go_into_an_empty_database(release):
     do("golden import orders exports/golden.jsonl")
     assert_same("golden list orders", ["id", "input", "expected", "critical"])
     then = exact(commands[f"contract show {CONTRACT}"])
+    then.pop("waiting", None)  # a held document is no part of an export
     for kind in ("csv", "xlsx"):
         do(f"contract import {kind} exports/specification.{kind}")
         now = do(f"contract show {kind}")
