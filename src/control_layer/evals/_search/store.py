@@ -13,7 +13,7 @@ from control_layer.evals._case import Case, question_key
 from control_layer.evals._comparison import Searched
 from control_layer.evals._reports import Sample, sample_of, to_store
 from control_layer.evals._scoring.store import KEYS_A_QUERY
-from control_layer.evals._search import is_fork
+from control_layer.evals._search import FORK_NAME, is_fork
 from control_layer.prompts import Version
 
 
@@ -71,11 +71,13 @@ class SearchStore:
 
     def _behind(self, version_id: str) -> dict[str, list[str] | None]:
         """What each search saw that made this version or an ancestor. None if it was not kept."""
-        link = sa.select(prompts.c.id, prompts.c.parent_id, prompts.c.name, prompts.c.notes)
+        link = sa.select(prompts.c.id, prompts.c.parent_id, prompts.c.name)
         line = link.where(prompts.c.id == version_id).cte(recursive=True)
-        line = line.union(link.where(prompts.c.id == line.c.parent_id))
-        query = sa.select(line, searches.c.seen).outerjoin(
-            searches, searches.c.version_id == line.c.id
+        line = line.union_all(link.where(prompts.c.id == line.c.parent_id))
+        query = (
+            sa.select(prompts.c.id, prompts.c.name, prompts.c.notes, searches.c.seen)
+            .outerjoin(searches)
+            .where(prompts.c.id.in_(sa.select(line.c.id).where(line.c.name == FORK_NAME)))
         )
         with self._database.read() as connection:
             return {
