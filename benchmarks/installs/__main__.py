@@ -19,7 +19,7 @@ from pathlib import Path
 from zipfile import Path as ZipPath
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.append(str(ROOT / "tests" / "support"))
+sys.path += [str(ROOT / "tests" / "support"), str(ROOT / "tests")]
 
 import archives  # noqa: E402
 from conftest import OUR_VARIABLES  # noqa: E402
