@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "support"))
+sys.path += [str(Path(__file__).resolve().parents[2] / it) for it in ("tests/support", "tests")]
 
 from rounds import Soak
 from stack import running_stack

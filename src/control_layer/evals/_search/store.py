@@ -72,7 +72,10 @@ class SearchStore:
     def _behind(self, version_id: str) -> dict[str, list[str] | None]:
         """What each search saw that made this version or an ancestor. None if it was not kept."""
         link = sa.select(prompts.c.id, prompts.c.parent_id, prompts.c.name)
-        line = link.where(prompts.c.id == version_id).cte(recursive=True)
+        # The walk costs as much as the lineage is deep, and most roles were never searched.
+        fork = prompts.alias()
+        has_forks = sa.exists().where(fork.c.role == prompts.c.role, fork.c.name == FORK_NAME)
+        line = link.where(prompts.c.id == version_id, has_forks).cte(recursive=True)
         line = line.union_all(link.where(prompts.c.id == line.c.parent_id))
         query = (
             sa.select(prompts.c.id, prompts.c.name, prompts.c.notes, searches.c.seen)
