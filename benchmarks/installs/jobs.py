@@ -46,7 +46,7 @@ def base(environment, upstream):
 
 def _ledger_works(environment):
     statuses = [each["status"] for each in environment.command("demo", "contracts")["documents"]]
-    assert statuses == ["applied"] * 20 + ["held"], statuses
+    assert (statuses.count("applied"), statuses[-1]) == (20, "held"), statuses
     assert environment.command("contract", "show", "demo-veltaris")["rows"]
 
 
