@@ -44,6 +44,7 @@ def python_of(name):
         (folder / "installed").touch()
     elif name == "control-layer":
         subprocess.run([*install, "--force-reinstall", "--no-deps", ROOT], check=True)
+        subprocess.run([*install, REQUIREMENTS[name]], check=True)  # any new dependency
     return python
 
 

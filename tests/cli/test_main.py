@@ -44,3 +44,10 @@ def test_a_mistake_is_one_line_and_one_json_document(provider, arguments, status
     assert words in line
     assert words in done.json["error"]["message"]
     assert provider.requests == []
+
+
+def test_help_loads_no_large_library():
+    imported = control_layer("--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+
+    assert " typer\n" in imported
+    assert not [it for it in ("pydantic", "sqlalchemy", "babel") if f" {it}\n" in imported]

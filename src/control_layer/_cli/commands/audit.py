@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from control_layer._audit.steps import with_zone
 from control_layer._cli.options import wiring
 from control_layer._cli.output import (
     JsonOption,
@@ -38,6 +37,8 @@ _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 
 def _moment(text: str) -> datetime:
+    from control_layer._audit.steps import with_zone
+
     try:
         if ago := re.fullmatch(r"([0-9]+)([mhd])", text):
             return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
