@@ -208,7 +208,7 @@ def main() -> None:
     parser.add_argument("--improve", nargs="+", choices=SEARCHES)
     parser.add_argument("--home", type=Path, default=Path("snips-home"))
     parser.add_argument("--rewriter", default="local")
-    parser.add_argument("--max-examples", type=int, default=64)
+    parser.add_argument("--max-examples", type=int, default=24)
     arguments = parser.parse_args()
     folder, task = arguments.folder.resolve(), arguments.task
     try:
