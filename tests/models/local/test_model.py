@@ -255,6 +255,16 @@ async def test_a_crash_fails_one_call_only():
     assert "Paris" in (await ask(QUESTION)).text
 
 
+async def test_a_worker_that_has_grown_is_replaced_between_calls(monkeypatch):
+    await ask(QUESTION)
+    before = workers()
+    await ask("word " * 200)
+    assert workers() == before
+    monkeypatch.setattr("control_layer._models.local.engine._MOST_GROWTH_BYTES", 2**20)
+    assert "Paris" in (await ask(QUESTION)).text
+    assert len(workers()) == len(before) and workers() != before
+
+
 async def test_a_folder_with_broken_weights_is_named_and_works_once_mended(folder, tmp_path):
     for file in folder.glob("*.json"):
         (tmp_path / file.name).symlink_to(file)

@@ -8,6 +8,7 @@ import asyncio
 import atexit
 import contextlib
 import json
+import mmap
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
+from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, cast
 
@@ -28,6 +30,8 @@ from control_layer._models.local.worker import Answer, Job
 # About the cost of loading a model again, which is the price of killing its worker.
 _SECONDS_TO_STOP = 3
 _LOG_TAIL_BYTES = 500
+# The engine grows with every call of a long prompt, until the kernel kills it or its neighbours.
+_MOST_GROWTH_BYTES = 4 * 2**30
 
 
 def announce_download(source: str) -> None:
@@ -59,10 +63,19 @@ class _Worker:
         )
         self._input = cast(IO[bytes], self._process.stdin)
         self._output = cast(IO[bytes], self._process.stdout)
+        self.loaded_bytes = 0
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
+
+    def resident_bytes(self) -> int:
+        """0 where there is no /proc."""
+        try:
+            pages = Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]
+        except OSError:
+            return 0
+        return int(pages) * mmap.PAGESIZE
 
     def send(self, line: bytes) -> None:
         rest = memoryview(line + b"\n")
@@ -133,7 +146,9 @@ class _Engine:
 
     def _loaded_worker(self) -> _Worker:
         if self.worker and self.worker.alive:
-            return self.worker
+            if self.worker.resident_bytes() - self.worker.loaded_bytes <= _MOST_GROWTH_BYTES:
+                return self.worker
+            self.worker.kill()
         if self.worker:
             self.worker.close_files()
         try:
@@ -147,6 +162,7 @@ class _Engine:
         except ModelError:
             self.worker.kill()
             raise
+        self.worker.loaded_bytes = self.worker.resident_bytes()
         return self.worker
 
 
