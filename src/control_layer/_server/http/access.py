@@ -98,6 +98,11 @@ def csrf_token(request: Request) -> str:
     return digest(f"csrf/{request.cookies.get(SESSION_COOKIE, '')}")
 
 
+def is_scripted(request: Request) -> bool:
+    """Whether a page's own script sent it."""
+    return request.headers.get("x-requested-with") == "fetch"
+
+
 def _authorization(request: Request) -> str | None:
     """The gateway also takes a key as Anthropic's clients send it."""
     header = request.headers.get("authorization")
@@ -113,7 +118,7 @@ async def _key_of(request: Request) -> Key:
         if scheme.lower() == "bearer":
             return await key_for(request, secret)
     # A page's script has no cookie to send once that has expired.
-    elif request.cookies.get(SESSION_COOKIE) or request.headers.get("x-requested-with") == "fetch":
+    elif request.cookies.get(SESSION_COOKIE) or is_scripted(request):
         key = await key_of_session(request)
         if key and not key.revoked_at:
             return key

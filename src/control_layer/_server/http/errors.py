@@ -111,6 +111,12 @@ def as_api_error(error: BaseException) -> ApiError:
     return ApiError(codes.status, codes.http, said, headers=headers)
 
 
+def own_words(fault: Mapping[str, Any]) -> Message | None:
+    """What a validator of ours said, if that is the cause of this error of pydantic's."""
+    said = str(fault.get("ctx", {}).get("error"))
+    return said if isinstance(said, Message) else None
+
+
 def _invalid_request(error: RequestValidationError) -> ApiError:
     fault = error.errors()[0]
     param = ".".join(map(str, fault["loc"][1:])) or None
@@ -118,7 +124,7 @@ def _invalid_request(error: RequestValidationError) -> ApiError:
         said = "Send JSON, as 'Content-Type: application/json'."
     elif fault["type"] == "extra_forbidden":
         said = f"The field {param!r} is unknown. /openapi.json lists those of each route."
-    elif isinstance(reason := str(fault.get("ctx", {}).get("error")), Message):
+    elif (reason := own_words(fault)) is not None:
         said = reason
     else:
         said = f"{param or 'The body'}: {fault['msg']}."

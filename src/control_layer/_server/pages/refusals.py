@@ -6,7 +6,7 @@ from typing import Any
 
 from control_layer._core.errors import ControlLayerError
 from control_layer._language.messages import Message, ngettext
-from control_layer._server.http.errors import ApiError, as_api_error
+from control_layer._server.http.errors import ApiError, as_api_error, own_words
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def at_field(name: str) -> Iterator[None]:
 def in_plain_words(fault: Mapping[str, Any]) -> str:
     """One of pydantic's errors."""
     limits = fault.get("ctx", {})
-    if isinstance(said := str(limits.get("error")), Message):
+    if (said := own_words(fault)) is not None:
         return said
     match fault["type"]:
         case "missing" | "string_too_short" | "too_short":

@@ -18,8 +18,9 @@ from pydantic import AfterValidator
 
 from control_layer._language.choice import LANGUAGES, current
 from control_layer._language.messages import Message, joined, ngettext, pgettext, translated
-from control_layer._server.http.access import csrf_token
+from control_layer._server.http.access import csrf_token, is_scripted
 from control_layer._server.http.dependencies import GuardedRoute
+from control_layer._server.http.errors import own_words
 from control_layer._server.http.responses import JsonResponse
 from control_layer._server.pages.assets import asset
 from control_layer._server.pages.formats import FILTERS
@@ -58,8 +59,7 @@ class _PageRoute(GuardedRoute, OnceRoute):
                 misread = {
                     fault["loc"][1]: (typed[fault["loc"][1]], said)
                     for fault in error.errors()
-                    if fault["loc"][0] == "query"
-                    and isinstance(said := str(fault.get("ctx", {}).get("error")), Message)
+                    if fault["loc"][0] == "query" and (said := own_words(fault)) is not None
                 }
                 if request.method != "GET" or not misread:
                     raise
@@ -83,7 +83,7 @@ def url(*path: object, **query: object) -> str:
 
 
 def render(request: Request, template: str, /, status: int = 200, **context: Any) -> Response:
-    kept = "" if _is_scripted(request) else request.cookies.get(_NOTICE_COOKIE, "")
+    kept = "" if is_scripted(request) else request.cookies.get(_NOTICE_COOKIE, "")
     tone, _, notice = unquote(kept).partition(":")
 
     def here(**changes: object) -> str:
@@ -108,7 +108,7 @@ def render(request: Request, template: str, /, status: int = 200, **context: Any
     }
     html = _TEMPLATES.get_template(template).render(shared | context)
     response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
-    if _is_scripted(request):
+    if is_scripted(request):
         response.headers["x-fragment"] = "1"
     if kept:
         response.delete_cookie(_NOTICE_COOKIE)
@@ -119,9 +119,7 @@ def redirect(
     request: Request, to: str, notice: str = "", tone: Literal["good", "warn"] = "good"
 ) -> Response:
     """The answer to a form that worked. The next page shows the notice, once."""
-    response = (
-        JsonResponse({"location": to}) if _is_scripted(request) else RedirectResponse(to, 303)
-    )
+    response = JsonResponse({"location": to}) if is_scripted(request) else RedirectResponse(to, 303)
     if notice:
         text = translated(notice)
         if len(text) > _MAX_NOTICE_CHARS:
@@ -135,10 +133,6 @@ def on_this_site(address: str) -> str:
     """An address from a query or a form, unless it could lead to another site."""
     plain = address.isprintable() and "\\" not in address
     return address if plain and address.startswith("/") and address[1:2] != "/" else "/prompts"
-
-
-def _is_scripted(request: Request) -> bool:
-    return request.headers.get("x-requested-with") == "fetch"
 
 
 _TEMPLATES = Environment(
